@@ -38,8 +38,9 @@ fuzz:
 
 lint:
 	go vet ./...
+	go vet -C e2e ./...
 	go vet -C tools/dashboards ./...
-	lint=$$(scripts/tool golangci-lint) && $$lint run && cd tools/dashboards && $$lint run
+	lint=$$(scripts/tool golangci-lint) && for module in . e2e tools/dashboards; do (cd $$module && $$lint run) || exit; done
 
 bench:
 	go run ./tools/bench $(BENCH)

@@ -10,14 +10,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/metrics.txt")
@@ -38,12 +39,12 @@ func everything() *monitor.Snapshot {
 		Queues: []monitor.Queue{{
 			VHost: "/", Name: "dlq", Type: topology.Quorum, Role: topology.DeadLetter, LastDrain: at,
 			Messages: optional.Of[int64](2), Consumers: optional.Of[int64](0), MaxMessages: optional.Of[int64](9), TTLSeconds: optional.Of(1.5),
-			Status: topology.Status{Code: topology.StatusFromTap}, Tap: topology.StatusOf(nil), Counting: monitor.ByTap,
-			Sample:   &monitor.Sample{Time: at, Coverage: optional.Of(0.5), Distribution: death.Tally(slices.Values([]death.Cause{cause}), 3, exists)},
+			Status: status.Status{Code: status.FromTap}, Tap: status.Of(nil), Counting: watch.ByTap,
+			Sample:   &watch.Sample{Time: at, Coverage: optional.Of(0.5), Distribution: death.Tally(slices.Values([]death.Cause{cause}), 3, exists)},
 			Arrivals: arrivals, Lag: optional.Of[int64](0), Missed: optional.Of[int64](0),
 		}, {
 			VHost: "/", Name: "\"new\"\n", Type: topology.Classic, Role: topology.DeadLetter,
-			Status: topology.Status{Code: topology.StatusPending}, Counting: monitor.NotCounting,
+			Status: status.Status{Code: status.Pending}, Counting: watch.NotCounting,
 		}},
 	}
 }
@@ -61,9 +62,7 @@ func TestGoldenOutput(t *testing.T) {
 	if err != nil || readErr != nil {
 		t.Fatal(err, readErr)
 	}
-	if diff := cmp.Diff(string(want), string(got)); diff != "" {
-		t.Error(diff)
-	}
+	expectSameLines(t, "testdata/metrics.txt", strings.Split(string(got), "\n"), strings.Split(string(want), "\n"))
 	if n := strings.Count(string(got), "# TYPE"); n != len(names) {
 		t.Errorf("the snapshot gives %d of %d metrics", n, len(names))
 	}
@@ -85,7 +84,19 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	for _, m := range newCatalogue().all {
 		exported = append(exported, strings.Replace(fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), m.kind), "{}", "", 1))
 	}
-	if diff := cmp.Diff(slices.Sorted(slices.Values(exported)), slices.Sorted(slices.Values(documented))); diff != "" {
-		t.Errorf("-code +docs:\n%s", diff)
+	expectSameLines(t, "docs/metrics.md", exported, documented)
+}
+
+func expectSameLines(t *testing.T, file string, fromCode, inFile []string) {
+	t.Helper()
+	for _, line := range fromCode {
+		if !slices.Contains(inFile, line) {
+			t.Errorf("%s lacks: %s", file, line)
+		}
+	}
+	for _, line := range inFile {
+		if !slices.Contains(fromCode, line) {
+			t.Errorf("only %s has: %s", file, line)
+		}
 	}
 }

@@ -16,7 +16,7 @@ func (s scrape) queue(q monitor.Queue) {
 
 func (s scrape) sample(q monitor.Queue) {
 	if q.Status.Code != "" {
-		s.value(s.sampleStatus, 1, q.Status.Code)
+		s.value(s.sampleStatus, 1, string(q.Status.Code))
 	}
 	sample := q.Sample
 	if sample == nil {
@@ -48,7 +48,7 @@ func (s scrape) arrivals(q monitor.Queue) {
 		s.value(s.countingInfo, 1, string(q.Counting))
 	}
 	if q.Tap.Code != "" {
-		s.value(s.tapStatus, 1, q.Tap.Code)
+		s.value(s.tapStatus, 1, string(q.Tap.Code))
 	}
 	s.known(s.streamLag, q.Lag)
 	s.known(s.streamMissed, q.Missed)

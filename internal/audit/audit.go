@@ -7,6 +7,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -27,9 +28,9 @@ type Queue struct {
 	RoleReason string             `json:"role_reason"`
 	Route      *Route             `json:"route,omitempty"`
 	// Unknown says why the queue's settings, and so its problems, cannot be told.
-	Unknown  string          `json:"unknown,omitempty"`
-	Sampling topology.Status `json:"sampling,omitzero"`
-	Tap      topology.Status `json:"tap,omitzero"`
+	Unknown  string        `json:"unknown,omitempty"`
+	Sampling status.Status `json:"sampling,omitzero"`
+	Tap      status.Status `json:"tap,omitzero"`
 }
 
 // Route is where a queue's dead letters go.
@@ -67,7 +68,7 @@ func File(specs []topology.Spec, cfg *config.Config) Result {
 		for _, q := range v.Queues {
 			rule, described := cfg.For(v.Name, q.Name), describe(q)
 			if q.Role == topology.DeadLetter {
-				described.Sampling = topology.StatusOf(screen(q, v.Version, rule))
+				described.Sampling = status.Of(screen(q, v.Version, rule))
 			}
 			if rule.WantsTap(q) {
 				described.Tap = tapOutlook(v.PlanTap(q, bindings[q.Name]))
@@ -128,9 +129,9 @@ func screen(q *topology.Queue, version topology.Version, rule config.Rule) error
 	return topology.Screen(q, version, rule.Sample.Consent(), optional.Value[int64]{})
 }
 
-func tapOutlook(plan topology.TapPlan) topology.Status {
-	if plan.Gap != (topology.Status{}) {
+func tapOutlook(plan topology.TapPlan) status.Status {
+	if plan.Gap != (status.Status{}) {
 		return plan.Gap
 	}
-	return topology.StatusOf(nil)
+	return status.Of(nil)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -59,7 +60,7 @@ func (r *Result) addLive(ctx context.Context, client *rabbit.Client, cfg *config
 			full[q.Name] = depth.Full(q)
 		}
 		if q.Role == topology.DeadLetter {
-			described.Sampling = topology.StatusOf(couldObserve(ctx, client, q, rule, depth))
+			described.Sampling = status.Of(couldObserve(ctx, client, q, rule, depth))
 		}
 		if rule.WantsTap(q) {
 			described.Tap = liveTapOutlook(ctx, client, v, q)
@@ -80,20 +81,20 @@ func couldObserve(ctx context.Context, client *rabbit.Client, q *topology.Queue,
 	return client.CouldFollow(ctx, q.VHost, q.Name)
 }
 
-func liveTapOutlook(ctx context.Context, client *rabbit.Client, v *topology.VHost, q *topology.Queue) topology.Status {
+func liveTapOutlook(ctx context.Context, client *rabbit.Client, v *topology.VHost, q *topology.Queue) status.Status {
 	bindings, err := client.Bindings(ctx, v.Name, q.Name)
 	if err != nil {
-		return topology.StatusOf(err)
+		return status.Of(err)
 	}
 	tap, outlook := topology.TapName(q.Name), tapOutlook(v.PlanTap(q, bindings))
 	switch {
-	case outlook.Code != topology.StatusOK:
+	case outlook.Code != status.OK:
 		return outlook
 	case !slices.Contains(v.Taps, tap):
-		return topology.Status{Code: topology.StatusPending, Detail: "The exporter will declare it. " + topology.TapForbidden(tap).Detail}
+		return status.Status{Code: status.Pending, Detail: "The exporter will declare it. " + status.TapForbidden(tap).Detail}
 	}
-	if err = client.CouldFollow(ctx, v.Name, tap); topology.StatusOf(err).Code == topology.StatusForbidden {
-		return topology.TapForbidden(tap)
+	if err = client.CouldFollow(ctx, v.Name, tap); status.Of(err).Code == status.Forbidden {
+		return status.TapForbidden(tap)
 	}
-	return topology.StatusOf(err)
+	return status.Of(err)
 }

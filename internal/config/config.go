@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -14,7 +15,8 @@ type Config struct {
 	PollInterval     time.Duration `yaml:"poll_interval"`
 	TopologyInterval time.Duration `yaml:"topology_interval"`
 	Settings         `yaml:",inline"`
-	Queues           []Rule `yaml:"queues"`
+	Queues           []Rule       `yaml:"queues"`
+	Accept           []Acceptance `yaml:"accept"`
 }
 
 // VHosts selects the vhosts to watch.
@@ -28,10 +30,11 @@ type VHosts struct {
 
 // Settings are the keys that a rule can override for some queues.
 type Settings struct {
-	MaxDeaths      int    `yaml:"max_deaths"`
-	AttemptsHeader string `yaml:"attempts_header"`
-	Sample         Sample `yaml:"sample"`
-	Tap            Tap    `yaml:"tap"`
+	MaxDeaths      int     `yaml:"max_deaths"`
+	AttemptsHeader string  `yaml:"attempts_header"`
+	Sample         Sample  `yaml:"sample"`
+	Tap            Tap     `yaml:"tap"`
+	Details        Details `yaml:"details"`
 }
 
 // Sample says whether, how often and how far a dead-letter queue is read.
@@ -50,6 +53,19 @@ type Tap struct {
 	Enabled  bool          `yaml:"enabled"`
 	MaxBytes Size          `yaml:"max_bytes"`
 	MaxAge   time.Duration `yaml:"max_age"`
+	// Expires is how long a tap goes on receiving with no exporter.
+	Expires time.Duration `yaml:"expires"`
+}
+
+// Details says what is kept of single messages.
+type Details struct {
+	Enabled bool     `yaml:"enabled"`
+	Headers []string `yaml:"headers"`
+}
+
+// Reading says what to take from the messages of a queue.
+func (s Settings) Reading(queue string) death.Reading {
+	return death.Reading{Queue: queue, AttemptsHeader: s.AttemptsHeader, Details: s.Details.Enabled, Headers: s.Details.Headers}
 }
 
 // Rule is one entry of the queues list. Its Settings are complete: keys left out hold the global values.
@@ -78,7 +94,8 @@ func defaults() *Config {
 				MaxMessages:     1000,
 				MaxBytes:        64 << 20,
 			},
-			Tap: Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour},
+			Tap:     Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour},
+			Details: Details{Enabled: true},
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false} {false 67108864 168h0m0s}}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false} {false 67108864 168h0m0s 1h0m0s} {true []}}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)
@@ -73,7 +74,7 @@ vhosts: {exclude: 'test-.*'}`)
 	if rule := cfg.For("eu", "ab"); rule.Role != topology.Ignore || rule.MaxDeaths != 1 {
 		t.Errorf("the second rule is %+v", rule)
 	}
-	if rule := cfg.For("eu", "ba"); rule.Settings != cfg.Settings {
+	if rule := cfg.For("eu", "ba"); !reflect.DeepEqual(rule.Settings, cfg.Settings) {
 		t.Errorf("patterns are anchored, yet got %+v", rule)
 	}
 	if cfg.VHosts.Selects("test-1") || !cfg.VHosts.Selects("my-test-1") {

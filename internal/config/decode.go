@@ -73,6 +73,10 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = parseRole(text)
 	case *[]Rule:
 		return d.rules(node, path, into)
+	case *[]string:
+		return d.names(node, path, into)
+	case *[]Acceptance:
+		return d.acceptances(node, path, into)
 	default:
 		return d.section(node, path, target)
 	}
@@ -187,6 +191,19 @@ func (d *decoder) rules(node *yaml.Node, path string, into *[]Rule) error {
 		}
 		rule.NamesTap = d.has(at + ".tap.enabled")
 		*into = append(*into, rule)
+	}
+	return nil
+}
+
+func (d *decoder) names(node *yaml.Node, path string, into *[]string) error {
+	if node.Kind != yaml.SequenceNode {
+		return d.fail(node, path, errors.New("must be a list, such as [tenant, order-id]"))
+	}
+	*into = make([]string, len(node.Content))
+	for i, item := range node.Content {
+		if err := d.value(item, fmt.Sprintf("%s[%d]", path, i), reflect.ValueOf(&(*into)[i]).Elem()); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -2,11 +2,11 @@ package death
 
 import (
 	"math"
+	"reflect"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
@@ -25,8 +25,8 @@ func withHeader(table amqp.Table, name string, value any) amqp.Table {
 
 func assertCause(t *testing.T, want, got Cause) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("cause (-want +got):\n%s", diff)
+	if !reflect.DeepEqual(want, got) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 

@@ -2,12 +2,11 @@ package death
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 func isReal(queue string) bool { return strings.HasPrefix(queue, "real") }
@@ -24,8 +23,8 @@ func TestTally(t *testing.T) {
 		Groups: []Group{{Origin{"real", Rejected}, 2, 1, 1, 60, early}, {Origin: Origin{"", Application}, Messages: 1, Exhausted: 1}},
 		Deaths: map[Reason]Histogram{Rejected: {AtMost: [8]uint64{1, 1, 1, 1, 1, 1, 1, 1}, Count: 2, Sum: 61}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	if !reflect.DeepEqual(want, got) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 
@@ -66,7 +65,7 @@ func TestWindowKeepsTheNewest(t *testing.T) {
 		t.Errorf("%d entries from %+v", len(all), all[0])
 	}
 	w.Keep(2)
-	if diff := cmp.Diff([]Cause{{Count: MaxWindow + 9}, last}, slices.Collect(w.Newest(5))); diff != "" {
-		t.Error(diff)
+	if got := slices.Collect(w.Newest(5)); len(got) != 2 || got[0].Count != MaxWindow+9 || got[1].Source != last.Source || !got[1].Time.Equal(last.Time) {
+		t.Errorf("got %+v, want the last two", got)
 	}
 }

@@ -53,7 +53,7 @@ func Until(t Failer, condition func() error) {
 // Root returns the top of the checkout.
 func Root(t Failer) string {
 	t.Helper()
-	return filepath.Dir(output(t, "go", "env", "GOMOD"))
+	return output(t, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/dlx-exporter/dlx-exporter")
 }
 
 var toolLock sync.Mutex
@@ -85,16 +85,26 @@ func BuildExporter(t Failer, dir string, flags ...string) string {
 	return binary
 }
 
-var handedOut sync.Map
+// claims holds the UDP port of the same number for each TCP port handed out. That is a lock which all
+// processes see, and which ends with this one.
+var claims sync.Map
 
-// FreePort returns a port below the ephemeral range, where no outgoing connection can take it meanwhile.
+// FreePort returns a port that no other lab process on this machine has been given. It lies below the
+// ephemeral range, where no outgoing connection can take it meanwhile.
 func FreePort() int {
 	for {
-		port := 23000 + rand.IntN(9000)
-		if _, taken := handedOut.LoadOrStore(port, true); !taken && IsFree(port) {
+		if port := 23000 + rand.IntN(9000); claim(port) && IsFree(port) {
 			return port
 		}
 	}
+}
+
+func claim(port int) bool {
+	socket, err := net.ListenPacket("udp", Address(port))
+	if err == nil {
+		claims.Store(port, socket)
+	}
+	return err == nil
 }
 
 // IsFree reports whether nothing listens on a loopback port.
@@ -129,6 +139,7 @@ func Start(t Failer, logFile string, env []string, program string, args ...strin
 
 	command := exec.Command("sh", append([]string{"-c", watchdog, "sh", program}, args...)...)
 	command.Env = append(os.Environ(), env...)
+	command.Dir = filepath.Dir(logFile) // where a crashing broker writes its dumps
 	command.Stdin, command.Stdout, command.Stderr = stdin, log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	Check(t, command.Start())

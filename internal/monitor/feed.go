@@ -7,6 +7,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -17,7 +18,7 @@ type feed struct {
 	run  *run
 	stop context.CancelFunc
 
-	status topology.Status
+	status status.Status
 	lag    optional.Value[int64]
 	// ownsCounting means that the follower answers for all arrivals, also those of an interruption.
 	ownsCounting bool
@@ -52,12 +53,12 @@ func (q *queue) streamToFollow(version topology.Version) string {
 		if refusal == nil {
 			return q.Name
 		}
-		q.sampling.status = topology.StatusOf(refusal)
+		q.sampling.status = status.Of(refusal)
 	case !q.wantsTap() || !q.tap.bound:
-	case q.tap.gap == topology.Status{}:
+	case q.tap.gap == status.Status{}:
 		return topology.TapName(q.Name)
 	// Samples see arrivals by every route, so a tap that sees only some is the second choice.
-	case q.Role == topology.Delay || q.sampling.status.Code != "" && q.sampling.status.Code != topology.StatusOK:
+	case q.Role == topology.Delay || q.sampling.status.Code != "" && q.sampling.status.Code != status.OK:
 		return topology.TapName(q.Name)
 	}
 	return ""
@@ -162,8 +163,8 @@ func (s sink) Missed(entries int64) {
 
 func (s sink) Following(lag optional.Value[int64]) {
 	s.apply(func(q *queue, f *feed) {
-		resumed := f.status.Code != topology.StatusOK
-		f.status, f.lag = topology.StatusOf(nil), lag
+		resumed := f.status.Code != status.OK
+		f.status, f.lag = status.Of(nil), lag
 		if f.distrustsUnread && lag.Known {
 			f.trustedFrom, f.distrustsUnread = f.entries+int(lag.V), false
 		}
@@ -176,8 +177,8 @@ func (s sink) Following(lag optional.Value[int64]) {
 
 func (s sink) Interrupted(err error) {
 	s.apply(func(q *queue, f *feed) {
-		f.status, f.lag, f.sample = topology.StatusOf(err), optional.Value[int64]{}, nil
-		if f.status.Code == topology.StatusForbidden && f.ownsCounting {
+		f.status, f.lag, f.sample = status.Of(err), optional.Value[int64]{}, nil
+		if f.status.Code == status.Forbidden && f.ownsCounting {
 			q.handOverCounting()
 			f.ownsCounting = false
 		}

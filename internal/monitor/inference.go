@@ -7,6 +7,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -51,7 +52,7 @@ func (f *feed) trusted() int {
 func (r *run) askReady(ctx context.Context, q *queue) {
 	r.mu.Lock()
 	f, described := q.feed, q.Queue
-	wanted := f != nil && q.Type != topology.Stream && q.sampling.status.Code != topology.StatusOK && !q.depth.Down &&
+	wanted := f != nil && q.Type != topology.Stream && q.sampling.status.Code != status.OK && !q.depth.Down &&
 		!f.mayNotCount && time.Since(f.entryAt) < statisticsLag
 	r.mu.Unlock()
 	if f == nil {
@@ -64,7 +65,7 @@ func (r *run) askReady(ctx context.Context, q *queue) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f.ready, f.mayNotCount = q.credible(ready), f.mayNotCount || topology.StatusOf(err).Code == topology.StatusForbidden
+	f.ready, f.mayNotCount = q.credible(ready), f.mayNotCount || status.Of(err).Code == status.Forbidden
 }
 
 // credible drops a count of 0 that the statistics contradict: a quorum queue with no leader gives that too.
@@ -93,12 +94,12 @@ func (q *queue) inferSample() {
 	previous := f.sample
 	f.sample, f.withheld = nil, ""
 	switch {
-	case f.status.Code != topology.StatusOK:
+	case f.status.Code != status.OK:
 		return
 	case q.Type == topology.Stream:
 	case !f.ready.Or(q.depth.Ready).Known:
 		f.withheld = "the queue's depth is unknown"
-	case q.tap.gap != topology.Status{}:
+	case q.tap.gap != status.Status{}:
 		f.withheld = "it misses some arrivals"
 	case q.Prioritized():
 		f.withheld = "a priority queue is not first in, first out"

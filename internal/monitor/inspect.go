@@ -12,6 +12,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -106,7 +107,7 @@ func (r *run) inspect(ctx context.Context, q *queue) {
 	}
 
 	r.mu.Lock()
-	if q.sampling.status.Code == topology.StatusOK {
+	if q.sampling.status.Code == status.OK {
 		q.rule.Tap.Enabled = false // nothing to say about a tap that is not needed
 		q.correctDepth(optional.Of(q.sampling.total))
 	}
@@ -154,7 +155,7 @@ func (s historySink) Following(lag optional.Value[int64]) {
 
 func (s historySink) Interrupted(err error) {
 	s.sink.Interrupted(err)
-	if topology.StatusOf(err).Code != topology.StatusUnreadable {
+	if status.Of(err).Code != status.Unreadable {
 		s.feed.stop()
 	}
 }

@@ -3,13 +3,16 @@ package monitor
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 const (
@@ -52,7 +55,7 @@ func (q *queue) describe(described *topology.Queue, rule config.Rule, watched bo
 		q.startOver()
 		q.arrivals = nil // counters that came back with their old values would look like new arrivals
 	}
-	if q.rule.Settings != rule.Settings || q.sampling.status.Code == topology.StatusChanged {
+	if !reflect.DeepEqual(q.rule.Settings, rule.Settings) || q.sampling.status.Code == status.Changed {
 		q.sampling.outdated = true
 	}
 	q.Queue, q.rule, q.watched = described, rule, watched
@@ -103,17 +106,17 @@ func (q *queue) count(cause death.Cause) {
 
 func (q *queue) counting() Counting {
 	switch f := q.feed; {
-	case f != nil && f.ownsCounting && f.status.Code != topology.StatusOK:
+	case f != nil && f.ownsCounting && f.status.Code != status.OK:
 	case f != nil && f.ownsCounting && q.Type == topology.Stream:
-		return ByStream
-	case f != nil && f.ownsCounting && q.tapStatus().Code == topology.StatusOK:
-		return ByTap
+		return watch.ByStream
+	case f != nil && f.ownsCounting && q.tapStatus().Code == status.OK:
+		return watch.ByTap
 	case f != nil && f.ownsCounting:
-		return ByPartialTap
-	case q.depthErr == nil && q.sampling.baseline && q.sampling.status.Code == topology.StatusOK:
-		return BySample
+		return watch.ByPartialTap
+	case q.depthErr == nil && q.sampling.baseline && q.sampling.status.Code == status.OK:
+		return watch.BySample
 	}
-	return NotCounting
+	return watch.NotCounting
 }
 
 func (q *queue) setDepth(depth rabbit.Depth, err error) {
@@ -183,19 +186,19 @@ func (r *run) noteError(q *queue, stage Stage, message string, err error) {
 		q.logged.changed(string(stage), "")
 		return
 	}
-	status := topology.StatusOf(err)
-	state := status.Code
+	st := status.Of(err)
+	state := string(st.Code)
 	// A queue that is down or was just deleted is news about the broker, not a failure to watch it.
-	if isFailure(status) && status.Code != topology.StatusUnavailable {
+	if isFailure(st) && st.Code != status.Unavailable {
 		r.errors[stage]++
 		state += gist(err)
 	}
 	if q.logged.changed(string(stage), state) {
-		r.log.Warn(message, "vhost", q.VHost, "queue", q.Name, "status", status.Code, "detail", status.Detail)
+		r.log.Warn(message, "vhost", q.VHost, "queue", q.Name, "status", st.Code, "detail", st.Detail)
 	}
 }
 
 // isFailure tells what went wrong from what was decided.
-func isFailure(s topology.Status) bool {
-	return s.Code == topology.StatusError || s.Code == topology.StatusUnreadable || s.Code == topology.StatusUnavailable
+func isFailure(s status.Status) bool {
+	return s.Code == status.Error || s.Code == status.Unreadable || s.Code == status.Unavailable
 }

@@ -3,11 +3,13 @@ package monitor
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -20,7 +22,7 @@ const (
 
 // sampling is the state of reading one queue.
 type sampling struct {
-	status  topology.Status
+	status  status.Status
 	sample  *Sample
 	reading bool
 	triedAt time.Time
@@ -99,11 +101,11 @@ func (q *queue) readIsDue(now time.Time) bool {
 		return false
 	case s.outdated:
 		return true
-	case code == topology.StatusMessageTTL:
+	case code == status.MessageTTL:
 		return emptied
-	case code == topology.StatusUnreadable || code == topology.StatusTooLarge:
+	case code == status.Unreadable || code == status.TooLarge:
 		return shrank || emptied || q.Type == topology.Classic && since >= max(minBackoff, settings.RefreshInterval)
-	case code != topology.StatusOK || !s.whole && s.total == 0:
+	case code != status.OK || !s.whole && s.total == 0:
 		return true
 	}
 
@@ -144,7 +146,7 @@ func (r *run) read(ctx context.Context, q *queue) {
 		return
 	}
 	s.doubleTaken = depth.Messages == s.statistics.Messages && pass.Total == s.total
-	s.triedAt, s.statistics, s.outdated = start, depth, settings != q.rule.Settings
+	s.triedAt, s.statistics, s.outdated = start, depth, !reflect.DeepEqual(settings, q.rule.Settings)
 	switch {
 	case errors.Is(err, rabbit.ErrNotFound):
 		q.setDepth(rabbit.Depth{}, err)
@@ -161,22 +163,22 @@ func (r *run) read(ctx context.Context, q *queue) {
 
 func (r *run) refuse(q *queue, err error) {
 	s := &q.sampling
-	s.status, s.sample = topology.StatusOf(err), nil
+	s.status, s.sample = status.Of(err), nil
 	if !isFailure(s.status) {
 		s.baseline = false // what piles up unwatched is a backlog, not arrivals
 	}
-	if s.status.Code == topology.StatusChanged {
+	if s.status.Code == status.Changed {
 		q.vhost.loadedAt = time.Time{}
 	}
 	// Nothing is amiss where the user has chosen this, or a tap does the job.
-	if s.status.Code != topology.StatusDisabled && (isFailure(s.status) || !q.wantsTap()) {
+	if s.status.Code != status.Disabled && (isFailure(s.status) || !q.wantsTap()) {
 		r.noteError(q, StageSample, "A dead-letter queue is not sampled", err)
 	}
 }
 
 func (q *queue) record(pass rabbit.Pass, at time.Time) {
 	s := &q.sampling
-	s.status, s.total, s.whole = topology.StatusOf(nil), pass.Total, pass.Whole
+	s.status, s.total, s.whole = status.Of(nil), pass.Total, pass.Whole
 	s.caughtUp = s.statistics.Messages == optional.Of(pass.Total)
 	causes := func(yield func(death.Cause) bool) {
 		for _, message := range pass.Messages {

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Snapshot is everything known at one moment. Nothing changes it afterwards.
@@ -24,15 +26,21 @@ type Snapshot struct {
 	Notes    []string           `json:"notes"`
 	Problems []topology.Problem `json:"problems"`
 	Queues   []Queue            `json:"queues"`
+	// Accepted are the problems that the configuration accepts. They are not among Problems.
+	Accepted []topology.Problem `json:"accepted,omitempty"`
 	Pending  []Count            `json:"pending_dead_letters"`
 	Delayed  []Count            `json:"delayed_exchanges"`
 
-	Visible      map[string]bool     `json:"-"`
-	Selected     optional.Value[int] `json:"-"`
-	LastSuccess  time.Time           `json:"-"`
-	PollDuration time.Duration       `json:"-"`
-	Errors       map[Stage]uint64    `json:"-"`
-	Exceeded     map[Limit]bool      `json:"-"`
+	// Config is the configuration in force. It is nil until the monitor has one.
+	Config *config.Config `json:"-"`
+	// Topology has each visible vhost.
+	Topology     map[string]*topology.VHost `json:"-"`
+	Visible      map[string]bool            `json:"-"`
+	Selected     optional.Value[int]        `json:"-"`
+	LastSuccess  time.Time                  `json:"-"`
+	PollDuration time.Duration              `json:"-"`
+	Errors       map[Stage]uint64           `json:"-"`
+	Exceeded     map[Limit]bool             `json:"-"`
 }
 
 // Count is a number of messages in a queue or an exchange.
@@ -42,48 +50,11 @@ type Count struct {
 	Messages int64  `json:"messages"`
 }
 
-// Queue is one watched queue.
-type Queue struct {
-	VHost       string                  `json:"vhost"`
-	Name        string                  `json:"name"`
-	Type        topology.QueueType      `json:"type"`
-	Role        topology.Role           `json:"role"`
-	RoleReason  string                  `json:"role_reason"`
-	Messages    optional.Value[int64]   `json:"messages,omitzero"`
-	Consumers   optional.Value[int64]   `json:"consumers,omitzero"`
-	MaxMessages optional.Value[int64]   `json:"max_messages,omitzero"`
-	TTLSeconds  optional.Value[float64] `json:"ttl_seconds,omitzero"`
-	// Sources are the first of the queues whose dead-letter routes lead to it.
-	Sources []string `json:"sources,omitempty"`
-	// Status is set for dead-letter queues, and Tap for queues that are meant to have one.
-	Status topology.Status `json:"sampling,omitzero"`
-	Sample *Sample         `json:"sample,omitempty"`
-	Tap    topology.Status `json:"tap,omitzero"`
-
-	LastDrain time.Time             `json:"-"`
-	Counting  Counting              `json:"-"`
-	Arrivals  *death.Arrivals       `json:"-"`
-	Lag       optional.Value[int64] `json:"-"`
-	Missed    optional.Value[int64] `json:"-"`
-}
-
-// Sample is what a queue holds, as far as seen.
-type Sample struct {
-	Time     time.Time               `json:"time"`
-	Coverage optional.Value[float64] `json:"coverage,omitzero"`
-	death.Distribution
-}
-
-// Counting says what feeds a queue's arrival counters.
-type Counting string
-
-// The methods of counting. ByTap and ByStream are exact, the next two give a lower bound.
-const (
-	ByTap        Counting = "tap"
-	ByStream     Counting = "stream"
-	ByPartialTap Counting = "partial_tap"
-	BySample     Counting = "sample"
-	NotCounting  Counting = "none"
+// The parts of a snapshot that each queue's machine makes.
+type (
+	Queue    = watch.View
+	Sample   = watch.Sample
+	Counting = watch.Counting
 )
 
 // Limit names a bound that keeps memory or series in check.
@@ -186,23 +157,23 @@ func (q *queue) view() Queue {
 }
 
 // observation prefers a read of the queue itself to an inference from its tap.
-func (q *queue) observation() (topology.Status, *Sample) {
-	f, status := q.feed, cmp.Or(q.sampling.status, pending())
+func (q *queue) observation() (status.Status, *Sample) {
+	f, st := q.feed, cmp.Or(q.sampling.status, pending())
 	switch {
 	case errors.Is(q.depthErr, errNotPolled):
 		return pending(), nil
 	case q.depthErr != nil:
-		return topology.StatusOf(q.depthErr), nil
+		return status.Of(q.depthErr), nil
 	case q.Type == topology.Stream && f != nil:
 		return f.status, f.sample
-	case status.Code != topology.StatusOK && f != nil && f.sample != nil:
-		return topology.Status{Code: topology.StatusFromTap}, f.sample
-	case status.Code != topology.StatusOK && f != nil && f.withheld != "":
-		status.Detail += " Its tap cannot stand in: " + f.withheld + "."
+	case st.Code != status.OK && f != nil && f.sample != nil:
+		return status.Status{Code: status.FromTap}, f.sample
+	case st.Code != status.OK && f != nil && f.withheld != "":
+		st.Detail += " Its tap cannot stand in: " + f.withheld + "."
 	}
-	return status, q.sampling.sample
+	return st, q.sampling.sample
 }
 
-func pending() topology.Status {
-	return topology.Status{Code: topology.StatusPending, Detail: "It has not been looked at yet."}
+func pending() status.Status {
+	return status.Status{Code: status.Pending, Detail: "It has not been looked at yet."}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -19,7 +20,7 @@ type tap struct {
 	mirrored []topology.Binding
 	// bound means that it receives at least some arrivals, and gap says why not all.
 	bound bool
-	gap   topology.Status
+	gap   status.Status
 	seen  bool // keepTap has had an answer
 	// staleHistory means that its older entries came through other bindings than the queue's messages.
 	staleHistory bool
@@ -27,18 +28,18 @@ type tap struct {
 	bypass bypass
 }
 
-func (q *queue) tapStatus() topology.Status {
+func (q *queue) tapStatus() status.Status {
 	switch {
 	case !q.tap.seen:
 		return pending()
-	case q.tap.gap != topology.Status{}:
+	case q.tap.gap != status.Status{}:
 		return q.tap.gap
 	case q.feed == nil:
 		return pending()
-	case q.feed.status.Code == topology.StatusForbidden:
-		return topology.TapForbidden(topology.TapName(q.Name))
-	case q.feed.status.Code == topology.StatusOK && time.Since(q.tap.bypass.seenAt) < bypassMemory:
-		return topology.Status{Code: "direct_publishes", Detail: "Clients publish straight into the queue, past its tap. Have them use an exchange that the queue is bound to."}
+	case q.feed.status.Code == status.Forbidden:
+		return status.TapForbidden(topology.TapName(q.Name))
+	case q.feed.status.Code == status.OK && time.Since(q.tap.bypass.seenAt) < bypassMemory:
+		return status.Status{Code: "direct_publishes", Detail: "Clients publish straight into the queue, past its tap. Have them use an exchange that the queue is bound to."}
 	}
 	return q.feed.status
 }
@@ -51,7 +52,7 @@ func (r *run) keepTap(ctx context.Context, q *queue) {
 	job := tapJob{client: r.client, topology: q.vhost.topology, queue: q.Queue, limits: q.rule.Tap,
 		declares: !r.readOnly && !q.gone, prunes: !r.readOnly, state: q.tap}
 	depth, gone, arrived := q.depth, q.gone, q.arrived
-	following := q.feed != nil && q.feed.status.Code == topology.StatusOK
+	following := q.feed != nil && q.feed.status.Code == status.OK
 	r.mu.Unlock()
 	if !wanted {
 		return
@@ -80,13 +81,13 @@ func (r *run) keepTap(ctx context.Context, q *queue) {
 		q.stopFeed()
 	}
 	if err != nil && !job.state.seen {
-		job.state.seen, job.state.gap = true, topology.StatusOf(err)
+		job.state.seen, job.state.gap = true, status.Of(err)
 	}
 	q.tap = job.state
-	if q.tap.gap.Code == topology.StatusPending {
+	if q.tap.gap.Code == status.Pending {
 		q.vhost.loadedAt = time.Time{}
 	}
-	if err == nil && q.tap.gap != (topology.Status{}) && !gone {
+	if err == nil && q.tap.gap != (status.Status{}) && !gone {
 		err = q.tap.gap
 	}
 	r.noteError(q, StageTap, "A queue cannot be tapped, or only in part", err)
@@ -152,12 +153,12 @@ func (j *tapJob) mirror(ctx context.Context) error {
 	tooWide := len(surplus) > 0 && (err != nil || !j.prunes)
 	switch {
 	case tooWide:
-		gap = topology.Status{Code: "stale_binding", Detail: fmt.Sprintf(
+		gap = status.Status{Code: "stale_binding", Detail: fmt.Sprintf(
 			"%q has a binding that the queue lacks, which can swallow messages. Unbind it, or let the exporter do so with write permission on it and read on the exchange.", name)}
 	case err != nil:
-		gap = topology.TapForbidden(name)
+		gap = status.TapForbidden(name)
 	case unbound > 0:
-		gap = topology.Status{Code: "missing_binding", Detail: fmt.Sprintf("%q lacks some of the queue's bindings. Run the exporter with tap.enabled.", name)}
+		gap = status.Status{Code: "missing_binding", Detail: fmt.Sprintf("%q lacks some of the queue's bindings. Run the exporter with tap.enabled.", name)}
 	}
 	j.state.verified, j.state.seen, j.state.mirrored = true, true, bindings
 	j.state.bound, j.state.gap = !tooWide && unbound < len(plan.Bindings), gap

@@ -13,7 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // consumerTag starts the tag of every consumer of ours, and names our connections.
@@ -83,8 +83,8 @@ func (c *Client) dial(ctx context.Context, vhost string) (*connection, error) {
 	// The verdict on a queue is worth nothing if another cluster's queue of that name is read.
 	if cluster, _ := conn.amqp.Properties["cluster_name"].(string); cluster == "" || cluster != c.Broker().Cluster {
 		conn.close()
-		return nil, topology.Status{Code: "wrong_cluster", Detail: fmt.Sprintf(
-			"%s belongs to cluster %q, but the management API to %q. Point amqp_url at the same cluster.", address, cluster, c.Broker().Cluster)}
+		return nil, status.WrongCluster.Because(
+			"%s belongs to cluster %q, but the management API to %q.", address, cluster, c.Broker().Cluster)
 	}
 	return conn, nil
 }
@@ -142,7 +142,7 @@ func (c *connection) closeOnCancel(ctx context.Context) (release func() bool) {
 
 // explain turns the error of a call into a Status where one fits.
 func (c *connection) explain(err error) error {
-	if _, decided := errors.AsType[topology.Status](err); !decided && c.amqp.IsClosed() {
+	if _, decided := errors.AsType[status.Status](err); !decided && c.amqp.IsClosed() {
 		if cause := <-c.closed; cause != nil {
 			err = cause
 		}
@@ -152,11 +152,11 @@ func (c *connection) explain(err error) error {
 	case !ok:
 		return err
 	case cause.Code == amqp.AccessRefused:
-		return topology.Forbidden()
+		return status.Forbidden.Status()
 	case cause.Code == amqp.NotFound:
-		return topology.Down()
+		return status.Unavailable.Status()
 	case cause.Code == amqp.FrameError && !cause.Server && unparsable(cause.Reason):
-		return topology.Unreadable()
+		return status.Unreadable.Status()
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // Sink hears from a Follower, on the goroutine that runs it.
@@ -71,7 +71,7 @@ func (f *Follower) Run(ctx context.Context, c *Client, attemptsHeader string, si
 		if ctx.Err() != nil {
 			return
 		}
-		if topology.StatusOf(err).Code == topology.StatusForbidden {
+		if status.Of(err).Code == status.Forbidden {
 			// Samples take over the counting, so there is no going back to this offset.
 			*f = Follower{VHost: f.VHost, Stream: f.Stream, Queue: f.Queue, History: f.History}
 		}
@@ -103,7 +103,7 @@ func (f *Follower) connect(ctx context.Context, c *Client, attemptsHeader string
 	if err == nil {
 		err = f.follow(s, singly, attemptsHeader, sink)
 	}
-	if err = conn.explain(err); topology.StatusOf(err).Code == topology.StatusUnreadable {
+	if err = conn.explain(err); status.Of(err).Code == status.Unreadable {
 		if singly {
 			f.next.V++
 			sink.Missed(1)

@@ -12,6 +12,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -54,7 +55,7 @@ func read(ctx context.Context, conn *connection, permit topology.Permit, setting
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.AccessRefused {
 		// From 4.2.6 asking takes configure permission. A get can do with the statistics.
 		if permit.Method() != topology.ByGet || !consumers.Known && !permit.WithConsumers() {
-			return Pass{}, topology.Status{Code: topology.StatusForbidden,
+			return Pass{}, status.Status{Code: status.Forbidden,
 				Detail: "This broker tells a queue's consumers only to users with configure permission on it. Grant that as well as read."}
 		}
 		r.channel, err = conn.amqp.Channel()
@@ -63,7 +64,7 @@ func read(ctx context.Context, conn *connection, permit topology.Permit, setting
 		return Pass{}, err
 	}
 	if state.Consumers > 0 && !permit.WithConsumers() {
-		return Pass{}, topology.HasConsumers()
+		return Pass{}, status.HasConsumers.Status()
 	}
 
 	r.start = r.socket.received.Load()
@@ -82,7 +83,7 @@ func (r reader) received() config.Size { return config.Size(r.socket.received.Lo
 
 func (r reader) keep(delivery amqp.Delivery) (Message, error) {
 	if delivery.Expiration != "" && r.queue.LeadsOn() {
-		return Message{}, topology.MessageTTL()
+		return Message{}, status.MessageTTL.Status()
 	}
 	return Message{Cause: death.Explain(delivery.Headers, r.queue.Name, r.settings.AttemptsHeader), Redelivered: delivery.Redelivered}, nil
 }
@@ -137,7 +138,7 @@ func (r reader) consume(expected int) (Pass, error) {
 			// The broker has handed over the whole head at once, so leaving early keeps the order.
 			if r.received() > r.settings.Sample.MaxBytes {
 				r.socket.Close() // a polite close would first receive all the rest
-				return Pass{}, topology.TooLarge()
+				return Pass{}, status.TooLarge.Status()
 			}
 			message, err := r.keep(delivery)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -32,15 +33,15 @@ func (c *Client) Screen(q *topology.Queue, settings config.Settings, depth Depth
 	case err != nil:
 		return err
 	case depth.Down:
-		return topology.Down()
+		return status.Unavailable.Status()
 	case depth.Malformed:
-		return topology.UnknownSettings()
+		return status.UnknownSettings.Status()
 	}
 	return nil
 }
 
 // Sample reads the head of a queue and gives it back, if the verdict on fresh facts allows that.
-// A refusal is a topology.Status.
+// A refusal is a status.Status.
 func (c *Client) Sample(ctx context.Context, q *topology.Queue, settings config.Settings, depth Depth) (pass Pass, err error) {
 	if err := c.Screen(q, settings, depth); err != nil {
 		return Pass{}, err
@@ -76,7 +77,7 @@ func (c *Client) withConnection(ctx context.Context, vhost string, use func(cont
 	if err != nil {
 		err = conn.explain(err)
 	}
-	_, refusal := errors.AsType[topology.Status](err)
+	_, refusal := errors.AsType[status.Status](err)
 	if release() && (err == nil || refusal) && !conn.amqp.IsClosed() {
 		c.idle.put(conn)
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -74,7 +75,7 @@ func (c *Client) TapExists(ctx context.Context, vhost, tap string) (bool, error)
 	case err != nil:
 		return false, err
 	case !topology.IsTap(spec):
-		return false, topology.NameTaken(tap)
+		return false, status.NameTaken.Because("%q exists and is not a stream.", tap)
 	}
 	return true, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -99,14 +100,14 @@ func (p *page) watchedQueue(q audit.Queue) {
 	p.paragraph(indent, "Why: "+q.RoleReason+".")
 	switch {
 	case q.Sampling.Code == "":
-	case q.Sampling.Code != topology.StatusOK:
+	case q.Sampling.Code != status.OK:
 		p.refusal(indent, "Not sampled", q.Sampling)
 	case q.Type == topology.Stream:
 		p.paragraph(indent, "Followed as a stream, with exact counts.")
 	default:
 		p.paragraph(indent, "Sampled: its head is read and given back.")
 	}
-	if q.Tap.Code == topology.StatusOK {
+	if q.Tap.Code == status.OK {
 		p.paragraph(indent, "Tapped, with exact counts.")
 	} else if q.Tap.Code != "" {
 		p.refusal(indent, "Tap", q.Tap)

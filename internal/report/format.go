@@ -14,6 +14,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -107,7 +108,7 @@ func seen(q monitor.Queue) string {
 	if coverage := q.Sample.Coverage; coverage.Known {
 		text += fmt.Sprintf(" (%g%%)", math.Floor(coverage.V*1000)/10)
 	}
-	if q.Status.Code == topology.StatusFromTap {
+	if q.Status.Code == status.FromTap {
 		text += ", inferred from its tap"
 	}
 	return text

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -76,6 +77,6 @@ func (p *page) notes(notes []string) {
 	}
 }
 
-func (p *page) refusal(indent, what string, status topology.Status) {
+func (p *page) refusal(indent, what string, status status.Status) {
 	p.paragraph(indent, fmt.Sprintf("%s (%s): %s", what, status.Code, status.Detail))
 }

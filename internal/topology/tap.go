@@ -3,10 +3,11 @@ package topology
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // TapPrefix starts the name of every tap.
@@ -32,54 +33,42 @@ func IsTap(s QueueSpec) bool {
 	return s.queueType() == Stream && strings.HasPrefix(s.Name, TapPrefix)
 }
 
-// NameTaken is the status of a queue whose tap's name belongs to something else.
-func NameTaken(tap string) Status {
-	return Status{"name_taken", fmt.Sprintf("%q exists and is not a stream. Delete or rename it.", tap)}
-}
-
-// TapForbidden is the status of a queue whose tap the user may not declare, bind or read.
-func TapForbidden(tap string) Status {
-	return Status{StatusForbidden, fmt.Sprintf(
-		"The user needs configure, write and read on %q, and read on the queue's exchanges. Or declare and bind that stream yourself, and grant read on it.", tap)}
-}
-
 // TapPlan says how a queue can be tapped.
 type TapPlan struct {
 	// Bindings are those that the tap must have. With none, it cannot be tapped at all.
 	Bindings []Binding
 	// Gap says why the tap would miss arrivals. It is zero for a tap that sees them all.
-	Gap Status
+	Gap status.Status
 }
 
 // PlanTap chooses among a queue's current bindings those that can be mirrored without changing what the queue receives.
 func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 	if !v.Version.canFollowStreams() {
-		return TapPlan{Gap: oldBroker()}
+		return TapPlan{Gap: status.OldBroker.Status()}
 	}
 	if v.queues[TapName(q.Name)] != nil {
-		return TapPlan{Gap: NameTaken(TapName(q.Name))}
+		return TapPlan{Gap: status.NameTaken.Because("%q exists and is not a stream.", TapName(q.Name))}
 	}
 	var plan TapPlan
 	for _, b := range bindings {
 		switch x := v.exchanges[b.Source]; {
 		case b.Source == "":
 		case x == nil:
-			plan.Gap = Status{StatusPending, fmt.Sprintf("The exchange %q is new. It is looked at with the next topology refresh.", b.Source)}
+			plan.Gap = status.Pending.Because("The exchange %q is new. It is looked at with the next topology refresh.", b.Source)
 		case !standardType(x.declaredType):
-			plan.Gap = Status{"exchange_type", fmt.Sprintf(
-				"It is bound to %q, of type %q, where a second binding could take messages away. Put a fanout exchange between the two.", x.name, x.declaredType)}
+			plan.Gap = status.ExchangeType.Because(
+				"It is bound to %q, of type %q, where a second binding could take messages away.", x.name, x.declaredType)
 		default:
 			plan.Bindings = append(plan.Bindings, b)
 		}
 	}
-	const fix = "cannot be bound. Send its messages through a direct, fanout, topic or headers exchange."
 	for _, f := range q.inflows {
 		if source := f.sources[0]; source.DeadLetterExchange.V == "" {
-			plan.Gap = Status{"default_exchange", fmt.Sprintf("%q reaches it through the default exchange, which %s", source.Name, fix)}
+			plan.Gap = status.DefaultExchange.Because("%q reaches it through the default exchange, which cannot be bound.", source.Name)
 		}
 	}
-	if len(plan.Bindings) == 0 && plan.Gap == (Status{}) {
-		plan.Gap = Status{"default_exchange", "Only the default exchange leads to it, which " + fix}
+	if len(plan.Bindings) == 0 && plan.Gap == (status.Status{}) {
+		plan.Gap = status.DefaultExchange.Status()
 	}
 	return plan
 }

@@ -1,9 +1,8 @@
 package topology
 
 import (
-	"fmt"
-
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // QuorumPrefetch is how many messages every read of a quorum queue takes. It is no setting, because a
@@ -71,27 +70,27 @@ func (p Permit) WithConsumers() bool { return p.withConsumers }
 func Screen(q *Queue, version Version, consent Consent, consumers optional.Value[int64]) error {
 	switch {
 	case q.Role != DeadLetter:
-		return Status{"not_dead_letter", "Only dead-letter queues are read. If this is one, give it role: dead_letter."}
+		return status.NotDeadLetter.Status()
 	case !consent.Enabled:
-		return disabled()
+		return status.Disabled.Status()
 	case q.Type != Classic && q.Type != Quorum:
-		return Status{"unknown_type", fmt.Sprintf("No safe way is known to read a queue of type %q. %s", q.Type, useTap)}
+		return status.UnknownType.Because("No safe way is known to read a queue of type %q.", q.Type)
 	case q.exclusive:
-		return Status{"exclusive", "It is exclusive to another connection. Declare it without that flag."}
+		return status.Exclusive.Status()
 	case q.Type == Quorum && q.hasDeliveryLimit(version):
-		return Status{"delivery_limit", "It is a quorum queue with a delivery limit (20 by default on RabbitMQ 4). Each read counts toward it and would in the end delete messages. " + useTap}
+		return status.DeliveryLimit.Status()
 	case q.Type == Quorum && (version == Version{} || q.Incomplete || q.reportedLimit.odd):
-		return unknownLimit()
+		return status.UnknownLimit.Status()
 	case q.Incomplete || !q.arguments.wellFormed:
-		return UnknownSettings()
+		return status.UnknownSettings.Status()
 	case q.arguments.singleActiveConsumer:
-		return Status{"single_active_consumer", "It has a single active consumer, whose place a read could take. " + useTap}
+		return status.SingleActiveConsumer.Status()
 	case q.Expires.Known:
-		return Status{"expires", "It has x-expires, and each read would keep it alive. " + useTap}
+		return status.Expires.Status()
 	case q.Type == Quorum && !consent.UnlimitedQuorum:
-		return Status{"quorum", "It is a quorum queue. " + useTap + " Or set sample.unlimited_quorum, but each read then counts against a delivery limit that is added later, as an upgrade to RabbitMQ 4 does."}
+		return status.Quorum.Status()
 	case consumers.V > 0 && !consent.WithConsumers:
-		return HasConsumers()
+		return status.HasConsumers.Status()
 	}
 	return nil
 }
@@ -100,9 +99,9 @@ func Screen(q *Queue, version Version, consent Consent, consumers optional.Value
 func ScreenStream(version Version, consent Consent) error {
 	switch {
 	case !consent.Enabled:
-		return disabled()
+		return status.Disabled.Status()
 	case !version.canFollowStreams():
-		return oldBroker()
+		return status.OldBroker.Status()
 	}
 	return nil
 }
@@ -121,15 +120,6 @@ func (q *Queue) hasDeliveryLimit(version Version) bool {
 	return q.DeliveryLimit.Known
 }
 
-func unknownLimit() Status {
-	return Status{"unknown_limit", "The broker gave no proof that this quorum queue has no delivery limit. That takes management statistics and readable policies. " + useTap}
-}
-
-// UnknownSettings is the refusal for a queue that the broker describes oddly.
-func UnknownSettings() Status {
-	return Status{"unknown_settings", "The broker's description of it is missing or malformed. Check the queue in the management UI. " + useTap}
-}
-
 // Judge decides whether a queue may be read now. Every account of the queue must allow it, and a
 // missing fact means no. The error is a Status.
 func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int64]) (Permit, error) {
@@ -138,10 +128,10 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 	}
 	current := facts.Current
 	if current.Name != q.Name || !current.Type.Known {
-		return Permit{}, UnknownSettings()
+		return Permit{}, status.UnknownSettings.Status()
 	}
 	if Unavailable(current.State.V) {
-		return Permit{}, Down()
+		return Permit{}, status.Unavailable.Status()
 	}
 
 	policies := facts.policyAccounts()
@@ -155,7 +145,7 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 			return Permit{}, err
 		}
 		if now.Type != q.Type || now.TTL != q.TTL || now.DeadLetterExchange != q.DeadLetterExchange || now.DeadLetterKey != q.DeadLetterKey {
-			return Permit{}, Status{StatusChanged, "Its type, TTL or dead-letter route changed, so its role is being worked out again."}
+			return Permit{}, status.Changed.Status()
 		}
 	}
 
@@ -193,13 +183,13 @@ func (f Facts) quorumHazard(consent Consent) error {
 	}
 	switch {
 	case !proven || !stats.Messages.Known || !stats.Bytes.Known:
-		return unknownLimit()
+		return status.UnknownLimit.Status()
 	case stats.HighPriority.V > 0:
-		return Status{"would_reorder", "It holds high-priority messages, whose place a read would change. " + useTap}
+		return status.WouldReorder.Because("It holds high-priority messages, whose place a read would change.")
 	case stats.Returned.V > QuorumPrefetch:
-		return Status{"would_reorder", "Another client has returned more messages to it than one read takes, so a read would rotate them. " + useTap}
+		return status.WouldReorder.Because("Another client has returned more messages to it than one read takes, so a read would rotate them.")
 	case stats.Messages.V > 0 && stats.Bytes.V/stats.Messages.V*min(stats.Messages.V, QuorumPrefetch) > consent.MaxBytes:
-		return TooLarge()
+		return status.TooLarge.Status()
 	}
 	return nil
 }

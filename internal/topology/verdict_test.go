@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // TestJudge starts from a queue that may be read, as the topology knew it, and changes the fresh facts.
@@ -24,7 +25,7 @@ func TestJudge(t *testing.T) {
 		major                         int
 		kind                          QueueType
 		current, statistics, policies string
-		want                          string
+		want                          status.Code
 	}{
 		{"classic", 4, Classic, noPolicy, "", "", "ok"},
 		{"classic, new, on 3.x", 3, Classic, "", "", "[]", "ok"},
@@ -77,10 +78,10 @@ func TestJudge(t *testing.T) {
 
 			permit, err := Judge(build(t, known).Queues[0], facts, Consent{Enabled: true, UnlimitedQuorum: true, MaxBytes: 1000}, optional.Of[int64](0))
 			wantMethod := Never
-			if test.want == StatusOK {
+			if test.want == status.OK {
 				wantMethod = map[QueueType]Method{Classic: ByGet, Quorum: ByConsume}[test.kind]
 			}
-			if got := StatusOf(err); got.Code != test.want || permit.Method() != wantMethod {
+			if got := status.Of(err); got.Code != test.want || permit.Method() != wantMethod {
 				t.Errorf("got %s and method %d, want %s: %s", got.Code, permit.Method(), test.want, got.Detail)
 			}
 		})

@@ -1,0 +1,34 @@
+package death
+
+import amqp "github.com/rabbitmq/amqp091-go"
+
+// Letter is all that is kept of one message. It has no body.
+type Letter struct {
+	Cause Cause
+	// Details is nil where none are kept, or the message has none.
+	Details *Details
+}
+
+// Details lead from a dead letter to the application's logs and traces. They never become labels.
+type Details struct {
+	MessageID     string            `json:"message_id,omitempty"`
+	CorrelationID string            `json:"correlation_id,omitempty"`
+	Type          string            `json:"type,omitempty"`
+	AppID         string            `json:"app_id,omitempty"`
+	TraceID       string            `json:"trace_id,omitempty"`
+	Headers       map[string]string `json:"headers,omitempty"`
+}
+
+// Reading says what to take from the messages of one queue.
+type Reading struct {
+	Queue          string
+	AttemptsHeader string
+	Details        bool
+	// Headers names those that the details include.
+	Headers []string
+}
+
+// Read takes what is kept from a message.
+func (r Reading) Read(d *amqp.Delivery) Letter {
+	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader)}
+}

@@ -1,0 +1,100 @@
+package watch
+
+import (
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// View is what is known of one queue. Nothing changes it afterwards.
+type View struct {
+	VHost       string                  `json:"vhost"`
+	Name        string                  `json:"name"`
+	Type        topology.QueueType      `json:"type"`
+	Role        topology.Role           `json:"role"`
+	RoleReason  string                  `json:"role_reason"`
+	Messages    optional.Value[int64]   `json:"messages,omitzero"`
+	Consumers   optional.Value[int64]   `json:"consumers,omitzero"`
+	MaxMessages optional.Value[int64]   `json:"max_messages,omitzero"`
+	TTLSeconds  optional.Value[float64] `json:"ttl_seconds,omitzero"`
+	// Sources are the first of the queues whose dead-letter routes lead to it.
+	Sources []string `json:"sources,omitempty"`
+	// Status is set for dead-letter queues, and Tap for queues that are meant to have one.
+	Status status.Status `json:"sampling,omitzero"`
+	Sample *Sample       `json:"sample,omitempty"`
+	Tap    status.Status `json:"tap,omitzero"`
+	// Known is set for dead-letter queues.
+	Known Knowledge `json:"known,omitzero"`
+	// Recent has the newest dead letters first, and at most MaxRecent. Each output decides how many to show.
+	Recent []Message `json:"-"`
+
+	// Queue has the settings and the route.
+	Queue     *topology.Queue `json:"-"`
+	MaxDeaths int             `json:"-"`
+	LastDrain time.Time       `json:"-"`
+	Counting  Counting        `json:"-"`
+	// Arrivals is nil until there is a way to count them: 0 would claim that there were none.
+	Arrivals *death.Arrivals `json:"-"`
+	// Arriving sums up the arrivals of the last ArrivingWindow, the largest group first.
+	Arriving    []Arriving            `json:"-"`
+	LastArrival time.Time             `json:"-"`
+	Lag         optional.Value[int64] `json:"-"`
+	Missed      optional.Value[int64] `json:"-"`
+}
+
+// Sample is what a queue holds, as far as seen.
+type Sample struct {
+	Time time.Time `json:"time"`
+	// Coverage is the share of the queue's depth, as the same View gives it, that was seen.
+	Coverage optional.Value[float64] `json:"coverage,omitzero"`
+	death.Distribution
+}
+
+// Counting says what feeds a queue's arrival counters.
+type Counting string
+
+// The methods of counting. Only ByTap and ByStream are exact.
+const (
+	ByTap        Counting = "tap"
+	ByStream     Counting = "stream"
+	ByPartialTap Counting = "partial_tap"
+	BySample     Counting = "sample"
+	ByDepth      Counting = "depth"
+	NotCounting  Counting = "none"
+)
+
+// Knowledge says in plain words what can be told about a queue's dead letters, and the one step that would tell more.
+type Knowledge struct {
+	Arrivals   string `json:"arrivals"`
+	Causes     string `json:"causes"`
+	Exhaustion string `json:"exhaustion"`
+	NextStep   string `json:"next_step,omitempty"`
+}
+
+// ArrivingWindow is how far back View.Arriving looks.
+const ArrivingWindow = 5 * time.Minute
+
+// Arriving is the recent arrivals of one source and reason.
+type Arriving struct {
+	death.Origin
+	Messages, Exhausted int64
+}
+
+// MaxRecent is how many single dead letters are kept of each queue.
+const MaxRecent = 100
+
+// Message is one dead letter. A zero field is unknown.
+type Message struct {
+	Time      time.Time    `json:"time,omitzero"`
+	Source    string       `json:"source_queue,omitempty"`
+	Reason    death.Reason `json:"reason"`
+	Deaths    int          `json:"deaths,omitzero"`
+	Exhausted bool         `json:"exhausted"`
+	Exception string       `json:"exception,omitempty"`
+	death.Details
+	// Counted means that it raised the arrival counters, as opposed to being there at the start.
+	Counted bool `json:"-"`
+}
