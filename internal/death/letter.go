@@ -9,16 +9,6 @@ type Letter struct {
 	Details *Details
 }
 
-// Details lead from a dead letter to the application's logs and traces. They never become labels.
-type Details struct {
-	MessageID     string            `json:"message_id,omitempty"`
-	CorrelationID string            `json:"correlation_id,omitempty"`
-	Type          string            `json:"type,omitempty"`
-	AppID         string            `json:"app_id,omitempty"`
-	TraceID       string            `json:"trace_id,omitempty"`
-	Headers       map[string]string `json:"headers,omitempty"`
-}
-
 // Reading says what to take from the messages of one queue.
 type Reading struct {
 	Queue          string
@@ -30,5 +20,5 @@ type Reading struct {
 
 // Read takes what is kept from a message.
 func (r Reading) Read(d *amqp.Delivery) Letter {
-	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader)}
+	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader), Details: r.details(d)}
 }
