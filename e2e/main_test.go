@@ -35,13 +35,15 @@ func TestMain(m *testing.M) {
 		// The exporter always runs under the race detector. On the tests themselves it would only cost time.
 		binary = lab.BuildExporter(t, dir, "-race")
 		var servers, versions []string
+		// An entry is a release, or the absolute path of an installation's rabbitmq-server.
 		for _, version := range strings.Fields(cmp.Or(os.Getenv("DLX_TEST_VERSIONS"), "3.13.7 4.2.5")) {
 			// Without micromamba every version leads to the one that is installed.
-			if server := lab.Tool(t, "rabbitmq", version); !slices.Contains(servers, server) {
+			if server := lab.Server(t, version); !slices.Contains(servers, server) {
 				broker := lab.StartBroker(t, dir, version, "")
 				servers, brokers, versions = append(servers, server), append(brokers, broker), append(versions, broker.Version)
 			}
 		}
+		slices.SortFunc(brokers, func(a, b *lab.Broker) int { return compareSeries(a.Version, b.Version) })
 		code := m.Run()
 		fmt.Println("Ran against RabbitMQ", strings.Join(versions, " and "))
 		for test := range notRun.Range {
@@ -53,10 +55,13 @@ func TestMain(m *testing.M) {
 	})
 }
 
-func atLeast(b *lab.Broker, version string) bool {
-	has, wants := topology.ParseVersion(b.Version), topology.ParseVersion(version)
-	return has.Major > wants.Major || has.Major == wants.Major && has.Minor >= wants.Minor
+// compareSeries orders versions by their first two numbers.
+func compareSeries(a, b string) int {
+	x, y := topology.ParseVersion(a), topology.ParseVersion(b)
+	return cmp.Or(cmp.Compare(x.Major, y.Major), cmp.Compare(x.Minor, y.Minor))
 }
+
+func atLeast(b *lab.Broker, version string) bool { return compareSeries(b.Version, version) >= 0 }
 
 // onBrokers runs a test in parallel on each shared broker of at least that version.
 func onBrokers(t *testing.T, from string, test func(*testing.T, *lab.Broker)) {
@@ -109,7 +114,12 @@ func newVHost(t *testing.T, b *lab.Broker) *lab.VHost {
 
 // ownBroker starts a broker that the test may restart or configure.
 func ownBroker(t *testing.T, version, conf string) *lab.Broker {
-	b := lab.StartBroker(t, t.TempDir(), version, conf)
+	return ownBrokerWith(t, lab.Setup{Version: version, Conf: conf})
+}
+
+// ownBrokerWith is ownBroker for a test that needs more, such as plugins.
+func ownBrokerWith(t *testing.T, setup lab.Setup) *lab.Broker {
+	b := setup.Start(t, t.TempDir())
 	t.Cleanup(b.Close)
 	return b
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -30,16 +31,54 @@ type Broker struct {
 	epmd, node  *Process
 }
 
+// Setup describes a broker or a cluster to start.
+type Setup struct {
+	// Version is a release such as 4.2.5, the path of an installation's rabbitmq-server, or the Version
+	// of a Broker, which leads to that broker's installation.
+	Version string
+	// Conf holds more lines for rabbitmq.conf.
+	Conf string
+	// Plugins are enabled beside management, prometheus and the consistent-hash exchange.
+	Plugins []string
+	// Unnamed leaves cluster_name unset, as most installations do. Each node then reports its own name.
+	Unnamed bool
+}
+
 // StartBroker starts a node under dir, with more lines for rabbitmq.conf.
 func StartBroker(t Failer, dir, version, extraConf string) *Broker {
 	t.Helper()
-	return StartCluster(t, dir, version, extraConf, 1)[0]
+	return Setup{Version: version, Conf: extraConf}.Start(t, dir)
 }
 
 // StartCluster starts nodes that form one cluster.
 func StartCluster(t Failer, dir, version, extraConf string, size int) []*Broker {
 	t.Helper()
-	server := Tool(t, "rabbitmq", version)
+	return Setup{Version: version, Conf: extraConf}.StartCluster(t, dir, size)
+}
+
+// Start starts a node under dir.
+func (s Setup) Start(t Failer, dir string) *Broker {
+	t.Helper()
+	return s.StartCluster(t, dir, 1)[0]
+}
+
+// installations maps the version that a node has reported to its rabbitmq-server.
+var installations sync.Map
+
+// Server returns the path of the rabbitmq-server for a Setup's Version.
+func Server(t Failer, version string) string {
+	t.Helper()
+	if server, started := installations.Load(version); started {
+		return server.(string)
+	}
+	return Tool(t, "rabbitmq", version)
+}
+
+// StartCluster starts nodes that form one cluster.
+func (s Setup) StartCluster(t Failer, dir string, size int) []*Broker {
+	t.Helper()
+	server := Server(t, s.Version)
+	plugins := append([]string{"rabbitmq_management", "rabbitmq_prometheus", "rabbitmq_consistent_hash_exchange"}, s.Plugins...)
 	home, err := os.MkdirTemp(dir, "rabbitmq")
 	Check(t, err)
 	epmdPort := FreePort()
@@ -48,18 +87,22 @@ func StartCluster(t Failer, dir, version, extraConf string, size int) []*Broker 
 		"PATH=" + filepath.Join(server, "../../../../bin") + ":" + os.Getenv("PATH"),
 		"HOME=" + home, "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + strconv.Itoa(epmdPort),
 		"RABBITMQ_CONF_ENV_FILE=" + WriteFile(t, home, "env.conf", ""),
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + WriteFile(t, home, "plugins", "[rabbitmq_management,rabbitmq_prometheus,rabbitmq_consistent_hash_exchange].\n"),
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + WriteFile(t, home, "plugins", "[%s].\n", strings.Join(plugins, ",")),
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}",
 	}
 	// Started here, or the node would leave one running as a daemon.
 	epmd := Start(t, filepath.Join(home, "epmd.log"), env, "epmd")
 	epmd.Await(t, func() error { return listening(Address(epmdPort)) })
 
+	extraConf := s.Conf
+	if !s.Unnamed {
+		extraConf = fmt.Sprintf("cluster_name = lab-%d\n%s", epmdPort, extraConf)
+	}
 	nodes := make([]*Broker, size)
 	for i := range nodes {
 		amqpPort, managementPort, metricsPort := FreePort(), FreePort(), FreePort()
 		b := &Broker{
-			Node: fmt.Sprintf("rabbit%d@localhost", i+1), Username: "guest", Password: "guest",
+			Node: nodeName(epmdPort, i+1), Username: "guest", Password: "guest",
 			AMQPURL: "amqp://" + Address(amqpPort), ManagementURL: "http://" + Address(managementPort),
 			MetricsURL: "http://" + Address(metricsPort) + "/metrics",
 			server:     server, dir: filepath.Join(home, strconv.Itoa(i+1)), epmd: epmd,
@@ -70,29 +113,34 @@ management.tcp.ip = 127.0.0.1
 management.tcp.port = %d
 prometheus.tcp.ip = 127.0.0.1
 prometheus.tcp.port = %d
-cluster_name = lab-%d
 %s
 %s
-`, Address(amqpPort), managementPort, metricsPort, epmdPort, peers(i), extraConf)
+`, Address(amqpPort), managementPort, metricsPort, peers(epmdPort, i), extraConf)
 		b.env = append([]string{
 			"RABBITMQ_NODENAME=" + b.Node, "RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()), "RABBITMQ_CONFIG_FILE=" + conf,
 			"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "log"),
 			"RABBITMQ_PID_FILE=" + filepath.Join(b.dir, "pid"),
 		}, env...)
 		b.Start(t)
+		installations.Store(b.Version, server)
 		nodes[i] = b
 	}
 	return nodes
 }
 
+// nodeName differs between clusters, since a cluster without a name is known by those of its nodes.
+func nodeName(cluster, number int) string {
+	return fmt.Sprintf("rabbit%d-%d@localhost", number, cluster)
+}
+
 // peers makes a node join those that were started before it.
-func peers(index int) string {
+func peers(cluster, index int) string {
 	if index == 0 {
 		return ""
 	}
 	lines := []string{"cluster_formation.peer_discovery_backend = classic_config"}
 	for i := 1; i <= index+1; i++ {
-		lines = append(lines, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = rabbit%[1]d@localhost", i))
+		lines = append(lines, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", i, nodeName(cluster, i)))
 	}
 	return strings.Join(lines, "\n")
 }
