@@ -4,8 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // Acceptance is one entry of the accept list: a finding that is known, and why it stays.
@@ -16,14 +20,48 @@ type Acceptance struct {
 	Why     string  `yaml:"why"`
 }
 
+// Accepted is a problem that an entry of the accept list covers.
+type Accepted struct {
+	topology.Problem
+	Why string `json:"why,omitempty"`
+}
+
+// Covers reports whether the entry accepts a problem.
+func (a Acceptance) Covers(p topology.Problem) bool {
+	return a.Problem == p.Kind && a.Match.Matches(p.Queue) && a.VHost.Matches(p.VHost)
+}
+
+// SplitProblems separates the problems that the accept list covers from those that stay open. Both keep their order.
+func (c *Config) SplitProblems(problems []topology.Problem) (open []topology.Problem, accepted []Accepted) {
+	open, accepted = []topology.Problem{}, []Accepted{}
+	for _, p := range problems {
+		if i := slices.IndexFunc(c.Accept, func(a Acceptance) bool { return a.Covers(p) }); i >= 0 {
+			accepted = append(accepted, Accepted{p, c.Accept[i].Why})
+		} else {
+			open = append(open, p)
+		}
+	}
+	return open, accepted
+}
+
 func (d *decoder) acceptances(node *yaml.Node, path string, into *[]Acceptance) error {
 	if node.Kind != yaml.SequenceNode {
 		return d.fail(node, path, errors.New(`must be a list; start each entry with "- match:"`))
 	}
 	for i, item := range node.Content {
 		entry := Acceptance{VHost: everything()}
-		if err := d.value(item, fmt.Sprintf("%s[%d]", path, i), reflect.ValueOf(&entry).Elem()); err != nil {
+		at := fmt.Sprintf("%s[%d]", path, i)
+		if err := d.value(item, at, reflect.ValueOf(&entry).Elem()); err != nil {
 			return err
+		}
+		kinds := strings.Join(topology.ProblemKinds, ", ")
+		switch {
+		case !d.has(at + ".match"):
+			return d.fail(item, at+".match", errors.New(`is missing; add a pattern for the queue's name, such as match: 'scratch\..*'`))
+		case !d.has(at + ".problem"):
+			return d.fail(item, at+".problem", errors.New("is missing; add one of "+kinds))
+		case !slices.Contains(topology.ProblemKinds, entry.Problem):
+			return d.failAt(at+".problem", "must be one of "+kinds)
 		}
 		*into = append(*into, entry)
 	}

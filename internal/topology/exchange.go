@@ -35,7 +35,7 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 	}
 	v.exchanges = map[string]*exchange{}
 	for _, s := range append(builtIn, spec.Exchanges...) {
-		if s.Name == "" {
+		if s.Name == "" || strings.HasPrefix(s.Name, TapPrefix) {
 			continue
 		}
 		policy, _ := policies.match(s.Name, exchangeKind)
@@ -56,7 +56,8 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 func (v *VHost) addBindings(bindings []Binding, live bool) {
 	for _, b := range bindings {
 		source := v.exchanges[b.Source]
-		if source == nil || b.ToQueue() && strings.HasPrefix(b.Destination, TapPrefix) && v.queues[b.Destination] == nil {
+		ours := strings.HasPrefix(b.Destination, TapPrefix) && (!b.ToQueue() || v.queues[b.Destination] == nil)
+		if source == nil || ours {
 			continue
 		}
 		var to destination

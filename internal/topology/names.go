@@ -52,8 +52,8 @@ func readName(name string) naming {
 		n = naming{hint: h, word: word, last: last, stem: stem(name, word, i == 0 && !last)}
 	}
 	switch {
-	case name == "error" || name == "EasyNetQ_Default_Error_Queue" || strings.HasSuffix(name, ".XQ"):
-		n.hint = deadHint
+	case name == "error" || name == "EasyNetQ_Default_Error_Queue" || name == "FAILED_MESSAGES" || strings.HasSuffix(name, ".XQ"):
+		n.hint, n.last = deadHint, true
 	case strings.HasSuffix(name, ".DQ") || strings.HasPrefix(name, TapPrefix):
 		// These are named after another queue. Dramatiq's workers consume <queue>.DQ themselves.
 		n = naming{}

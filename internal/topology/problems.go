@@ -17,6 +17,13 @@ const (
 	Warning Severity = "warning"
 )
 
+// ProblemKinds are the values that a Problem's Kind can have.
+var ProblemKinds = []string{
+	"cycle", "delay_expires", "dlq_drops", "dlq_limit_inherited", "duplicated", "error_queue_missing", "exchange_missing", "head_of_line",
+	"key_not_routed", "limit_cycle", "limit_without_dlx", "no_binding", "not_persistent", "policy_not_applied", "policy_shadowed",
+	"self_loop", "target_full",
+}
+
 // Problem is a fault in a queue's dead-letter route. A queue has at most one of each kind.
 type Problem struct {
 	VHost    string   `json:"vhost"`
@@ -27,9 +34,16 @@ type Problem struct {
 	Detail string `json:"detail"`
 }
 
-// Problems lists the faults, losses first. full holds the names of the queues that are at their length limit.
-func (v *VHost) Problems(full map[string]bool) []Problem {
+// Problems lists the faults, losses first. full holds the names of the queues that are at their length
+// limit, and transient names those that hold messages which were not published as persistent.
+func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
 	problems := slices.Clone(v.problems)
+	for _, name := range transient {
+		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic {
+			problems = append(problems, q.problem("not_persistent", Warning,
+				"This dead-letter queue holds messages that were published as transient, and a restart of the broker deletes them. Publish with delivery mode 2 (persistent), or use a quorum queue, which stores every message."))
+		}
+	}
 	for _, q := range v.Queues {
 		if len(full) == 0 || q.Route == nil || q.Role == Ignore {
 			continue

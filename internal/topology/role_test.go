@@ -63,6 +63,13 @@ func TestRoles(t *testing.T) {
 		{"Dramatiq", "queue default dlx= key=default.XQ; queue default.DQ dlx= key=default.XQ; queue default.XQ ttl=604800000",
 			"default.XQ=dead_letter warning:dlq_drops@default.XQ"},
 		{"a failure word on a queue that is consumed", "queue logs.error +consumer", "logs.error=unclear"},
+		{"Symfony with several failure transports", "exchange delays direct; queue async; queue failed +consumer; queue failed_high", "failed=dead_letter failed_high=dead_letter"},
+		{"the same name without Symfony", "queue failed_high", "failed_high=unclear"},
+		{"Moleculer", "queue FAILED_MESSAGES +consumer", "FAILED_MESSAGES=dead_letter"},
+		{"the parts of a tap are no route", `
+			exchange x fanout; exchange dlx-exporter.tap.guard direct alternate-exchange=dlx-exporter.tap.out; exchange dlx-exporter.tap.out fanout
+			queue a dlx=x; queue b; queue dlx-exporter.tap.inbox queue-type=quorum dlx=dlx-exporter.tap.void +consumer
+			bind x - dlx-exporter.tap.guard; bind dlx-exporter.tap.guard never b; bind dlx-exporter.tap.out - dlx-exporter.tap.inbox`, "loss:no_binding@a"},
 		{"taps are no queues, and no route", "exchange x fanout; queue a dlx=x; queue dlx-exporter.tap.b queue-type=stream; bind x - dlx-exporter.tap.b", "loss:no_binding@a"},
 	})
 }

@@ -33,6 +33,8 @@ type flow struct {
 	sources, targets []*Queue
 	// firm is false for targets that only an unusual routing key would reach.
 	firm bool
+	// repeats means that a message may fail more than once in one of the sources.
+	repeats bool
 }
 
 func (v *VHost) route(exchangeName string, key optional.Value[string]) *Route {
@@ -126,6 +128,7 @@ func (v *VHost) traceRoutes(unavailable bool) {
 		if f == nil {
 			f = &flow{targets: route.Possible, firm: firm}
 			flows[flowKey{route, firm}] = f
+			v.flows = append(v.flows, f)
 			for _, target := range f.targets {
 				target.inflows = append(target.inflows, f)
 			}

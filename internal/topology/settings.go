@@ -24,6 +24,8 @@ type Settings struct {
 	DeliveryLimit      optional.Value[int64]
 	Overflow           string
 	Strategy           string
+	// DelayedRetry means that a quorum queue of RabbitMQ 4.3 holds returned messages back for a while.
+	DelayedRetry bool
 	// Incomplete means that something which may set an option could not be understood.
 	Incomplete bool
 }
@@ -55,6 +57,7 @@ func (s Settings) over(base Settings) Settings {
 		DeliveryLimit:      tighter(s.DeliveryLimit, base.DeliveryLimit),
 		Overflow:           cmp.Or(s.Overflow, base.Overflow),
 		Strategy:           cmp.Or(s.Strategy, base.Strategy),
+		DelayedRetry:       s.DelayedRetry || base.DelayedRetry,
 		Incomplete:         s.Incomplete || base.Incomplete,
 	}
 }
@@ -143,6 +146,8 @@ func decodeSettings(data []byte, prefix string) (Table, Settings, error) {
 	s.AlternateExchange = text("alternate-exchange")
 	s.Overflow = text(prefix + "overflow").V
 	s.Strategy = text(prefix + "dead-letter-strategy").V
+	retry := text(prefix + "delayed-retry-type")
+	s.DelayedRetry = retry.Known && retry.V != "disabled"
 	s.TTL = number(prefix + "message-ttl")
 	s.Expires = number(prefix + "expires")
 	s.MaxLength = number(prefix + "max-length")

@@ -64,3 +64,19 @@ func (v *VHost) Sources(q *Queue, limit int) []*Queue {
 
 // namesake returns the queue that q is named after: "work" for "work.parking".
 func (v *VHost) namesake(q *Queue) *Queue { return v.queues[q.naming.stem] }
+
+// CanReachDeaths reports whether a message may have failed more than once when it reaches a dead-letter
+// queue. It is false only where the sources are known, and none has a retry loop or a delivery limit.
+func (v *VHost) CanReachDeaths(dlq *Queue) bool {
+	return len(dlq.inflows) == 0 || v.returnsAnywhere || slices.ContainsFunc(dlq.inflows, func(f *flow) bool { return f.repeats })
+}
+
+func (v *VHost) markRepeats() {
+	for _, f := range v.flows {
+		f.repeats = slices.ContainsFunc(f.sources, func(q *Queue) bool {
+			fedBack := len(q.inflows) > 0 && q.Role != DeadLetter
+			return fedBack || q.Incomplete || q.Type == Quorum && (q.hasDeliveryLimit(v.Version) || v.Version == Version{})
+		})
+	}
+	v.returnsAnywhere = slices.ContainsFunc(v.Queues, func(q *Queue) bool { return q.Role == Delay && (q.Route == nil || q.Route.Open) })
+}

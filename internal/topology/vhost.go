@@ -3,13 +3,14 @@ package topology
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // VHost is the analysed topology of one vhost. It does not change once built.
 type VHost struct {
 	Name    string
 	Version Version
-	// Queues is sorted by name and leaves out taps.
+	// Queues is sorted by name and leaves out the exporter's own.
 	Queues []*Queue
 	// Taps are the names of the exporter's streams.
 	Taps []string
@@ -18,8 +19,12 @@ type VHost struct {
 
 	queues    map[string]*Queue
 	exchanges map[string]*exchange
+	flows     []*flow
 	retrying  []*Queue // work queues that dead-letter into a delay queue
 	problems  []Problem
+	symfony   bool
+	// returnsAnywhere means that a delay queue hands messages to queues that cannot be named.
+	returnsAnywhere bool
 }
 
 // Queue is a queue with its effective settings, its role and its dead-letter route.
@@ -57,6 +62,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 		switch {
 		case IsTap(s):
 			v.Taps = append(v.Taps, s.Name)
+		case isOwnQueue(s):
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			q := newQueue(spec.VHost, s, policy, doubt)
@@ -69,10 +75,17 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 
 	v.addExchanges(spec, policies)
 	v.addBindings(spec.Bindings, spec.HasConsumers != nil)
+	v.recogniseSymfony()
 	v.traceRoutes(spec.RoutesUnavailable)
 	v.assignRoles(configured, spec.HasConsumers)
+	v.markRepeats()
 	v.audit(policies)
 	return v
+}
+
+// isOwnQueue reports whether the exporter declared a queue, which is then no part of the user's topology.
+func isOwnQueue(s QueueSpec) bool {
+	return s.queueType() == Quorum && strings.HasPrefix(s.Name, TapPrefix)
 }
 
 func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {

@@ -1,0 +1,21 @@
+package topology
+
+import (
+	"slices"
+	"strings"
+)
+
+// Symfony reports whether the vhost shows Symfony Messenger, whose consumers refuse a message that has been delivered before.
+func (v *VHost) Symfony() bool { return v.symfony }
+
+// recogniseSymfony goes by what Messenger declares for its retries. Its failure queues are "failed" and "failed_<transport>".
+func (v *VHost) recogniseSymfony() {
+	v.symfony = v.exchanges["delays"] != nil || slices.ContainsFunc(v.Queues, func(q *Queue) bool {
+		return strings.HasPrefix(q.Name, "delay_") && strings.HasSuffix(q.Name, "_retry")
+	})
+	for _, q := range v.Queues {
+		if v.symfony && (q.Name == "failed" || strings.HasPrefix(q.Name, "failed_")) && !q.arguments.DeadLetterExchange.Known {
+			q.naming.hint, q.naming.word, q.naming.last = deadHint, "failed", true
+		}
+	}
+}

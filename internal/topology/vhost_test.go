@@ -1,0 +1,48 @@
+package topology
+
+import (
+	"strings"
+	"testing"
+)
+
+func lines(description string) string { return strings.ReplaceAll(description, ";", "\n") }
+
+func TestSymfonyShows(t *testing.T) {
+	for description, want := range map[string]bool{
+		"exchange delays direct; queue failed":                   true,
+		"queue delay_async__1000_retry ttl=1 dlx=; queue failed": true,
+		"exchange delay direct; queue failed":                    false,
+	} {
+		if got := build(t, lines(description)).Symfony(); got != want {
+			t.Errorf("%s: got %t", description, got)
+		}
+	}
+}
+
+func TestDelayedRetry(t *testing.T) {
+	for description, want := range map[string]bool{
+		"queue q queue-type=quorum delayed-retry-type=all":                      true,
+		"queue q queue-type=quorum; policy p q 0 all delayed-retry-type=failed": true,
+		"queue q queue-type=quorum delayed-retry-type=disabled":                 false,
+		"queue q queue-type=quorum":                                             false,
+	} {
+		if got := build(t, lines(description)).Queue("q").DelayedRetry; got != want {
+			t.Errorf("%s: got %t", description, got)
+		}
+	}
+}
+
+func TestCanReachDeaths(t *testing.T) {
+	for description, want := range map[string]bool{
+		"queue a dlx= key=dlq": false,
+		"queue a dlx= key=dlq queue-type=quorum delivery-limit=-1": false,
+		"queue a dlx= key=dlq queue-type=quorum":                   true,
+		"queue a dlx= key=dlq; queue a.wait ttl=5 dlx= key=a":      true,
+		"queue a dlx= key=dlq; queue wait ttl=5 dlx=":              true,
+		"queue a": true,
+	} {
+		if v := build(t, lines(description+"; queue dlq")); v.CanReachDeaths(v.Queue("dlq")) != want {
+			t.Errorf("%s: want %t", description, want)
+		}
+	}
+}
