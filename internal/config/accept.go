@@ -20,23 +20,18 @@ type Acceptance struct {
 	Why     string  `yaml:"why"`
 }
 
-// Accepted is a problem that an entry of the accept list covers.
-type Accepted struct {
-	topology.Problem
-	Why string `json:"why,omitempty"`
-}
-
 // Covers reports whether the entry accepts a problem.
 func (a Acceptance) Covers(p topology.Problem) bool {
 	return a.Problem == p.Kind && a.Match.Matches(p.Queue) && a.VHost.Matches(p.VHost)
 }
 
 // SplitProblems separates the problems that the accept list covers from those that stay open. Both keep their order.
-func (c *Config) SplitProblems(problems []topology.Problem) (open []topology.Problem, accepted []Accepted) {
-	open, accepted = []topology.Problem{}, []Accepted{}
+func (c *Config) SplitProblems(problems []topology.Problem) (open, accepted []topology.Problem) {
+	open, accepted = []topology.Problem{}, []topology.Problem{}
 	for _, p := range problems {
 		if i := slices.IndexFunc(c.Accept, func(a Acceptance) bool { return a.Covers(p) }); i >= 0 {
-			accepted = append(accepted, Accepted{p, c.Accept[i].Why})
+			p.Why = c.Accept[i].Why
+			accepted = append(accepted, p)
 		} else {
 			open = append(open, p)
 		}

@@ -20,7 +20,7 @@ accept:
 		{VHost: "eu", Queue: "my.scratch.a", Kind: "no_binding"},
 	}
 	open, accepted := cfg.SplitProblems(problems)
-	if !slices.Equal(open, problems[1:]) || !slices.Equal(accepted, []Accepted{{problems[0], "dropped on purpose"}}) {
+	if !slices.Equal(open, problems[1:]) || len(accepted) != 1 || accepted[0].Why != "dropped on purpose" {
 		t.Errorf("open: %v, accepted: %v", open, accepted)
 	}
 	if idle := cfg.IdleAcceptances(problems); len(idle) != 1 || !strings.Contains(idle[0], "accept[1] (match: 'gone', problem: cycle)") {

@@ -32,6 +32,8 @@ type Problem struct {
 	Severity Severity `json:"severity"`
 	// Detail says what happens to the messages, and how to fix it.
 	Detail string `json:"detail"`
+	// Why is the user's reason for accepting the problem.
+	Why string `json:"why,omitempty"`
 }
 
 // Problems lists the faults, losses first. full holds the names of the queues that are at their length
