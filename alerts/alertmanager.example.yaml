@@ -1,37 +1,55 @@
-# An Alertmanager configuration for dlx-exporter's alerts. Replace the two webhooks with your
-# receivers, and `cluster` with the label that tells your brokers apart, if it has another name.
+# An Alertmanager configuration for dlx-exporter's alerts. Replace the teams and webhooks with yours,
+# and `cluster` with the label that tells your brokers apart, if it has another name.
+# `team` comes from `labels:` in the exporter's configuration.
 route:
   receiver: ticket
-  # One notification per alert and vhost, however many queues and sources it covers.
-  group_by: [alertname, job, cluster, vhost]
+  # One notification per alert and queue, however many sources and reasons it covers.
+  group_by: [alertname, job, cluster, vhost, queue]
   repeat_interval: 12h
   routes:
-    - matchers: ['severity="critical"']
-      receiver: page
-      group_wait: 10s
-      repeat_interval: 4h
+    - matchers: ['team="orders"']
+      receiver: orders-ticket
+      routes:
+        - {matchers: ['severity="critical"'], receiver: orders-page, group_wait: 10s, repeat_interval: 4h}
+    - matchers: ['team="billing"']
+      receiver: billing-ticket
+      routes:
+        - {matchers: ['severity="critical"'], receiver: billing-page, group_wait: 10s, repeat_interval: 4h}
+    # Queues with no owner, and the exporter itself.
+    - {matchers: ['severity="critical"'], receiver: page, group_wait: 10s, repeat_interval: 4h}
 
 receivers:
-  - name: page
-    webhook_configs:
-      - url: http://127.0.0.1:5001/page
-  - name: ticket
-    webhook_configs:
-      - url: http://127.0.0.1:5001/ticket
+  - {name: page, webhook_configs: [{url: 'http://127.0.0.1:5001/page'}]}
+  - {name: ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/ticket'}]}
+  - {name: orders-page, webhook_configs: [{url: 'http://127.0.0.1:5001/orders-page'}]}
+  - {name: orders-ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/orders-ticket'}]}
+  - {name: billing-page, webhook_configs: [{url: 'http://127.0.0.1:5001/billing-page'}]}
+  - {name: billing-ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/billing-ticket'}]}
 
 inhibit_rules:
-  # Frozen figures make every queue look undrained.
-  - source_matchers: ['alertname=~"DLXExporterDown|DLXExporterStale|DLXBrokerUnreachable"']
+  # Messages that exhausted their retries also arrived. In a shared queue, other sources stay audible.
+  - source_matchers: ['alertname="DLXRetriesExhausted"']
+    target_matchers: ['alertname="DLXDeadLettersArrived"']
+    equal: [job, cluster, vhost, queue, source_queue]
+  # Frozen figures make every queue look undrained: in a whole job, or in one exporter's vhost.
+  - source_matchers: ['alertname=~"DLXExporterDown|DLXExporterStale|DLXBrokerUnreachable"', 'vhost=""']
     target_matchers: ['alertname=~"DLX.+"', 'severity="warning"']
     equal: [job, cluster]
+  - source_matchers: ['alertname=~"DLXExporterDown|DLXExporterStale|DLXBrokerUnreachable"']
+    target_matchers: ['alertname=~"DLX.+"', 'severity="warning"']
+    equal: [job, cluster, vhost]
   # A surge explains the growth, and a near limit says it more urgently.
   - source_matchers: ['alertname=~"DLXDeadLetterSurge|DLXQueueNearLimit"']
     target_matchers: ['alertname="DLXQueueGrowing"']
-    equal: [job, cluster, vhost, queue]
+    equal: [job, cluster, vhost, queue, team]
   - source_matchers: ['alertname="DLXQueueNearTTL"']
     target_matchers: ['alertname="DLXDeadLettersOld"']
     equal: [job, cluster, vhost, queue]
   # A delay queue stalls when it cannot hand its messages over.
   - source_matchers: ['alertname="DLXDeadLettersBlocked"']
     target_matchers: ['alertname="DLXDelayQueueStalled"']
+    equal: [job, cluster, vhost, queue]
+  # Causes are unknown because the tap fails.
+  - source_matchers: ['alertname="DLXTapFailing"']
+    target_matchers: ['alertname="DLXQueueBlind"']
     equal: [job, cluster, vhost, queue]

@@ -24,11 +24,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: quorum, status: delivery_limit}
             exp_annotations:
-              summary: Arrivals in quorum in vhost / are not counted (delivery_limit)
+              summary: 'The causes of dead letters in quorum in vhost / are unknown (not read: delivery_limit)'
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: deep, status: ok}
             exp_annotations:
-              summary: Arrivals in deep in vhost / are not counted (only part of it is sampled)
+              summary: The causes of dead letters in deep in vhost / are unknown (only part of it is sampled)
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
 
   - name: sampled, tapped, empty and switched-off queues are quiet
@@ -42,7 +42,7 @@ tests:
         values: 1+0x20
       - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="tapped", role="dead_letter"}
         values: 5+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="tapped", status="delivery_limit"}
+      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="tapped", status="from_tap"}
         values: 1+0x20
       - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="tapped", method="tap"}
         values: 1+0x20

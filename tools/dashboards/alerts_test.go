@@ -2,6 +2,8 @@ package main
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,10 +36,18 @@ func readRules(t *testing.T) []rule {
 	return rules
 }
 
+func readAlerts(t *testing.T) []rule {
+	t.Helper()
+	return slices.DeleteFunc(readRules(t), func(r rule) bool { return r.Alert == "" })
+}
+
+// validSeverity allows a fixed one, or one that a queue's own label can replace.
+var validSeverity = regexp.MustCompile(`^(critical|warning|{{ or \$labels.severity "(critical|warning)" }})$`)
+
 func TestAlertsHaveASeverityASummaryAndARunbook(t *testing.T) {
 	runbook := string(read(t, "docs/alerts.md"))
-	for _, r := range readRules(t) {
-		if severity := r.Labels["severity"]; severity != "critical" && severity != "warning" {
+	for _, r := range readAlerts(t) {
+		if severity := r.Labels["severity"]; !validSeverity.MatchString(severity) {
 			t.Errorf("%s has severity %q", r.Alert, severity)
 		}
 		if r.Annotations["summary"] == "" {
@@ -78,7 +88,7 @@ func TestAlertsAreTestedFiringAndQuiet(t *testing.T) {
 			}
 		}
 	}
-	for _, r := range readRules(t) {
+	for _, r := range readAlerts(t) {
 		if !fires[r.Alert] || !quiet[r.Alert] {
 			t.Errorf("%s: tested firing %v, tested quiet %v", r.Alert, fires[r.Alert], quiet[r.Alert])
 		}
