@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -12,12 +13,21 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 func (c *cli) addInspect() {
 	clause := c.app.Command("inspect", "Read the dead-letter queues once, and print depth, source, reason, count and age.")
 	queue := clause.Arg("queue", "Look at the queue of this name only.").String()
+	var listing listingFlags
+	clause.Flag("messages", fmt.Sprintf("List the newest dead letters of each queue, up to %d, with their ids and traces.", watch.MaxRecent)).
+		PlaceHolder("N").IsSetByUser(&listing.hasLimit).IntVar(&listing.Limit)
+	clause.Flag("since", "List only dead letters of the last 15m, 2h or the like.").
+		PlaceHolder("DURATION").IsSetByUser(&listing.hasSince).DurationVar(&listing.Since)
 	c.oneShot(clause, func(ctx context.Context, cfg *config.Config) error {
+		if err := listing.complete(); err != nil {
+			return err
+		}
 		var done, total atomic.Int64
 		stop := showProgress(func() string {
 			if total.Load() == 0 {
@@ -33,8 +43,26 @@ func (c *cli) addInspect() {
 		if err != nil {
 			return err
 		}
-		return write(c, snapshot, report.Inspection)
+		return write(c, report.NewStatus(snapshot, listing.Listing), report.Inspection)
 	})
+}
+
+type listingFlags struct {
+	report.Listing
+	hasLimit, hasSince bool
+}
+
+// complete checks the flags, and lets --since stand alone.
+func (f *listingFlags) complete() error {
+	switch {
+	case f.hasLimit && (f.Limit < 1 || f.Limit > watch.MaxRecent):
+		return fmt.Errorf("--messages: give a number from 1 to %d, which is how many are kept of each queue", watch.MaxRecent)
+	case f.hasSince && f.Since <= 0:
+		return errors.New("--since: give a duration above zero, such as 15m")
+	case f.hasSince && !f.hasLimit:
+		f.Limit = watch.MaxRecent
+	}
+	return nil
 }
 
 // showProgress keeps one line up to date on a terminal, from the first second on, and erases it on stop.

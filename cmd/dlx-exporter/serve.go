@@ -18,27 +18,29 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/promslog"
 	"github.com/prometheus/common/version"
-	"github.com/prometheus/exporter-toolkit/web"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 
 	"github.com/dlx-exporter/dlx-exporter/collector"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
-	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/web"
 )
 
 const shutdownTimeout = 3 * time.Second
 
 type server struct {
 	*cli
-	web         *web.FlagConfig
+	web         *toolkit.FlagConfig
 	metricsPath string
+	openMetrics bool
 }
 
 func (c *cli) addServe() *server {
 	s := &server{cli: c, web: kingpinflag.AddFlags(c.app, ":10359")}
 	c.app.Flag("web.telemetry-path", "Path under which to expose the metrics.").Default("/metrics").StringVar(&s.metricsPath)
-	c.commands[c.app.Command("serve", "Serve the metrics and the status page (the default).").Default().FullCommand()] = s.serve
+	c.app.Flag("web.enable-openmetrics", `Offer OpenMetrics, with trace ids as exemplars. On Prometheus 2 it changes le="1" to le="1.0".`).BoolVar(&s.openMetrics)
+	c.commands[c.app.Command("serve", "Serve the metrics, the pages and the API (the default).").Default().FullCommand()] = s.serve
 	return s
 }
 
@@ -48,7 +50,7 @@ func (s *server) checkWebConfig() error {
 	if !plainPath.MatchString(s.metricsPath) || slices.Contains([]string{"/-/healthy", "/-/ready"}, s.metricsPath) {
 		return fmt.Errorf("--web.telemetry-path: %q is taken or no plain path; use one such as /metrics", s.metricsPath)
 	}
-	if err := web.Validate(*s.web.WebConfigFile); err != nil {
+	if err := toolkit.Validate(*s.web.WebConfigFile); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
 	}
 	return nil
@@ -79,7 +81,7 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 	reloaded.Set(1)
 	httpServer := &http.Server{Handler: s.routes(watcher, reloaded, log), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
-	go func() { failed <- web.ListenAndServe(httpServer, s.web, log) }()
+	go func() { failed <- toolkit.ListenAndServe(httpServer, s.web, log) }()
 
 	for {
 		select {
@@ -115,8 +117,9 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 	mux := http.NewServeMux()
 	mux.Handle(s.metricsPath, promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError), ErrorHandling: promhttp.ContinueOnError,
+		EnableOpenMetrics: s.openMetrics,
 	}))
-	mux.Handle("/{$}", report.StatusPage(watcher.Snapshot, s.metricsPath, version.Version))
+	mux.Handle("/", web.Handler(watcher.Snapshot, web.About{MetricsPath: s.metricsPath, Version: version.Version, Started: time.Now()}))
 	mux.HandleFunc("/-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") })
 	// Ready does not depend on the broker: an exporter that reports dlx_up 0 must still be scraped.
 	mux.HandleFunc("/-/ready", func(w http.ResponseWriter, _ *http.Request) {

@@ -1,11 +1,11 @@
-// Package report presents snapshots and audits as text, JSON and HTML.
+// Package report presents snapshots and audits as text and JSON.
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +14,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -55,15 +54,16 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func age(now, then time.Time) string {
+// Age says how long ago something was, or "?" for the zero time.
+func Age(now, then time.Time) string {
 	if then.IsZero() {
 		return unknown
 	}
-	return duration(max(0, now.Sub(then)).Seconds())
+	return Duration(max(0, now.Sub(then)).Seconds())
 }
 
-// duration keeps the two largest units.
-func duration(seconds float64) string {
+// Duration keeps the two largest units.
+func Duration(seconds float64) string {
 	const minute, hour, day = 60, 3600, 86400
 	two := func(large int64, largeUnit string, small int64, smallUnit string) string {
 		if small == 0 {
@@ -85,7 +85,8 @@ func duration(seconds float64) string {
 	}
 }
 
-func deaths(g death.Group) string {
+// Deaths says how often each message of a group died.
+func Deaths(g death.Group) string {
 	switch g.MostDeaths {
 	case 0:
 		return unknown
@@ -95,31 +96,24 @@ func deaths(g death.Group) string {
 	return fmt.Sprintf("%d-%d", g.FewestDeaths, g.MostDeaths)
 }
 
-func source(g death.Group) string {
-	if g.Source == "" {
-		return "(unknown)"
-	}
-	return Printable(g.Source)
-}
+func source(name string) string { return cmp.Or(name, "(unknown)") }
 
-// seen says how much of a queue a sample covers. It rounds down, so that 100% means all.
-func seen(q monitor.Queue) string {
-	text := plural(q.Sample.Seen, "message") + " seen"
-	if coverage := q.Sample.Coverage; coverage.Known {
-		text += fmt.Sprintf(" (%g%%)", math.Floor(coverage.V*1000)/10)
-	}
-	if q.Status.Code == status.FromTap {
-		text += ", inferred from its tap"
-	}
-	return text
-}
-
-func ttl(q monitor.Queue) string {
+// TTL says how long a queue keeps a message.
+func TTL(q monitor.Queue) string {
 	switch {
 	case q.TTLSeconds.Known:
-		return duration(q.TTLSeconds.V)
+		return Duration(q.TTLSeconds.V)
 	case q.Role == topology.Delay:
 		return "per message"
 	}
 	return "none"
+}
+
+// Number writes a count with its thousands set apart.
+func Number(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
 }

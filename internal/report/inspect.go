@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Inspection writes a snapshot for a terminal.
-func Inspection(w io.Writer, s *monitor.Snapshot) error {
+// Inspection writes a status for a terminal.
+func Inspection(w io.Writer, s Status) error {
 	p := newPage()
 	p.problems(s.Problems)
 	for _, held := range s.Pending {
@@ -30,7 +32,7 @@ func Inspection(w io.Writer, s *monitor.Snapshot) error {
 		p.row("  QUEUE", "VHOST", "ROLE", "DEPTH", "TTL", "WHY")
 	}
 	for _, q := range others {
-		p.row("  "+q.Name, q.VHost, string(q.Role), count(q.Messages), ttl(q), q.RoleReason)
+		p.row("  "+q.Name, q.VHost, string(q.Role), count(q.Messages), TTL(q.Queue), q.RoleReason)
 	}
 	if len(s.Queues) == 0 {
 		p.heading("No dead-letter queues found. dlx-exporter check shows the role of each queue, and why.")
@@ -38,32 +40,8 @@ func Inspection(w io.Writer, s *monitor.Snapshot) error {
 	return p.writeTo(w)
 }
 
-func (p *page) deadLetterQueue(s *monitor.Snapshot, q monitor.Queue) {
-	p.heading(fmt.Sprintf("%s (vhost %s, %s): depth %s, consumers %s", q.Name, q.VHost, q.Type, count(q.Messages), count(q.Consumers)))
-	if q.Sample == nil {
-		p.refusal("  ", "Not sampled", q.Status)
-	}
-	if q.Tap.Detail != "" {
-		p.refusal("  ", "Tap", q.Tap)
-	}
-	if q.Sample == nil || q.Sample.Seen == 0 {
-		if len(q.Sources) > 0 {
-			p.paragraph("  ", "Fed by "+strings.Join(q.Sources, ", "))
-		}
-		return
-	}
-	p.row("  " + seen(q))
-	p.row("  SOURCE", "REASON", "MESSAGES", "DEATHS", "EXHAUSTED", "OLDEST")
-	for _, g := range q.Sample.Groups {
-		p.row("  "+source(g), string(g.Reason), strconv.Itoa(g.Messages), deaths(g), strconv.Itoa(g.Exhausted), age(s.Time, g.Oldest))
-	}
-	if list := exceptions(q); list != "" {
-		p.paragraph("  ", "Exceptions: "+list)
-	}
-}
-
 // byRole puts the deepest dead-letter queues first.
-func byRole(queues []monitor.Queue) (deadLetter, others []monitor.Queue) {
+func byRole(queues []Queue) (deadLetter, others []Queue) {
 	for _, q := range queues {
 		if q.Role == topology.DeadLetter {
 			deadLetter = append(deadLetter, q)
@@ -71,15 +49,90 @@ func byRole(queues []monitor.Queue) (deadLetter, others []monitor.Queue) {
 			others = append(others, q)
 		}
 	}
-	slices.SortStableFunc(deadLetter, func(a, b monitor.Queue) int { return cmp.Compare(b.Messages.V, a.Messages.V) })
+	slices.SortStableFunc(deadLetter, func(a, b Queue) int { return cmp.Compare(b.Messages.V, a.Messages.V) })
 	return deadLetter, others
 }
 
-func exceptions(q monitor.Queue) string {
-	counts := q.Sample.Exceptions
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	for i, name := range names {
-		names[i] = fmt.Sprintf("%s (%d)", name, counts[name])
+func (p *page) deadLetterQueue(s Status, q Queue) {
+	p.heading(fmt.Sprintf("%s (vhost %s, %s): depth %s, consumers %s", q.Name, q.VHost, q.Type, count(q.Messages), count(q.Consumers)))
+	contents := ContentsOf(q.Queue, s.Time)
+	// What a consumed or deep queue holds is no guide to what fails now.
+	if SeesArrivals(q.Queue) && (contents.Seen == 0 || contents.Partial) {
+		p.latestCauses(q.Recent, s.Time)
 	}
-	return strings.Join(names, ", ")
+	if q.Sample == nil {
+		p.refusal("  ", "Not sampled", q.Status)
+	} else if contents.Seen > 0 || contents.Partial {
+		p.contents(q, contents, s.Time)
+	}
+	if q.Tap.Detail != "" {
+		p.refusal("  ", "Tap", q.Tap)
+	}
+	if contents.Seen == 0 || contents.Partial {
+		p.fedBy(q)
+	}
+	p.knowledge(q.Known)
+	if q.Listed != nil {
+		p.messages(s, q)
+	}
+}
+
+func (p *page) contents(q Queue, c Contents, now time.Time) {
+	line := "Holds: " + c.Summary
+	if q.Status.Code == status.FromTap {
+		line += ", inferred from its tap"
+	}
+	p.paragraph("  ", strings.TrimSpace(line+". "+c.Why))
+	if c.Seen == 0 {
+		return
+	}
+	p.row("  SOURCE", "REASON", "MESSAGES", "DEATHS EACH", "EXHAUSTED", "OLDEST")
+	for _, g := range q.Sample.Groups {
+		oldest := Age(now, g.Oldest)
+		if c.Partial && !g.Oldest.IsZero() {
+			oldest = "at least " + oldest
+		}
+		p.row("  "+source(g.Source), string(g.Reason), strconv.Itoa(g.Messages), Deaths(g), strconv.Itoa(g.Exhausted), oldest)
+	}
+	if list := Exceptions(q.Sample); list != "" {
+		p.paragraph("  ", "Exceptions: "+list)
+	}
+}
+
+// latestCauses sums up the recent messages, the cause of the newest one first.
+func (p *page) latestCauses(recent []watch.Message, now time.Time) {
+	if len(recent) == 0 {
+		return
+	}
+	var newest []watch.Message
+	counts := map[death.Origin]int{}
+	for _, m := range recent {
+		origin := death.Origin{Source: m.Source, Reason: m.Reason}
+		if counts[origin]++; counts[origin] == 1 {
+			newest = append(newest, m)
+		}
+	}
+	p.row("  Arrived last: " + plural(len(recent), "message") + ".")
+	p.row("  SOURCE", "REASON", "MESSAGES", "NEWEST")
+	for _, m := range newest {
+		p.row("  "+source(m.Source), string(m.Reason), strconv.Itoa(counts[death.Origin{Source: m.Source, Reason: m.Reason}]), Age(now, m.Time))
+	}
+}
+
+func (p *page) fedBy(q Queue) {
+	names := strings.Join(q.Sources, ", ")
+	if q.MoreSources > 0 {
+		names += fmt.Sprintf(" and %d more", q.MoreSources)
+	}
+	if names != "" {
+		p.paragraph("  ", "Fed by "+names)
+	}
+}
+
+func (p *page) knowledge(known watch.Knowledge) {
+	for _, line := range [][2]string{{"Arrivals", known.Arrivals}, {"Causes", known.Causes}, {"Exhaustion", known.Exhaustion}, {"Next step", known.NextStep}} {
+		if line[1] != "" {
+			p.paragraph("  ", line[0]+": "+line[1])
+		}
+	}
 }

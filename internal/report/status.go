@@ -1,83 +1,70 @@
 package report
 
 import (
-	_ "embed" // for the template
-	"html/template"
-	"net/http"
-	"strings"
+	"slices"
+	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-//go:embed status.html
-var statusTemplate string
-
-const (
-	// openQueues is how many of the deepest queues start unfolded.
-	openQueues = 5
-	// openProblems is how many problems show before the rest are folded away.
-	openProblems = 8
-)
-
-type statusPage struct {
+// Status is the document that inspect prints and the API serves.
+type Status struct {
 	*monitor.Snapshot
-	MetricsPath, Version     string
-	Holding, Empty, Others   []monitor.Queue
-	OpenQueues, OpenProblems int
+	Queues  []Queue `json:"queues"`
+	listing Listing
 }
 
-// share is one segment of a bar of reasons.
-type share struct {
-	Reason   death.Reason
-	Messages int
-}
-
-// StatusPage serves a snapshot as one page that needs no script and no outside asset.
-func StatusPage(snapshot func() *monitor.Snapshot, metricsPath, version string) http.Handler {
-	page := template.Must(template.New("status").Funcs(template.FuncMap{
-		"text": Printable, "count": count, "plural": plural, "age": age, "ttl": ttl, "seen": seen,
-		"source": source, "deaths": deaths, "exceptions": exceptions, "shares": shares, "join": strings.Join,
-		"row": func(s statusPage, q monitor.Queue, open bool) queueRow { return queueRow{q, s.Snapshot, open} },
-	}).Parse(statusTemplate))
-
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		data := statusPage{Snapshot: snapshot(), MetricsPath: metricsPath, Version: version, OpenQueues: openQueues, OpenProblems: openProblems}
-		var deadLetter []monitor.Queue
-		deadLetter, data.Others = byRole(data.Queues)
-		for _, q := range deadLetter {
-			if q.Messages.Known && q.Messages.V == 0 && q.Sample != nil && q.Sample.Seen == 0 {
-				data.Empty = append(data.Empty, q)
-			} else {
-				data.Holding = append(data.Holding, q)
-			}
-		}
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
-		w.Header().Set("Cache-Control", "no-store")
-		if err := page.Execute(w, data); err != nil {
-			http.Error(w, "cannot render the page: "+err.Error(), http.StatusInternalServerError)
-		}
-	})
-}
-
-type queueRow struct {
+// Queue is one queue of a Status.
+type Queue struct {
 	monitor.Queue
-	Snapshot *monitor.Snapshot
-	Open     bool
+	// MoreSources is how many are left out of Sources.
+	MoreSources int `json:"more_sources,omitzero"`
+	// Listed is nil unless messages were asked for.
+	Listed []watch.Message `json:"recent,omitzero"`
 }
 
-func shares(sample *monitor.Sample) (list []share) {
-	for _, reason := range append(death.BrokerReasons(), death.Application, death.None, death.Other) {
-		s := share{Reason: reason}
-		for _, group := range sample.Groups {
-			if group.Reason == reason {
-				s.Messages += group.Messages
-			}
-		}
-		if s.Messages > 0 {
-			list = append(list, s)
+// Listing chooses among the newest dead letters of a queue. The zero Listing asks for none.
+type Listing struct {
+	Limit int
+	// Since, unless it is zero, leaves out older messages and those with no time.
+	Since time.Duration
+}
+
+// Of returns the chosen messages, newest first. It is never nil.
+func (l Listing) Of(q monitor.Queue, now time.Time) []watch.Message {
+	listed := []watch.Message{}
+	for _, m := range q.Recent {
+		if len(listed) < l.Limit && (l.Since == 0 || !m.Time.Before(now.Add(-l.Since))) {
+			listed = append(listed, m)
 		}
 	}
-	return list
+	return listed
+}
+
+// NewStatus makes the document from a snapshot.
+func NewStatus(s *monitor.Snapshot, listing Listing) Status {
+	status := Status{Snapshot: s, Queues: make([]Queue, len(s.Queues)), listing: listing}
+	for i, q := range s.Queues {
+		status.Queues[i] = Queue{Queue: q, MoreSources: max(0, len(Feeders(s.Topology[q.VHost], q.Name))-len(q.Sources))}
+		if listing.Limit > 0 && q.Role == topology.DeadLetter {
+			status.Queues[i].Listed = listing.Of(q, s.Time)
+		}
+	}
+	return status
+}
+
+// Feeders lists, by name, every other queue whose dead letters are expected to reach the named one.
+func Feeders(v *topology.VHost, name string) (feeders []*topology.Queue) {
+	if v == nil {
+		return nil
+	}
+	target := v.Queue(name)
+	for _, q := range v.Queues {
+		if q != target && slices.Contains(q.Targets, target) {
+			feeders = append(feeders, q)
+		}
+	}
+	return feeders
 }

@@ -1,0 +1,122 @@
+// Package browser tests the pages in Chromium, on made-up snapshots.
+package browser
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/web"
+)
+
+// tab is a browser in front of the pages.
+type tab struct {
+	t        *testing.T
+	ctx      context.Context
+	url      string
+	snapshot atomic.Pointer[monitor.Snapshot]
+	// outage, while it is set, answers in place of the pages.
+	outage atomic.Pointer[http.HandlerFunc]
+}
+
+// newTab serves the pages under a path, as a proxy might, which only relative links survive.
+func newTab(t *testing.T, s *monitor.Snapshot) *tab {
+	t.Parallel()
+	b := &tab{t: t}
+	b.snapshot.Store(s)
+	pages := http.StripPrefix("/proxy", web.Handler(b.snapshot.Load, web.About{MetricsPath: "/metrics", Version: "1.0.0"}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if outage := b.outage.Load(); outage != nil {
+			(*outage)(w, r)
+			return
+		}
+		pages.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	b.url = server.URL + "/proxy/"
+
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(lab.Tool(t, "chromium")), chromedp.WSURLReadTimeout(lab.Patience),
+		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	patience, cancel := context.WithTimeout(context.Background(), lab.Patience)
+	t.Cleanup(cancel)
+	allocator, cancel := chromedp.NewExecAllocator(patience, options...)
+	t.Cleanup(cancel)
+	b.ctx, cancel = chromedp.NewContext(allocator)
+	t.Cleanup(cancel)
+	b.do(chromedp.EmulateViewport(1150, 900))
+	return b
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	lab.Check(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+func (b *tab) open(address string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(b.url + address))
+}
+
+// follow clicks a link, and waits for the page behind it.
+func (b *tab) follow(selector string) {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS(selector)))
+	lab.Check(b.t, err)
+	expectEqual(b.t, "status behind "+selector, response.Status, http.StatusOK)
+}
+
+func (b *tab) setScheme(scheme string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	lab.Check(b.t, err)
+}
+
+// shorthands are there for every expression.
+const shorthands = `const $ = s => document.querySelector(s), $$ = s => [...document.querySelectorAll(s)],
+	texts = s => $$(s).filter(e => e.checkVisibility()).map(e => e.textContent), top = e => Math.round(e.getBoundingClientRect().top);`
+
+func eval[T any](b *tab, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T]("{"+shorthands+expression+"}"))
+	lab.Check(b.t, err)
+	return value
+}
+
+func (b *tab) await(condition string) {
+	b.t.Helper()
+	lab.Until(b.t, func() error {
+		if !eval[bool](b, "Boolean("+condition+")") {
+			return fmt.Errorf("%s is false", condition)
+		}
+		return nil
+	})
+}
+
+// photograph saves a picture in the directory that DLX_TEST_SCREENSHOTS names, if any.
+func (b *tab) photograph(name string) {
+	b.t.Helper()
+	if dir := os.Getenv("DLX_TEST_SCREENSHOTS"); dir != "" {
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		lab.Check(b.t, err)
+		lab.Check(b.t, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o600))
+	}
+}
+
+func expectEqual[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+// Contents sets a queue's sample against its depth. The two are taken at different moments.
+type Contents struct {
+	Seen, Unseen int64
+	// Partial means that the queue may hold other and older messages than were seen.
+	Partial bool
+	// NewestSeen means that the unseen messages are the older ones.
+	NewestSeen bool
+	// Summary is a few words, and Why explains a difference between the sample and the depth.
+	Summary, Why string
+}
+
+// ContentsOf says how much of a dead-letter queue was seen.
+func ContentsOf(q monitor.Queue, now time.Time) Contents {
+	depth := q.Messages.V
+	if q.Sample == nil {
+		if q.Messages.Known && depth == 0 {
+			return Contents{Summary: "empty"}
+		}
+		return Contents{Unseen: depth, Partial: true, Summary: "contents not read"}
+	}
+	seen := int64(q.Sample.Seen)
+	c := Contents{Seen: seen, Unseen: max(0, depth-seen), NewestSeen: q.Status.Code == status.FromTap || q.Type == topology.Stream}
+	c.Partial = c.Unseen > 0 || !q.Messages.Known
+	ago := Age(now, q.Sample.Time)
+	switch {
+	case !q.Messages.Known:
+		c.Summary, c.Why = Number(seen)+" seen", "The broker gives no depth, so there may be more."
+	case seen > depth:
+		c.Summary = fmt.Sprintf("%s seen %s ago", Number(seen), ago)
+		c.Why = "That is more than the depth. Either messages have left since, or the broker's statistics, which lag by some seconds, have not caught up."
+	case depth == 0:
+		c.Summary = "empty"
+	case seen == depth:
+		c.Summary = "all " + Number(seen) + " seen"
+	default:
+		// Rounded down, so that it never says 100%.
+		c.Summary = fmt.Sprintf("%s of %s seen (%g%%)", Number(seen), Number(depth), math.Floor(float64(seen)/float64(depth)*1000)/10)
+		c.Why = whyUnseen(q, ago)
+	}
+	return c
+}
+
+func whyUnseen(q monitor.Queue, ago string) string {
+	switch {
+	case q.Type == topology.Stream:
+		return "Only the newest entries of a stream are read. The rest are older."
+	case q.Status.Code == status.FromTap:
+		return "Its tap shows the newest. The rest came before the tap can vouch for them, or a consumer holds them."
+	}
+	return "A read starts at the oldest message. The rest lie past its limit, are held by a consumer, or came after the read " + ago + " ago. Their causes may differ."
+}
+
+// SeesArrivals reports whether a queue's recent messages come from its arrivals, and not from reading its head.
+func SeesArrivals(q monitor.Queue) bool {
+	return q.Counting == watch.ByTap || q.Counting == watch.ByPartialTap || q.Counting == watch.ByStream
+}
+
+// RecentCaveat says what a queue's list of recent messages lacks, if anything.
+func RecentCaveat(s *monitor.Snapshot, q monitor.Queue) string {
+	switch {
+	case s.Config != nil && !s.Config.For(q.VHost, q.Name).Details.Enabled:
+		return "No ids or traces are kept, because details.enabled is false for this queue."
+	case !SeesArrivals(q) && len(q.Recent) > 0 && ContentsOf(q, s.Time).Partial:
+		return "These are the newest that a read has reached. The queue may hold newer ones."
+	}
+	return ""
+}
+
+// ExhaustedMeans explains which messages count as exhausted.
+func ExhaustedMeans(q monitor.Queue) string {
+	return fmt.Sprintf("A message is exhausted once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
+		plural(q.MaxDeaths, "time"))
+}
+
+// Exceptions lists the exception types of a sample, the commonest first.
+func Exceptions(sample *monitor.Sample) string {
+	counts := sample.Exceptions
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%s (%d)", name, counts[name])
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,115 @@
+package web
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+// reason is one entry of the legend.
+type reason struct {
+	Name    death.Reason
+	Meaning string
+}
+
+const unknownReason death.Reason = "unknown"
+
+var reasons = []reason{
+	{death.Rejected, "a consumer rejected it"},
+	{death.Expired, "its TTL ran out"},
+	{death.MaxLen, "its queue was full"},
+	{death.DeliveryLimit, "it was given back too often"},
+	{death.Application, "the application gave up on it"},
+	{death.None, "it carries no record of a death"},
+	{death.Other, "its record is malformed"},
+	{unknownReason, "it was counted, but not seen"},
+}
+
+func meaning(name death.Reason) string {
+	if i := slices.IndexFunc(reasons, func(r reason) bool { return r.Name == name }); i >= 0 {
+		return reasons[i].Meaning
+	}
+	return ""
+}
+
+// failingWindow is how fresh an arrival must be for its queue to be failing now. It spans two reads at the default interval.
+const failingWindow = time.Minute
+
+// figures are what both pages show of one queue.
+type figures struct {
+	monitor.Queue
+	Now      time.Time
+	Contents report.Contents
+	// Arrived is the sum of Arriving.
+	Arrived int64
+}
+
+func figuresOf(q monitor.Queue, now time.Time) figures {
+	f := figures{Queue: q, Now: now, Contents: report.ContentsOf(q, now)}
+	for _, group := range q.Arriving {
+		f.Arrived += group.Messages
+	}
+	return f
+}
+
+// Counted is false where 0 arrivals would be a guess.
+func (f figures) Counted() bool {
+	return f.Arrived > 0 || f.Arrivals != nil && f.Counting != watch.NotCounting
+}
+
+// Exact is false where Arrived is a lower bound.
+func (f figures) Exact() bool {
+	return (f.Counting == watch.ByTap || f.Counting == watch.ByStream) &&
+		!slices.ContainsFunc(f.Arriving, func(a watch.Arriving) bool { return a.Reason == unknownReason })
+}
+
+// Failing reports whether dead letters are arriving now.
+func (f figures) Failing() bool { return f.Arrived > 0 && f.Now.Sub(f.LastArrival) <= failingWindow }
+
+// OtherCauses is how many groups of arrivals there are besides the largest.
+func (f figures) OtherCauses() int { return max(0, len(f.Arriving)-1) }
+
+// Oldest is the earliest death seen, or the zero time.
+func (f figures) Oldest() time.Time {
+	if f.Sample == nil {
+		return time.Time{}
+	}
+	return f.Sample.Oldest
+}
+
+// Empty reports whether both the depth and the sample say so.
+func (f figures) Empty() bool { return f.Contents.Seen == 0 && !f.Contents.Partial }
+
+// share is one segment of the bar that shows what a queue holds.
+type share struct {
+	// Class is a reason, or "unseen".
+	Class    string
+	Messages int64
+}
+
+// Shares puts the unseen part where it is in the queue, with the oldest messages on the left.
+func (f figures) Shares() (shares []share) {
+	if f.Sample != nil {
+		byReason := map[death.Reason]int64{}
+		for _, group := range f.Sample.Groups {
+			byReason[group.Reason] += int64(group.Messages)
+		}
+		for _, r := range reasons {
+			if n := byReason[r.Name]; n > 0 {
+				shares = append(shares, share{string(r.Name), n})
+			}
+		}
+	}
+	switch unseen := (share{"unseen", f.Contents.Unseen}); {
+	case unseen.Messages == 0:
+		return shares
+	case f.Contents.NewestSeen:
+		return slices.Insert(shares, 0, unseen)
+	default:
+		return append(shares, unseen)
+	}
+}

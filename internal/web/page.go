@@ -1,0 +1,88 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+var (
+	//go:embed templates
+	templates embed.FS
+	//go:embed style.css
+	style string
+	//go:embed live.js
+	script string
+
+	scriptHash = sha256.Sum256([]byte(script))
+	// securityPolicy lets a page run its one script and talk to the exporter, and nothing else.
+	securityPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; " +
+		"script-src 'sha256-" + base64.StdEncoding.EncodeToString(scriptHash[:]) + "'"
+)
+
+func parsePage(name string) *template.Template {
+	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
+		"style":  func() template.CSS { return template.CSS(style) },
+		"script": func() template.JS { return template.JS(script) },
+		"text":   report.Printable, "age": report.Age, "ttl": report.TTL, "deaths": report.Deaths, "number": report.Number,
+		"exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
+		"int64": func(n int) int64 { return int64(n) },
+		"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+		"date":  func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
+		"link":  link, "meaning": meaning, "legend": func() []reason { return reasons },
+	}).ParseFS(templates, "templates/layout.html", "templates/parts.html", "templates/"+name))
+}
+
+// link is relative, so that the pages work under any path of a proxy.
+func link(vhost, name string) string {
+	// html/template would spell a + as an entity, which is right but hard to read.
+	return "queue?" + strings.ReplaceAll("vhost="+url.QueryEscape(vhost)+"&name="+url.QueryEscape(name), "+", "%20")
+}
+
+// frame is what every page has.
+type frame struct {
+	About
+	Snapshot *monitor.Snapshot
+}
+
+// RefreshMilliseconds follows the poll, but often enough that a lost exporter is soon noticed.
+func (f frame) RefreshMilliseconds() int64 {
+	const fastest, slowest = time.Second, 5 * time.Second
+	if f.Snapshot.Config == nil {
+		return fastest.Milliseconds()
+	}
+	return min(max(f.Snapshot.Config.PollInterval, fastest), slowest).Milliseconds()
+}
+
+// Overdue reports whether polls have stopped ending, although none has failed.
+func (f frame) Overdue() bool {
+	s := f.Snapshot
+	return s.Up && s.Config != nil && !s.LastSuccess.IsZero() && s.Time.Sub(s.LastSuccess) > 3*s.Config.PollInterval+s.Config.RabbitMQ.Timeout
+}
+
+// Window is the time over which arrivals are summed up.
+func (f frame) Window() string {
+	return report.Duration(min(watch.ArrivingWindow, f.Snapshot.Time.Sub(f.Started)).Seconds())
+}
+
+func render[T any](w http.ResponseWriter, code int, page *template.Template, data T) {
+	var html bytes.Buffer
+	if err := page.Execute(&html, data); err != nil {
+		http.Error(w, "cannot render the page: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", securityPolicy)
+	w.WriteHeader(code)
+	_, _ = html.WriteTo(w) // it fails only if the client has gone
+}

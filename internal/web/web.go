@@ -1,0 +1,91 @@
+// Package web serves the pages and the API. Both show the latest snapshot, and never ask the broker.
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+)
+
+// About describes the running exporter.
+type About struct {
+	MetricsPath, Version string
+	Started              time.Time
+}
+
+type site struct {
+	About
+	snapshot func() *monitor.Snapshot
+}
+
+// Handler serves the overview, the page of each queue, and the API.
+func Handler(snapshot func() *monitor.Snapshot, about About) http.Handler {
+	s := site{about, snapshot}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/{$}", s.overview)
+	mux.HandleFunc("GET /queue", s.queue)
+	mux.HandleFunc("GET /api/v1/status", s.status)
+	mux.HandleFunc("GET /api/v1/messages", s.messages)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// refusal is a request that cannot be answered, with its HTTP status.
+type refusal struct {
+	code int
+	text string
+}
+
+func refuse(code int, format string, args ...any) *refusal {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+func parameters(r *http.Request) (url.Values, *refusal) {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "The address is malformed (%s). Percent-encode each name.", err)
+	}
+	return values, nil
+}
+
+// find returns the queue that a request names. The vhost may be left out where only one has such a queue.
+// A queue that is not watched comes with what the topology says of it.
+func find(s *monitor.Snapshot, values url.Values, parameter string) (monitor.Queue, *refusal) {
+	vhost, name := values.Get("vhost"), values.Get(parameter)
+	if name == "" {
+		return monitor.Queue{}, refuse(http.StatusBadRequest, "The parameter %q is missing. Add ?vhost=VHOST&%[1]s=QUEUE to the address.", parameter)
+	}
+	if !s.Up {
+		return monitor.Queue{}, refuse(http.StatusServiceUnavailable, "The broker cannot be polled: %s", s.Failure)
+	}
+	found := map[string]monitor.Queue{}
+	for _, v := range s.Topology {
+		if q := v.Queue(name); q != nil {
+			found[v.Name] = monitor.Queue{VHost: v.Name, Name: name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason}
+		}
+	}
+	for _, q := range s.Queues {
+		if q.Name == name {
+			found[q.VHost] = q
+		}
+	}
+	if vhost == "" && len(found) > 1 {
+		return monitor.Queue{}, refuse(http.StatusBadRequest, "%d vhosts have a queue %q. Add the parameter \"vhost\".", len(found), name)
+	}
+	for _, q := range found {
+		if vhost == "" || vhost == q.VHost {
+			return q, nil
+		}
+	}
+	where := "the watched vhosts"
+	if vhost != "" {
+		where = fmt.Sprintf("vhost %q", vhost)
+	}
+	return monitor.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval.", name, where)
+}
