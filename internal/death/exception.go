@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// typePattern matches a Java, .NET or Ruby class name. The capital in its last
+// typePattern matches a Java, .NET, PHP or Ruby class name. The capital in its last
 // part keeps out host names and file names.
-var typePattern = regexp.MustCompile(`^(?:[A-Za-z_][\w$]*(?:\.|\+|::))*[A-Z][\w$]*$`)
+var typePattern = regexp.MustCompile(`^(?:[A-Za-z_][\w$]*(?:\.|\+|\\|::))*[A-Z][\w$]*$`)
 
 // typeName returns s if it looks like the name of a type, else nothing: error text
 // can hold personal data, and has no bound on its number of values.

@@ -8,12 +8,26 @@ import amqp "github.com/rabbitmq/amqp091-go"
 // A usable number in attemptsHeader, if that is named, replaces the count.
 func Explain(headers amqp.Table, queue, attemptsHeader string) Cause {
 	cause := decide(brokerCause(headers), frameworkCause(headers, queue))
+	for _, amend := range amendments {
+		if cause.Reason != Application {
+			cause = amend(cause, headers, queue)
+		}
+	}
+	cause = cause.diedAtLeast(replays(headers, queue) + 1)
 	if attemptsHeader != "" {
 		if attempts, ok := wireCount(headers[attemptsHeader]); ok {
 			cause.Count = attempts
 		}
 	}
 	return cause
+}
+
+// diedAtLeast raises a known count. Two counts are never added, because either may include the other.
+func (c Cause) diedAtLeast(times int) Cause {
+	if c.Count > 0 {
+		c.Count = max(c.Count, min(times, MaxCount))
+	}
+	return c
 }
 
 // decide picks one of the two records. A framework usually acts after the broker's

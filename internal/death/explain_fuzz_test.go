@@ -20,6 +20,9 @@ func FuzzExplain(f *testing.F) {
 			f.Add(uint8(i), c.queue, name, wireText(value), int64(3))
 		}
 	}
+	for _, name := range []string{"rascal", "retries", "x-shovelled", symfonyFailed, symfonyRetries, symfonyErrors} {
+		f.Add(uint8(len(frameworkCases)-1), "work.XQ", name, `[{"retryCount":9223372036854775807,"exceptionClass":"a b"}]`, int64(MaxCount))
+	}
 	for _, name := range []string{"x-death", "queue", "reason", "count", "time", "tries"} {
 		f.Add(uint8(0), "q\xff.dlq", name, "expired", int64(-5))
 		f.Add(uint8(0), "dlq", name, strings.Repeat("é\xff", 200), int64(math.MaxInt64))

@@ -1,6 +1,9 @@
 package death
 
 import (
+	"fmt"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,6 +123,113 @@ var frameworkCases = []struct {
 
 	{"Watermill", "poison", amqp.Table{"topic_poisoned": "orders", "reason_poisoned": "Timeout"}, Cause{Source: "orders", SourceGuessed: true}},
 	{"Watermill without a topic", "poison", amqp.Table{"reason_poisoned": "slow"}, Cause{}},
+
+	{
+		"Celery", "dlq",
+		withHeaders(rejectedIn("tasks", 1), amqp.Table{"task": "charge", "id": "7", "retries": int32(3)}),
+		Cause{Source: "tasks", Reason: Rejected, Count: 4, Time: diedAt},
+	},
+	{
+		"Celery in the broker's retry loop", "dlq",
+		withHeaders(rejectedIn("tasks", 5), amqp.Table{"task": "charge", "id": "7", "retries": int32(1)}),
+		Cause{Source: "tasks", Reason: Rejected, Count: 5, Time: diedAt},
+	},
+	{"Celery task that never died", "dlq", amqp.Table{"task": "charge", "id": "7", "retries": int32(3)}, Cause{Reason: None}},
+	{
+		"someone else's retries", "dlq",
+		withHeaders(rejectedIn("tasks", 1), amqp.Table{"retries": int32(3)}),
+		Cause{Source: "tasks", Reason: Rejected, Count: 1, Time: diedAt},
+	},
+
+	{
+		"Rascal republished, forwarded, then rejected", "dlq",
+		withHeaders(rejectedIn("orders", 1), rascalHeader(amqp.Table{"republished": int8(2), "forwarded": int8(1)})),
+		Cause{Source: "orders", Reason: Rejected, Count: 4, Time: diedAt},
+	},
+	{
+		"Rascal's attempts in another queue", "dlq",
+		withHeaders(rejectedIn("mail", 1), rascalHeader(amqp.Table{"forwarded": int8(3)})),
+		Cause{Source: "mail", Reason: Rejected, Count: 1, Time: diedAt},
+	},
+	{
+		"Rascal's immediate nack erases the count", "dlq",
+		withHeaders(rejectedIn("orders", 1), rascalHeader(amqp.Table{"immediateNack": true})),
+		Cause{Source: "orders", Time: diedAt},
+	},
+	{"Rascal forwarded to the queue", "parked", rascalHeader(amqp.Table{"republished": int8(3), "forwarded": int8(1)}), Cause{Source: "orders", Count: 4}},
+	{
+		"Rascal forwarded to the queue after waiting", "parked",
+		withHeaders(xDeathOf(deathEntry("wait", "expired", 1)), rascalHeader(amqp.Table{"forwarded": int8(4)})),
+		Cause{Source: "orders", Count: 4},
+	},
+	{
+		"Rascal's message expired in its own queue", "dlq",
+		withHeaders(xDeathOf(deathEntry("orders", "expired", 1)), rascalHeader(amqp.Table{"forwarded": int8(1)})),
+		Cause{Source: "orders", Reason: Expired, Count: 2, Time: diedAt},
+	},
+	{"Rascal forged", "dlq", rascalHeader(amqp.Table{"forwarded": "many"}), Cause{Reason: None}},
+	{"Rascal counts at the bound", "dlq", rascalHeader(amqp.Table{"republished": MaxCount, "forwarded": MaxCount}), Cause{Source: "orders", Count: MaxCount}},
+
+	{"Dramatiq", "orders.XQ", rejectedIn("orders", 1), Cause{Source: "orders", Time: diedAt}},
+	{"Dramatiq from its delay queue", "orders.XQ", rejectedIn("orders.DQ", 1), Cause{Source: "orders.DQ", Time: diedAt}},
+	{"Dramatiq's queue overflowed", "orders.XQ", xDeathOf(deathEntry("orders", "maxlen", 1)), Cause{Source: "orders", Reason: MaxLen, Count: 1, Time: diedAt}},
+	{"someone else's XQ", "all.XQ", rejectedIn("orders", 1), Cause{Source: "orders", Reason: Rejected, Count: 1, Time: diedAt}},
+
+	{"Symfony, PHP serializer", "failed", symfonyWaited("delay_shop_new_orders_4000_retry"), Cause{Source: "new_orders", SourceGuessed: true}},
+	{"Symfony names both alike", "failed", symfonyWaited("delay_async_low_async_low_4000_retry"), Cause{Source: "async_low", SourceGuessed: true}},
+	{"Symfony delayed, with no key", "failed", symfonyWaited("delay_messages__500_delay"), Cause{Source: "messages", SourceGuessed: true}},
+	{"Symfony retried in the failure transport", "failed", symfonyWaited("delay_failed_failed_1000_retry"), Cause{}},
+	{
+		"someone else's delay queue", "dlq", xDeathOf(deathEntry("delay_shop_orders_4000_retry", "expired", 1)),
+		Cause{Source: "delay_shop_orders_4000_retry", Reason: Expired, Count: 1, Time: diedAt},
+	},
+	{"Symfony with no retry", "failed", symfonyStamps(0), Cause{Source: "async", SourceGuessed: true, Count: 1, Exception: `App\Declined`, Time: diedAt}},
+	{
+		"Symfony failed again in the failure transport", "failed",
+		withHeaders(symfonyWaited("delay_failed_failed_2000_retry"), symfonyStamps(1, 2, 3, 0, 1, 2)),
+		Cause{Source: "async", SourceGuessed: true, Count: 6, Exception: `App\Declined`, Time: diedAt},
+	},
+	{"Symfony's history is cut", "failed", symfonyStamps(1, 19, 20, 0), Cause{Source: "async", SourceGuessed: true, Count: 21, Exception: `App\Declined`, Time: diedAt}},
+	{
+		"Symfony with no failure transport", "dlq",
+		withHeaders(rejectedIn("orders", 1), amqp.Table{symfonyRetries: `[{"retryCount":1},{"retryCount":2}]`}),
+		Cause{Source: "orders", Reason: Rejected, Count: 3, Time: diedAt},
+	},
+	{"Symfony forged", "failed", amqp.Table{symfonyFailed: "<xml/>", symfonyRetries: `[{"retryCount":-3}]`, symfonyErrors: `[{"exceptionClass":"card declined"}]`}, Cause{}},
+	{
+		"Symfony, JSON serializer", "failed",
+		withHeaders(symfonyWaited("delay_shop_orders_4000_retry"), symfonyStamps(1, 2, 3, 0)),
+		Cause{Source: "orders", SourceGuessed: true, Count: 4, Exception: `App\Declined`, Time: diedAt},
+	},
+}
+
+func withHeaders(headers, more amqp.Table) amqp.Table {
+	maps.Copy(headers, more)
+	return headers
+}
+
+func rejectedIn(queue string, count int64) amqp.Table {
+	return xDeathOf(deathEntry(queue, "rejected", count))
+}
+
+func rascalHeader(recovery amqp.Table) amqp.Table {
+	return amqp.Table{"rascal": amqp.Table{"originalQueue": "orders", "recovery": amqp.Table{"orders": recovery}}}
+}
+
+func symfonyWaited(queue string) amqp.Table {
+	return xDeathOf(withHeader(deathEntry(queue, "expired", 1), "exchange", "delays"))
+}
+
+func symfonyStamps(retryCounts ...int) amqp.Table {
+	var stamps []string
+	for _, n := range retryCounts {
+		stamps = append(stamps, fmt.Sprintf(`{"retryCount":%d,"redeliveredAt":"2025-03-14T11:20:30+01:00"}`, n))
+	}
+	return amqp.Table{
+		symfonyFailed:  `[{"originalReceiverName":"async"}]`,
+		symfonyRetries: "[" + strings.Join(stamps, ",") + "]",
+		symfonyErrors:  `[{"exceptionClass":"RuntimeException"},{"exceptionClass":"App\\Declined","exceptionCode":0}]`,
+	}
 }
 
 func TestExplainFrameworks(t *testing.T) {

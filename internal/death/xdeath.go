@@ -27,6 +27,16 @@ func brokerCause(headers amqp.Table) Cause {
 	}
 }
 
+// newestEntry returns the message's last death, or nil.
+func newestEntry(headers amqp.Table) amqp.Table {
+	entries, _ := headers["x-death"].([]any)
+	if len(entries) == 0 {
+		return nil
+	}
+	entry, _ := entries[0].(amqp.Table)
+	return entry
+}
+
 // decisiveEntry passes over queues in which the message only ever expired, because
 // those are the waiting half of a retry loop. An entry that is no table comes back nil.
 func decisiveEntry(entries []any) amqp.Table {
