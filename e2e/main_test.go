@@ -171,9 +171,18 @@ func expectContents(t *testing.T, v *lab.VHost, queue string, ids []string) []am
 // expectUntouched is expectContents for a queue that must never have delivered anything.
 func expectUntouched(t *testing.T, v *lab.VHost, queue string, ids []string) {
 	t.Helper()
+	arrivedFlagged := 0
 	for _, delivery := range expectContents(t, v, queue, ids) {
-		if delivery.Redelivered {
+		if !delivery.Redelivered {
+			continue
+		}
+		if !atLeast(v.Broker, "4.3") || delivery.Headers["x-death"] == nil {
 			t.Fatalf("%s: message %s has been delivered before", queue, delivery.MessageId)
 		}
+		arrivedFlagged++
+	}
+	// From 4.3 a dead letter can arrive with the flag set. Then the node must have delivered it only once, just now.
+	if arrivedFlagged > 0 {
+		expectEqual(t, queue+": deliveries of flagged messages", v.Redeliveries(queue), arrivedFlagged)
 	}
 }

@@ -2,7 +2,9 @@ package lab
 
 import (
 	"fmt"
+	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -69,7 +71,8 @@ func (v *VHost) Fail(queue string, n int) []string {
 	return ids
 }
 
-// Return takes a message n times and gives it back each time, as a crashing consumer does.
+// Return takes a message n times and gives it back each time, as a crashing consumer does. It rejects,
+// because from RabbitMQ 4.3 a nack does not count towards the delivery limit.
 func (v *VHost) Return(queue string, n int) {
 	v.t.Helper()
 	for range n {
@@ -91,6 +94,23 @@ func (v *VHost) Ready(queue string) int {
 	state, err := v.Channel().QueueDeclarePassive(queue, false, false, false, false, nil)
 	Check(v.t, err)
 	return state.Messages
+}
+
+// Redeliveries returns how many deliveries from a queue had the redelivered flag, on this node since it
+// started. It needs RabbitMQ 4.0, and unlike the management API it does not lag.
+func (v *VHost) Redeliveries(queue string) int {
+	v.t.Helper()
+	metrics, err := Get(v.Broker.MetricsURL + "/detailed?family=queue_delivery_metrics&vhost=" + url.QueryEscape(v.Name))
+	Check(v.t, err)
+	series := fmt.Sprintf("rabbitmq_detailed_queue_messages_redelivered_total{vhost=%q,queue=%q} ", v.Name, queue)
+	for line := range strings.Lines(string(metrics)) {
+		if value, found := strings.CutPrefix(line, series); found {
+			n, err := strconv.Atoi(strings.TrimSpace(value))
+			Check(v.t, err)
+			return n
+		}
+	}
+	return 0
 }
 
 // AwaitReady waits until a queue has exactly n ready messages.
