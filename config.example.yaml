@@ -11,6 +11,8 @@ rabbitmq:
   password: 'guest'
   # Instead of password. It is read again at each use, so it can be rotated.
   # password_file: /run/secrets/rabbitmq-password
+  # Instead of a user and a password: an OAuth 2 token, for both connections. It is read again at each use too.
+  bearer_token_file: ''
   timeout: 30s
   # For https and amqps: ca_file, cert_file, key_file, server_name, insecure_skip_verify.
   tls: {}
@@ -45,12 +47,43 @@ sample:
   # deletes every message that was read more often than that. A tap has no such risk.
   unlimited_quorum: false
 
-# A tap is a stream beside a dead-letter queue. It gives exact counts, and keeps copies of the
-# messages on the broker. See docs/taps.md.
+# A tap receives a copy of each message that enters a dead-letter queue, and so gives exact counts
+# and causes. It declares queues and exchanges on the broker. See docs/taps.md.
 tap:
   enabled: false
+  # How much of its history a tap keeps.
   max_bytes: 64MiB
   max_age: 7d
+  # A tap that no exporter has used for this long stops receiving.
+  expires: 1h
+
+# What is kept of the newest dead letters, for the queue's page, the API and inspect. Never a body.
+details:
+  # The message id, correlation id, type, app id and trace id.
+  enabled: true
+  # Further headers, by name.
+  headers: []
+
+# The alerts fire above these. See docs/alerts.md.
+alert:
+  # Messages from one source that exhausted their retries, in 5 minutes.
+  exhausted: 0
+  # Dead letters of one source and reason, in 5 minutes.
+  arrived: 0
+  # The age of the oldest dead letter.
+  max_age: 24h
+
+# Labels for a queue's series and alerts. Every matching entry applies, and the first to set a label wins.
+labels: []
+# labels:
+#   - match: '(\w+)\..*'
+#     vhost: '.*'
+#     set: {team: '$1'}       # a label named severity replaces that of the queue's alerts
+
+# Route problems that you know of. They get no series and no exit code, and are listed as accepted.
+accept: []
+# accept:
+#   - {match: 'scratch\..*', vhost: '.*', problem: no_binding, why: 'dropped on purpose'}
 
 # Rules for single queues. The first match wins.
 queues: []
@@ -58,6 +91,6 @@ queues: []
 #   - match: 'parking\..*'
 #     vhost: '.*'
 #     role: dead_letter       # or delay, or ignore; left out: as discovered
-#     max_deaths: 1           # attempts_header, sample and tap can be overridden too, key by key
+#     max_deaths: 1           # also attempts_header, and single keys of sample, tap, details and alert
 #   - match: 'orders\.wait'
 #     tap: {enabled: true}    # on a delay queue, shows messages that circle in a retry loop

@@ -1,35 +1,52 @@
 package collector
 
-import "github.com/dlx-exporter/dlx-exporter/internal/monitor"
+import (
+	"maps"
+	"slices"
 
-func (s scrape) health(snapshot *monitor.Snapshot) {
-	s.flag(s.up, snapshot.Up)
-	s.timestamp(s.lastSuccess, snapshot.LastSuccess)
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+)
+
+func (b *batch) health(snapshot *monitor.Snapshot) {
+	b.flag(b.up, snapshot.Up, nil)
+	b.timestamp(b.lastSuccess, snapshot.LastSuccess, nil)
 	if snapshot.PollDuration > 0 {
-		s.value(s.pollDuration, snapshot.PollDuration.Seconds())
+		b.value(b.pollDuration, snapshot.PollDuration.Seconds(), nil)
 	}
-	for stage, n := range snapshot.Errors {
-		s.value(s.errors, float64(n), string(stage))
+	for _, stage := range slices.Sorted(maps.Keys(snapshot.Errors)) {
+		b.value(b.errors, float64(snapshot.Errors[stage]), labels{}.with("stage", string(stage)))
 	}
-	for limit, exceeded := range snapshot.Exceeded {
-		s.flag(s.limitExceeded, exceeded, string(limit))
+	for _, limit := range slices.Sorted(maps.Keys(snapshot.Exceeded)) {
+		b.flag(b.limitExceeded, snapshot.Exceeded[limit], labels{}.with("limit", string(limit)))
 	}
-	for vhost, visible := range snapshot.Visible {
-		s.flag(s.vhostVisible, visible, vhost)
+	for _, vhost := range slices.Sorted(maps.Keys(snapshot.Visible)) {
+		b.flag(b.vhostVisible, snapshot.Visible[vhost], labels{}.with("vhost", vhost))
 	}
 	if snapshot.Selected.Known {
-		s.value(s.vhostsSelected, float64(snapshot.Selected.V))
+		b.value(b.vhostsSelected, float64(snapshot.Selected.V), nil)
 	}
 }
 
-func (s scrape) routes(snapshot *monitor.Snapshot) {
+func (b *batch) routes(snapshot *monitor.Snapshot) {
+	seen := map[[4]string]bool{}
 	for _, p := range snapshot.Problems {
-		s.value(s.routeProblem, 1, p.VHost, p.Queue, p.Kind, string(p.Severity))
+		// Two problems may differ only in their detail.
+		key := [4]string{p.VHost, p.Queue, p.Kind, string(p.Severity)}
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		configured := b.config.LabelsOf(p.VHost, p.Queue)
+		if severity, ok := configured["severity"]; ok {
+			configured["alert_severity"] = severity
+		}
+		configured["severity"], configured["problem"] = string(p.Severity), p.Kind
+		b.value(b.routeProblem, 1, queueLabels(p.VHost, p.Queue, configured))
 	}
 	for _, held := range snapshot.Pending {
-		s.value(s.pendingDeadLetters, float64(held.Messages), held.VHost, held.Name)
+		b.value(b.pendingDeadLetters, float64(held.Messages), queueLabels(held.VHost, held.Name, b.config.LabelsOf(held.VHost, held.Name)))
 	}
 	for _, waiting := range snapshot.Delayed {
-		s.value(s.delayedMessages, float64(waiting.Messages), waiting.VHost, waiting.Name)
+		b.value(b.delayedMessages, float64(waiting.Messages), labels{}.with("vhost", waiting.VHost).with("exchange", waiting.Name))
 	}
 }

@@ -1,10 +1,14 @@
 package collector
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+)
 
 // metric is a name, a type, labels and help, declared together.
 type metric struct {
-	name, kind string
+	name, help string
+	kind       dto.MetricType
 	labels     []string
 	desc       *prometheus.Desc
 }
@@ -15,7 +19,7 @@ type catalogue struct {
 
 	up, lastSuccess, pollDuration, errors, limitExceeded, vhostVisible, vhostsSelected *metric
 
-	queueInfo, messages, consumers, lastDrain, maxMessages, ttl *metric
+	queueInfo, messages, consumers, lastDrain, maxMessages, ttl, alertThreshold *metric
 
 	sampleStatus, sampleMessages, sampleDeaths, sampleExhausted, sampleExceptions *metric
 	sampleOldest, sampleCoverage, sampleTime                                      *metric
@@ -26,19 +30,19 @@ type catalogue struct {
 }
 
 const (
-	gauge     = "gauge"
-	counter   = "counter"
-	histogram = "histogram"
+	gauge     = dto.MetricType_GAUGE
+	counter   = dto.MetricType_COUNTER
+	histogram = dto.MetricType_HISTOGRAM
 )
 
 func newCatalogue() *catalogue {
 	c := &catalogue{}
-	global := func(kind, name, help string, labels ...string) *metric {
-		m := &metric{name, kind, labels, prometheus.NewDesc(name, help, labels, nil)}
+	global := func(kind dto.MetricType, name, help string, labels ...string) *metric {
+		m := &metric{name, help, kind, labels, prometheus.NewDesc(name, help, labels, nil)}
 		c.all = append(c.all, m)
 		return m
 	}
-	perQueue := func(kind, name, help string, labels ...string) *metric {
+	perQueue := func(kind dto.MetricType, name, help string, labels ...string) *metric {
 		return global(kind, name, help, append([]string{"vhost", "queue"}, labels...)...)
 	}
 
@@ -56,6 +60,7 @@ func newCatalogue() *catalogue {
 	c.lastDrain = perQueue(gauge, "dlx_queue_last_drain_timestamp_seconds", "When the queue was last seen empty or falling, else first seen.", "role")
 	c.maxMessages = perQueue(gauge, "dlx_queue_max_messages", "The queue's length limit.", "role")
 	c.ttl = perQueue(gauge, "dlx_queue_ttl_seconds", "The queue's message TTL.", "role")
+	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default.", "alert")
 
 	c.sampleStatus = perQueue(gauge, "dlx_sample_status", "Whether the queue is sampled, or why not.", "status")
 	c.sampleMessages = perQueue(gauge, "dlx_sample_messages", "Messages that the queue holds now, as far as seen.", "source_queue", "reason")

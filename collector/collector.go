@@ -2,83 +2,87 @@
 package collector
 
 import (
-	"time"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
-	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
+// collector builds series once for each snapshot, and once for each state of a queue's sample and counters.
 type collector struct {
 	metrics  *catalogue
 	snapshot func() *monitor.Snapshot
+
+	mu     sync.Mutex
+	built  *monitor.Snapshot
+	series []series
+	queues map[queueKey]*queueSeries
 }
+
+type queueKey struct{ vhost, name string }
 
 // New returns a collector that calls snapshot once for each scrape.
 func New(snapshot func() *monitor.Snapshot) prometheus.Collector {
-	return collector{newCatalogue(), snapshot}
+	return &collector{metrics: newCatalogue(), snapshot: snapshot}
 }
 
-func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, m := range c.metrics.all {
-		out <- m.desc
+// Describe sends nothing, because the configuration can give any queue more labels.
+func (c *collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	for _, s := range c.current() {
+		out <- s
 	}
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
+// NewGatherer gives the metrics of New together with those of others. It spares each scrape the checking
+// and sorting of every series that a registry would do.
+func NewGatherer(snapshot func() *monitor.Snapshot, others prometheus.Gatherer) prometheus.Gatherer {
+	c := &collector{metrics: newCatalogue(), snapshot: snapshot}
+	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := others.Gather()
+		own := map[*metric]*dto.MetricFamily{}
+		for _, s := range c.current() {
+			family := own[s.of]
+			if family == nil {
+				family = &dto.MetricFamily{Name: &s.of.name, Help: &s.of.help, Type: &s.of.kind}
+				own[s.of], families = family, append(families, family)
+			}
+			family.Metric = append(family.Metric, s.sample)
+		}
+		slices.SortFunc(families, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
+		return families, err
+	})
+}
+
+// current returns the series of the newest snapshot. Nothing changes them afterwards.
+func (c *collector) current() []series {
 	snapshot := c.snapshot()
-	s := scrape{catalogue: c.metrics, out: out}
-	s.health(snapshot)
-	s.routes(snapshot)
-	for _, q := range snapshot.Queues {
-		s.leading = []string{q.VHost, q.Name}
-		s.queue(q)
-		s.sample(q)
-		s.arrivals(q)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if snapshot == c.built {
+		return c.series
 	}
-}
-
-// scrape sends metrics, putting the leading label values first.
-type scrape struct {
-	*catalogue
-	out     chan<- prometheus.Metric
-	leading []string
-}
-
-func (s scrape) value(m *metric, value float64, labels ...string) {
-	valueType := prometheus.GaugeValue
-	if m.kind == counter {
-		valueType = prometheus.CounterValue
+	if c.built != nil && c.built.Config != snapshot.Config {
+		c.queues = nil
 	}
-	s.out <- prometheus.MustNewConstMetric(m.desc, valueType, value, append(s.leading, labels...)...)
-}
-
-func (s scrape) known(m *metric, n optional.Value[int64], labels ...string) {
-	if n.Known {
-		s.value(m, float64(n.V), labels...)
+	b := &batch{catalogue: c.metrics, config: snapshot.Config, series: make([]series, 0, len(c.series))}
+	if b.config == nil {
+		b.config = &config.Config{Settings: config.Settings{Alert: config.DefaultAlert()}}
 	}
-}
-
-func (s scrape) flag(m *metric, set bool, labels ...string) {
-	if set {
-		s.value(m, 1, labels...)
-	} else {
-		s.value(m, 0, labels...)
+	b.health(snapshot)
+	b.routes(snapshot)
+	queues := make(map[queueKey]*queueSeries, len(snapshot.Queues))
+	for i := range snapshot.Queues {
+		q := &snapshot.Queues[i]
+		key := queueKey{q.VHost, q.Name}
+		queues[key] = b.queue(q, c.queues[key])
 	}
-}
-
-func (s scrape) timestamp(m *metric, t time.Time, labels ...string) {
-	if !t.IsZero() {
-		s.value(m, float64(t.UnixMilli())/1000, labels...)
-	}
-}
-
-func (s scrape) histogram(m *metric, h death.Histogram, labels ...string) {
-	buckets := make(map[float64]uint64, len(h.AtMost))
-	for i, bound := range death.Buckets() {
-		buckets[float64(bound)] = h.AtMost[i]
-	}
-	s.out <- prometheus.MustNewConstHistogram(m.desc, h.Count, float64(h.Sum), buckets, append(s.leading, labels...)...)
+	c.built, c.series, c.queues = snapshot, b.series, queues
+	return c.series
 }

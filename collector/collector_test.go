@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -23,6 +25,26 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/metrics.txt")
 
+func load(text string) (*config.Config, error) {
+	file, err := os.CreateTemp("", "config")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.WriteString(text); errors.Join(err, file.Close()) != nil {
+		return nil, errors.New("cannot write the configuration")
+	}
+	return config.Load(config.Sources{File: file.Name()})
+}
+
+func configured(text string) *config.Config {
+	cfg, err := load(text)
+	if err != nil {
+		panic(err)
+	}
+	return cfg
+}
+
 // everything has one queue with every figure, and one of which nothing is known.
 func everything() *monitor.Snapshot {
 	at, exists := time.Unix(1_800_000_000, 0), func(string) bool { return true }
@@ -31,7 +53,8 @@ func everything() *monitor.Snapshot {
 	arrivals.Expect("idle", death.Rejected)
 	arrivals.Add(cause, 3, exists)
 	return &monitor.Snapshot{
-		Up: true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
+		Config: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
+		Up:     true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
 		Errors: map[monitor.Stage]uint64{monitor.StageSample: 1}, Exceeded: map[monitor.Limit]bool{monitor.QueuesLimit: false},
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
 		Pending:  []monitor.Count{{VHost: "/", Name: "work", Messages: 2}},
@@ -82,7 +105,7 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	}
 	exported := []string{"dlx_config_last_reload_successful gauge", "dlx_exporter_build_info gauge"} // serve registers these
 	for _, m := range newCatalogue().all {
-		exported = append(exported, strings.Replace(fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), m.kind), "{}", "", 1))
+		exported = append(exported, strings.Replace(fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), strings.ToLower(m.kind.String())), "{}", "", 1))
 	}
 	expectSameLines(t, "docs/metrics.md", exported, documented)
 }

@@ -1,65 +1,166 @@
 package collector
 
-import "github.com/dlx-exporter/dlx-exporter/internal/monitor"
+import (
+	"cmp"
+	"maps"
+	"slices"
 
-func (s scrape) queue(q monitor.Queue) {
-	role := string(q.Role)
-	s.value(s.queueInfo, 1, role, string(q.Type))
-	s.known(s.messages, q.Messages, role)
-	s.known(s.consumers, q.Consumers, role)
-	s.known(s.maxMessages, q.MaxMessages, role)
-	s.timestamp(s.lastDrain, q.LastDrain, role)
-	if q.TTLSeconds.Known {
-		s.value(s.ttl, q.TTLSeconds.V, role)
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+// queueSeries keeps one queue's series for as long as the configuration stays.
+type queueSeries struct {
+	labels     labels
+	thresholds config.Alert
+	state      part[state]
+	sample     part[*watch.Sample]
+	arrivals   part[counts]
+}
+
+type counts struct {
+	arrivals *death.Arrivals
+	method   watch.Counting
+}
+
+// part is some series, and what they were made from.
+type part[T comparable] struct {
+	from   T
+	series []series
+}
+
+// addTo adds the part's series to a batch, and calls build to do so only if from has changed.
+func (p *part[T]) addTo(b *batch, from T, build func()) {
+	if from == p.from {
+		b.series = append(b.series, p.series...)
+		return
+	}
+	start := len(b.series)
+	build()
+	p.from, p.series = from, slices.Clone(b.series[start:])
+}
+
+// state is all that buildState reads of a queue.
+type state struct {
+	role                                        topology.Role
+	kind                                        topology.QueueType
+	messages, consumers, maxMessages, lag, lost optional.Value[int64]
+	ttl                                         optional.Value[float64]
+	sampling, tap                               status.Code
+	counting                                    watch.Counting
+}
+
+func (b *batch) queue(q *monitor.Queue, kept *queueSeries) *queueSeries {
+	if kept == nil {
+		kept = &queueSeries{labels: queueLabels(q.VHost, q.Name, b.config.LabelsOf(q.VHost, q.Name)), thresholds: b.config.For(q.VHost, q.Name).Alert}
+	}
+	now := state{q.Role, q.Type, q.Messages, q.Consumers, q.MaxMessages, q.Lag, q.Missed, q.TTLSeconds, q.Status.Code, q.Tap.Code, q.Counting}
+	kept.state.addTo(b, now, func() { b.buildState(now, kept) })
+	kept.sample.addTo(b, q.Sample, func() { b.buildSample(q, kept.labels) })
+	kept.arrivals.addTo(b, counts{q.Arrivals, q.Counting}, func() { b.buildArrivals(q, kept.labels) })
+	// Not kept: for an empty queue it moves at every poll.
+	b.timestamp(b.lastDrain, q.LastDrain, kept.labels.with("role", string(q.Role)))
+	return kept
+}
+
+func (b *batch) buildState(s state, q *queueSeries) {
+	withRole := q.labels.with("role", string(s.role))
+	b.value(b.queueInfo, 1, withRole.with("type", string(s.kind)))
+	b.known(b.messages, s.messages, withRole)
+	b.known(b.consumers, s.consumers, withRole)
+	b.known(b.maxMessages, s.maxMessages, withRole)
+	if s.ttl.Known {
+		b.value(b.ttl, s.ttl.V, withRole)
+	}
+	if s.sampling != "" {
+		b.value(b.sampleStatus, 1, q.labels.with("status", string(s.sampling)))
+	}
+	if s.tap != "" {
+		b.value(b.tapStatus, 1, q.labels.with("status", string(s.tap)))
+	}
+	b.known(b.streamLag, s.lag, q.labels)
+	b.known(b.streamMissed, s.lost, q.labels)
+	if s.counting != "" {
+		b.value(b.countingInfo, 1, q.labels.with("method", string(s.counting)))
+		b.buildThresholds(q.thresholds, q.labels)
 	}
 }
 
-func (s scrape) sample(q monitor.Queue) {
-	if q.Status.Code != "" {
-		s.value(s.sampleStatus, 1, string(q.Status.Code))
+func (b *batch) buildThresholds(set config.Alert, l labels) {
+	usual := config.DefaultAlert()
+	if set.Arrived != usual.Arrived {
+		b.value(b.alertThreshold, float64(set.Arrived), l.with("alert", "arrived"))
 	}
+	if set.Exhausted != usual.Exhausted {
+		b.value(b.alertThreshold, float64(set.Exhausted), l.with("alert", "exhausted"))
+	}
+	if set.MaxAge != usual.MaxAge {
+		b.value(b.alertThreshold, set.MaxAge.Seconds(), l.with("alert", "max_age_seconds"))
+	}
+}
+
+func (b *batch) buildSample(q *monitor.Queue, l labels) {
 	sample := q.Sample
 	if sample == nil {
 		return
 	}
-	exhausted := map[string]int{}
+	from, exhausted := b.bySource(q.VHost, q.Name), map[string]int{}
 	for _, group := range sample.Groups {
-		s.value(s.sampleMessages, float64(group.Messages), group.Source, string(group.Reason))
+		b.value(b.sampleMessages, float64(group.Messages), from(group.Source).with("reason", string(group.Reason)))
 		exhausted[group.Source] += group.Exhausted
 	}
-	for source, n := range exhausted {
-		s.value(s.sampleExhausted, float64(n), source)
+	for _, source := range slices.Sorted(maps.Keys(exhausted)) {
+		b.value(b.sampleExhausted, float64(exhausted[source]), from(source))
 	}
-	for reason, deaths := range sample.Deaths {
-		s.histogram(s.sampleDeaths, deaths, string(reason))
+	for _, reason := range slices.Sorted(maps.Keys(sample.Deaths)) {
+		b.histogram(b.sampleDeaths, sample.Deaths[reason], l.with("reason", string(reason)))
 	}
-	for exception, n := range sample.Exceptions {
-		s.value(s.sampleExceptions, float64(n), exception)
+	for _, exception := range slices.Sorted(maps.Keys(sample.Exceptions)) {
+		b.value(b.sampleExceptions, float64(sample.Exceptions[exception]), l.with("exception", exception))
 	}
-	s.timestamp(s.sampleOldest, sample.Oldest)
-	s.timestamp(s.sampleTime, sample.Time)
+	b.timestamp(b.sampleOldest, sample.Oldest, l)
+	b.timestamp(b.sampleTime, sample.Time, l)
 	if sample.Coverage.Known {
-		s.value(s.sampleCoverage, sample.Coverage.V)
+		b.value(b.sampleCoverage, sample.Coverage.V, l)
 	}
 }
 
-func (s scrape) arrivals(q monitor.Queue) {
-	if q.Counting != "" {
-		s.value(s.countingInfo, 1, string(q.Counting))
-	}
-	if q.Tap.Code != "" {
-		s.value(s.tapStatus, 1, string(q.Tap.Code))
-	}
-	s.known(s.streamLag, q.Lag)
-	s.known(s.streamMissed, q.Missed)
-	if q.Arrivals == nil {
+func (b *batch) buildArrivals(q *monitor.Queue, l labels) {
+	arrivals := q.Arrivals
+	if arrivals == nil {
 		return
 	}
-	for origin, n := range q.Arrivals.ByOrigin {
-		s.value(s.deadLetters, float64(n), origin.Source, string(origin.Reason))
+	from := b.bySource(q.VHost, q.Name)
+	for _, origin := range slices.SortedFunc(maps.Keys(arrivals.ByOrigin), func(a, b death.Origin) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason))
+	}) {
+		sample := b.value(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).with("reason", string(origin.Reason)))
+		sample.Counter.Exemplar = exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason })
 	}
-	for source, n := range q.Arrivals.Exhausted {
-		s.value(s.retriesExhausted, float64(n), source)
+	for _, source := range slices.Sorted(maps.Keys(arrivals.Exhausted)) {
+		sample := b.value(b.retriesExhausted, float64(arrivals.Exhausted[source]), from(source))
+		sample.Counter.Exemplar = exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == source && m.Exhausted })
 	}
-	s.histogram(s.arrivalDeaths, q.Arrivals.Deaths)
+	// Where only depths were counted, death counts are unknown and not 0.
+	if q.Counting != watch.ByDepth || len(arrivals.Exhausted) > 0 || arrivals.Deaths.Count > 0 {
+		b.histogram(b.arrivalDeaths, arrivals.Deaths, l)
+	}
+}
+
+// exemplar names the trace of the newest counted message that fits. It has no time, so Prometheus takes
+// that of the scrape: times of death come out of order, and it would refuse those.
+func exemplar(recent []watch.Message, fits func(*watch.Message) bool) *dto.Exemplar {
+	for i := range recent {
+		if m := &recent[i]; m.Counted && m.TraceID != "" && fits(m) {
+			return &dto.Exemplar{Label: labels{}.with("trace_id", m.TraceID), Value: new(1.0)}
+		}
+	}
+	return nil
 }

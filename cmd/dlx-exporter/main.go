@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -69,9 +70,13 @@ func run(args []string) error {
 		PlaceHolder("URL").StringVar(&c.sources.Flags.ManagementURL)
 	c.app.Flag("rabbitmq.amqp-url", "URL for AMQP ($DLX_AMQP_URL). Default: the management host, on the port that the broker reports.").
 		PlaceHolder("URL").StringVar(&c.sources.Flags.AMQPURL)
+	var tapEnabled, tapFlagGiven bool
+	c.app.Flag("tap.enabled", "Give each dead-letter queue a tap, for exact counts and causes ($DLX_TAP_ENABLED). It declares queues on the broker.").
+		IsSetByUser(&tapFlagGiven).BoolVar(&tapEnabled)
 	c.sources.Environment = config.Overrides{
 		ManagementURL: os.Getenv("DLX_MANAGEMENT_URL"), AMQPURL: os.Getenv("DLX_AMQP_URL"),
 		Username: os.Getenv("DLX_USERNAME"), Password: os.Getenv("DLX_PASSWORD"),
+		TapEnabled: os.Getenv("DLX_TAP_ENABLED"),
 	}
 	logflag.AddFlags(c.app, &c.log)
 	server := c.addServe()
@@ -88,6 +93,9 @@ func run(args []string) error {
 	if err != nil {
 		return fmt.Errorf("%s; try --help", userInfo.ReplaceAllString(err.Error(), "<login>@"))
 	}
+	if tapFlagGiven {
+		c.sources.Flags.TapEnabled = strconv.FormatBool(tapEnabled)
+	}
 	cfg, err := config.Load(c.sources)
 	if err != nil {
 		return err
@@ -95,6 +103,9 @@ func run(args []string) error {
 	if *checkOnly {
 		if err := server.checkWebConfig(); err != nil {
 			return err
+		}
+		for _, warning := range cfg.Warnings() {
+			fmt.Println("Warning:", warning)
 		}
 		fmt.Println("The configuration is valid.")
 		return nil

@@ -16,6 +16,7 @@ type Config struct {
 	TopologyInterval time.Duration `yaml:"topology_interval"`
 	Settings         `yaml:",inline"`
 	Queues           []Rule       `yaml:"queues"`
+	Labels           []Labelling  `yaml:"labels"`
 	Accept           []Acceptance `yaml:"accept"`
 }
 
@@ -35,7 +36,18 @@ type Settings struct {
 	Sample         Sample  `yaml:"sample"`
 	Tap            Tap     `yaml:"tap"`
 	Details        Details `yaml:"details"`
+	Alert          Alert   `yaml:"alert"`
 }
+
+// Alert has the thresholds above which a queue's alerts fire.
+type Alert struct {
+	Exhausted Threshold     `yaml:"exhausted"`
+	Arrived   Threshold     `yaml:"arrived"`
+	MaxAge    time.Duration `yaml:"max_age"`
+}
+
+// DefaultAlert is what the alert rules assume of a queue that exports no threshold.
+func DefaultAlert() Alert { return Alert{MaxAge: 24 * time.Hour} }
 
 // Sample says whether, how often and how far a dead-letter queue is read.
 type Sample struct {
@@ -96,6 +108,7 @@ func defaults() *Config {
 			},
 			Tap:     Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour},
 			Details: Details{Enabled: true},
+			Alert:   DefaultAlert(),
 		},
 	}
 }

@@ -63,6 +63,8 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = parseBool(text)
 	case *int:
 		*into, err = parseCount(text)
+	case *Threshold:
+		*into, err = parseThreshold(text)
 	case *Size:
 		*into, err = parseSize(text)
 	case *time.Duration:
@@ -75,6 +77,10 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		return d.rules(node, path, into)
 	case *[]string:
 		return d.names(node, path, into)
+	case *[]Labelling:
+		return d.labellings(node, path, into)
+	case *Labels:
+		return d.labels(node, path, into)
 	case *[]Acceptance:
 		return d.acceptances(node, path, into)
 	default:

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,9 +25,10 @@ type Sources struct {
 	Flags       Overrides
 }
 
-// Overrides are connection settings from the environment or the command line. Empty means not set.
+// Overrides are settings from the environment or the command line. Empty means not set.
 type Overrides struct {
 	ManagementURL, AMQPURL, Username, Password string
+	TapEnabled                                 string
 }
 
 // Load reads and validates the configuration. A flag beats the environment, which beats the file.
@@ -44,11 +46,34 @@ func Load(from Sources) (*Config, error) {
 	if err := broker.override(from.Flags, "--rabbitmq.management-url", "--rabbitmq.amqp-url"); err != nil {
 		return nil, err
 	}
+	if err := d.config.overrideTap(cmp.Or(from.Flags.TapEnabled, from.Environment.TapEnabled)); err != nil {
+		return nil, fmt.Errorf("DLX_TAP_ENABLED: %w", err) // the flag's value is always valid
+	}
 	broker.fillDefaults()
 	if _, _, err := broker.Login(); err != nil {
 		return nil, fmt.Errorf("%s: %w", from.File, d.failAt(".rabbitmq.password_file", err.Error()))
 	}
+	if broker.BearerTokenFile != "" {
+		// An expired token may be about to be renewed, so it fails polls and not the start.
+		if _, _, err := broker.Token(); err != nil && !errors.Is(err, ErrTokenExpired) {
+			return nil, fmt.Errorf("%s: %w", from.File, d.failAt(".rabbitmq.bearer_token_file", err.Error()))
+		}
+	}
 	return d.config, nil
+}
+
+// overrideTap replaces the global tap.enabled. A rule that sets its own keeps it.
+func (c *Config) overrideTap(text string) (err error) {
+	if text == "" {
+		return nil
+	}
+	c.Tap.Enabled, err = parseBool(text)
+	for i, rule := range c.Queues {
+		if !rule.NamesTap {
+			c.Queues[i].Tap.Enabled = c.Tap.Enabled
+		}
+	}
+	return err
 }
 
 func (d *decoder) file(path string) error {
@@ -110,13 +135,16 @@ func syntaxError(data []byte, err error) error {
 // connection checks the rabbitmq section of a file in dir.
 func (d *decoder) connection(dir string) error {
 	broker := &d.config.RabbitMQ
-	for _, path := range []*string{&broker.PasswordFile, &broker.TLS.CAFile, &broker.TLS.CertFile, &broker.TLS.KeyFile} {
+	for _, path := range []*string{&broker.PasswordFile, &broker.BearerTokenFile, &broker.TLS.CAFile, &broker.TLS.CertFile, &broker.TLS.KeyFile} {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}
 	if broker.Password.reveal() != "" && broker.PasswordFile != "" {
 		return d.failAt(".rabbitmq.password_file", "is set together with password; keep one of the two")
+	}
+	if broker.BearerTokenFile != "" && (broker.Password.reveal() != "" || broker.PasswordFile != "") {
+		return d.failAt(".rabbitmq.bearer_token_file", "is set together with password or password_file; keep one of them")
 	}
 	if err := broker.TLS.load(); err != nil {
 		return d.failAt(".rabbitmq.tls", err.Error()+"; ca_file, cert_file and key_file must be readable PEM files, the last two set together")
@@ -134,5 +162,6 @@ func (d *decoder) connection(dir string) error {
 	if written.PasswordFile != "" {
 		broker.Password, broker.PasswordFile = Secret{}, written.PasswordFile
 	}
+	broker.BearerTokenFile = written.BearerTokenFile
 	return nil
 }

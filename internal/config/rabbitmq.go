@@ -16,13 +16,14 @@ import (
 
 // RabbitMQ says how to reach the broker. After loading, its URLs hold no credentials.
 type RabbitMQ struct {
-	ManagementURL string        `yaml:"management_url"`
-	AMQPURL       string        `yaml:"amqp_url"`
-	Username      string        `yaml:"username"`
-	Password      Secret        `yaml:"password"`
-	PasswordFile  string        `yaml:"password_file"`
-	Timeout       time.Duration `yaml:"timeout"`
-	TLS           TLS           `yaml:"tls"`
+	ManagementURL   string        `yaml:"management_url"`
+	AMQPURL         string        `yaml:"amqp_url"`
+	Username        string        `yaml:"username"`
+	Password        Secret        `yaml:"password"`
+	PasswordFile    string        `yaml:"password_file"`
+	BearerTokenFile string        `yaml:"bearer_token_file"`
+	Timeout         time.Duration `yaml:"timeout"`
+	TLS             TLS           `yaml:"tls"`
 
 	// A login inside the AMQP URL serves that connection alone.
 	amqpUsername string
@@ -68,20 +69,35 @@ func (r RabbitMQ) Login() (username, password string, err error) {
 	if r.PasswordFile == "" {
 		return r.Username, r.Password.reveal(), nil
 	}
-	data, err := os.ReadFile(r.PasswordFile)
+	password, err = readSecret("password_file", r.PasswordFile, "password")
+	return r.Username, password, err
+}
+
+func readSecret(key, path, what string) (string, error) {
+	data, err := os.ReadFile(path)
 	if err != nil {
-		// The path is left out, in case the password itself was written in its place.
-		return "", "", fmt.Errorf("cannot read password_file: %w; check its path and permissions", errors.Unwrap(err))
+		// The path is left out, in case the secret itself was written in its place.
+		return "", fmt.Errorf("cannot read %s: %w; check its path and permissions", key, errors.Unwrap(err))
 	}
-	password = strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
-	if password == "" {
-		return "", "", errors.New("password_file is empty; write the password into it")
+	secret := strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
+	if secret == "" {
+		return "", fmt.Errorf("%s is empty; write the %s into it", key, what)
 	}
-	return r.Username, password, nil
+	return secret, nil
+}
+
+// AMQPUsesToken reports whether AMQP connections log in with the bearer token.
+func (r RabbitMQ) AMQPUsesToken() bool {
+	return r.BearerTokenFile != "" && r.amqpPassword.reveal() == ""
 }
 
 // AMQPLogin returns the credentials for AMQP connections.
 func (r RabbitMQ) AMQPLogin() (username, password string, err error) {
+	if r.AMQPUsesToken() {
+		// The broker takes the user from the token.
+		token, _, err := r.Token()
+		return "", token, err
+	}
 	if r.amqpUsername != "" && r.amqpPassword.reveal() != "" {
 		return r.amqpUsername, r.amqpPassword.reveal(), nil
 	}
@@ -107,13 +123,13 @@ func (r *RabbitMQ) override(with Overrides, managementName, amqpName string) err
 func (r *RabbitMQ) setLogin(username, password string) {
 	r.Username = cmp.Or(username, r.Username)
 	if password != "" {
-		r.Password, r.PasswordFile = newSecret(password), ""
+		r.Password, r.PasswordFile, r.BearerTokenFile = newSecret(password), "", ""
 	}
 }
 
 // adoptAMQPLogin lets a login that was given only in the AMQP URL serve both connections.
 func (r *RabbitMQ) adoptAMQPLogin() {
-	if r.Username == "" && r.Password.reveal() == "" && r.PasswordFile == "" {
+	if r.Username == "" && r.Password.reveal() == "" && r.PasswordFile == "" && r.BearerTokenFile == "" {
 		r.setLogin(r.amqpUsername, r.amqpPassword.reveal())
 	}
 }

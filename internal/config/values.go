@@ -26,6 +26,9 @@ type Pattern struct{ re *regexp.Regexp }
 // Size is a number of bytes.
 type Size int64
 
+// Threshold is a number of messages, which may be 0.
+type Threshold int
+
 // Matches reports whether the pattern matches the whole name.
 func (p Pattern) Matches(name string) bool { return p.re != nil && p.re.MatchString(name) }
 
@@ -70,6 +73,14 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("must be a whole number from 1 to %d, in plain digits", maxCount)
 	}
 	return n, nil
+}
+
+func parseThreshold(text string) (Threshold, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, errors.New("must be a whole number of messages, 0 or more, in plain digits")
+	}
+	return Threshold(n), nil
 }
 
 func parseBool(text string) (bool, error) {

@@ -10,6 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 )
 
 // MaxResponseBytes bounds one reply of the management API. A list of 5,000 queues has under 5 MiB.
@@ -31,7 +34,7 @@ func (e statusError) Error() string {
 	hint := "check the broker, and any proxy in front of it"
 	switch {
 	case e.Is(ErrRefused):
-		hint = "the broker refused the login or the access; check the username and password, the user's monitoring tag and its permissions"
+		hint = "the broker refused the login or the access; check the username and password or the token, the user's management or monitoring tag, and its permissions"
 	case e.Is(ErrNotFound) || e < http.StatusBadRequest:
 		hint = "check management_url, with its scheme and any path prefix"
 	}
@@ -105,17 +108,19 @@ func (c *Client) timedOut() error {
 }
 
 func (c *Client) exchange(request *http.Request) ([]byte, error) {
-	username, password, err := c.config.Login()
+	expiry, err := c.authorize(request)
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(username, password)
 	request.Close = false
 	response, err := c.http.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized && !expiry.IsZero() && time.Now().After(expiry) {
+		return nil, fmt.Errorf("%w while the request was under way; renew it earlier", config.ErrTokenExpired)
+	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return nil, statusError(response.StatusCode)
 	}

@@ -1,0 +1,106 @@
+package collector
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+)
+
+// series is one sample of a metric, ready to be encoded.
+type series struct {
+	of     *metric
+	sample *dto.Metric
+}
+
+func (s series) Desc() *prometheus.Desc { return s.of.desc }
+
+func (s series) Write(out *dto.Metric) error {
+	out.Label, out.Gauge, out.Counter, out.Histogram = s.sample.Label, s.sample.Gauge, s.sample.Counter, s.sample.Histogram
+	return nil
+}
+
+// labels are sorted by name. Series share them, so they are never changed.
+type labels []*dto.LabelPair
+
+// with returns a copy that has one more label.
+func (l labels) with(name, value string) labels {
+	i, _ := slices.BinarySearchFunc(l, name, func(pair *dto.LabelPair, name string) int { return strings.Compare(pair.GetName(), name) })
+	return slices.Concat(l[:i], labels{{Name: &name, Value: new(strings.ToValidUTF8(value, "\uFFFD"))}}, l[i:])
+}
+
+func queueLabels(vhost, queue string, configured config.Labels) labels {
+	l := labels{}.with("vhost", vhost).with("queue", queue)
+	for name, value := range configured {
+		l = l.with(name, value)
+	}
+	return l
+}
+
+// bySource gives the labels of a queue's series for each source. The source's configured labels win.
+func (b *batch) bySource(vhost, queue string) func(source string) labels {
+	own, made := b.config.LabelsOf(vhost, queue), map[string]labels{}
+	return func(source string) labels {
+		if made[source] == nil {
+			configured := maps.Clone(own)
+			if source != "" && source != death.Overflow {
+				maps.Copy(configured, b.config.LabelsOf(vhost, source))
+			}
+			made[source] = queueLabels(vhost, queue, configured).with("source_queue", source)
+		}
+		return made[source]
+	}
+}
+
+// batch gathers the series of one snapshot.
+type batch struct {
+	*catalogue
+	config *config.Config
+	series []series
+}
+
+func (b *batch) value(m *metric, value float64, l labels) *dto.Metric {
+	sample := &dto.Metric{Label: l}
+	if m.kind == counter {
+		sample.Counter = &dto.Counter{Value: &value}
+	} else {
+		sample.Gauge = &dto.Gauge{Value: &value}
+	}
+	b.series = append(b.series, series{m, sample})
+	return sample
+}
+
+func (b *batch) known(m *metric, n optional.Value[int64], l labels) {
+	if n.Known {
+		b.value(m, float64(n.V), l)
+	}
+}
+
+func (b *batch) flag(m *metric, set bool, l labels) {
+	if set {
+		b.value(m, 1, l)
+	} else {
+		b.value(m, 0, l)
+	}
+}
+
+func (b *batch) timestamp(m *metric, t time.Time, l labels) {
+	if !t.IsZero() {
+		b.value(m, float64(t.UnixMilli())/1000, l)
+	}
+}
+
+func (b *batch) histogram(m *metric, h death.Histogram, l labels) {
+	histogram := &dto.Histogram{SampleCount: &h.Count, SampleSum: new(float64(h.Sum))}
+	for i, bound := range death.Buckets() {
+		histogram.Bucket = append(histogram.Bucket, &dto.Bucket{UpperBound: new(float64(bound)), CumulativeCount: &h.AtMost[i]})
+	}
+	b.series = append(b.series, series{m, &dto.Metric{Label: l, Histogram: histogram}})
+}

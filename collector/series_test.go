@@ -1,0 +1,148 @@
+package collector
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+const openMetrics = "application/openmetrics-text"
+
+func scrape(from prometheus.Gatherer, accept string) string {
+	request, response := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+	request.Header.Set("Accept", accept)
+	promhttp.HandlerFor(from, promhttp.HandlerOpts{EnableOpenMetrics: true}).ServeHTTP(response, request)
+	return response.Body.String()
+}
+
+// both follow a variable: the gatherer, and the collector behind a registry's checks.
+func both(snapshot **monitor.Snapshot) (direct, checked prometheus.Gatherer) {
+	current := func() *monitor.Snapshot { return *snapshot }
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(New(current))
+	return NewGatherer(current, prometheus.NewRegistry()), registry
+}
+
+func expectLines(t *testing.T, text string, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		if !slices.Contains(strings.Split(text, "\n"), line) {
+			t.Errorf("no line %s in:\n%s", line, text)
+		}
+	}
+}
+
+func TestConfiguredLabelsGoOnEverySeriesAndTheSourceWins(t *testing.T) {
+	s := everything()
+	s.Problems = append(s.Problems, s.Problems...)
+	s.Config = configured(`
+alert: {arrived: 5, max_age: 1h}
+labels:
+  - {match: work, set: {team: shop, severity: info}}
+  - {match: 'dlq|"new"\n', set: {team: platform, tier: '2'}}`)
+	direct, checked := both(&s)
+	text := scrape(direct, "")
+	expectSameLines(t, "the registry", strings.Split(text, "\n"), strings.Split(scrape(checked, ""), "\n"))
+	expectLines(t, text,
+		`dlx_dead_letters_total{queue="dlq",reason="application",severity="info",source_queue="work",team="shop",tier="2",vhost="/"} 1`,
+		`dlx_retries_exhausted_total{queue="dlq",source_queue="idle",team="platform",tier="2",vhost="/"} 0`,
+		`dlx_route_problem{alert_severity="info",problem="no_binding",queue="work",severity="loss",team="shop",vhost="/"} 1`,
+		`dlx_alert_threshold{alert="arrived",queue="dlq",team="platform",tier="2",vhost="/"} 5`,
+		`dlx_alert_threshold{alert="max_age_seconds",queue="dlq",team="platform",tier="2",vhost="/"} 3600`)
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, `queue="`) && !strings.Contains(line, `team="`) || strings.Contains(line, `alert="exhausted"`) {
+			t.Error(line)
+		}
+	}
+}
+
+func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
+	for _, s := range (&collector{metrics: newCatalogue(), snapshot: everything}).current() {
+		var names []string
+		for _, pair := range s.sample.Label {
+			names = append(names, pair.GetName())
+		}
+		if want := slices.Sorted(slices.Values(s.of.labels)); !slices.Equal(names, want) {
+			t.Errorf("%s has %v, want %v", s.of.name, names, want)
+		}
+		for _, name := range names {
+			if _, err := load("labels: [{match: a, set: {" + name + ": b}}]"); err == nil && name != "severity" {
+				t.Errorf("the configuration may set %s, which %s has", name, s.of.name)
+			}
+		}
+	}
+}
+
+func TestKeptSeriesFollowEveryChange(t *testing.T) {
+	s := everything()
+	kept, _ := both(&s)
+	for name, change := range map[string]func(*monitor.Snapshot, *monitor.Queue){
+		"depth":     func(_ *monitor.Snapshot, q *monitor.Queue) { q.Messages = optional.Of[int64](77) },
+		"no sample": func(_ *monitor.Snapshot, q *monitor.Queue) { q.Sample = nil },
+		"arrivals":  func(_ *monitor.Snapshot, q *monitor.Queue) { q.Arrivals = death.NewArrivals() },
+		"name":      func(_ *monitor.Snapshot, q *monitor.Queue) { q.Name = "renamed" },
+		"configuration": func(s *monitor.Snapshot, _ *monitor.Queue) {
+			s.Config = configured("labels: [{match: .*, set: {a: b}}]")
+		},
+	} {
+		before, next := scrape(kept, ""), *s
+		next.Queues = slices.Clone(s.Queues)
+		change(&next, &next.Queues[0])
+		s = &next
+		fresh, _ := both(&s)
+		if got := scrape(kept, ""); got == before || got != scrape(fresh, "") {
+			t.Errorf("after a change of %s:\n%s", name, got)
+		}
+	}
+}
+
+func TestExemplarsNameTheNewestCountedTrace(t *testing.T) {
+	s := everything()
+	s.Config = nil
+	message := func(trace string, counted, exhausted bool) watch.Message {
+		return watch.Message{Source: "work", Reason: death.Application, Counted: counted, Exhausted: exhausted, Details: death.Details{TraceID: trace}}
+	}
+	s.Queues[0].Recent = []watch.Message{message("backlog", false, true), message("", true, true), message("new", true, false), message("old", true, true)}
+	direct, _ := both(&s)
+	expectLines(t, scrape(direct, openMetrics),
+		`dlx_dead_letters_total{queue="dlq",reason="application",source_queue="work",vhost="/"} 1.0 # {trace_id="new"} 1.0`,
+		`dlx_retries_exhausted_total{queue="dlq",source_queue="work",vhost="/"} 1.0 # {trace_id="old"} 1.0`,
+		`dlx_retries_exhausted_total{queue="dlq",source_queue="idle",vhost="/"} 0.0`)
+}
+
+// BenchmarkScrape has 250 dead-letter queues with 10 sources each, and a new snapshot for each scrape.
+func BenchmarkScrape(b *testing.B) {
+	s := everything()
+	queue := s.Queues[0]
+	s.Queues = nil
+	for i := range 250 {
+		queue.Name, queue.Arrivals = fmt.Sprintf("service-%d.dlq", i), death.NewArrivals()
+		for source := range 10 {
+			queue.Arrivals.Expect(fmt.Sprintf("service-%d.work-%d", i, source), death.Rejected)
+		}
+		s.Queues = append(s.Queues, queue)
+	}
+	direct, checked := both(&s)
+	for name, from := range map[string]prometheus.Gatherer{"gatherer": direct, "registry": checked} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				s = new(*s)
+				if families, err := from.Gather(); err != nil || len(families) == 0 {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,30 @@
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+// A queue that is woken more often than this may never be idle long enough to write its messages to disk.
+const safeInterval = 10 * time.Second
+
+// Warnings names the settings that are valid but put messages at risk.
+func (c *Config) Warnings() []string {
+	var warnings []string
+	check := func(key string, interval time.Duration) {
+		if interval < safeInterval {
+			warnings = append(warnings, fmt.Sprintf("%s is %s. On RabbitMQ 4, waking a classic queue this often delays the writing of its "+
+				"dead letters to disk, so a crash of the broker can lose them. Use 15s or more in production.", key, interval))
+		}
+	}
+	check("poll_interval", c.PollInterval)
+	if c.Sample.Enabled {
+		check("sample.interval", c.Sample.Interval)
+	}
+	for i, rule := range c.Queues {
+		if rule.Sample.Enabled && (!c.Sample.Enabled || rule.Sample.Interval != c.Sample.Interval) {
+			check(fmt.Sprintf("queues[%d].sample.interval", i), rule.Sample.Interval)
+		}
+	}
+	return warnings
+}
