@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -50,9 +49,7 @@ func ContentsOf(q monitor.Queue, now time.Time) Contents {
 	case seen == depth:
 		c.Summary = "all " + Number(seen) + " seen"
 	default:
-		// Rounded down, so that it never says 100%.
-		c.Summary = fmt.Sprintf("%s of %s seen (%g%%)", Number(seen), Number(depth), math.Floor(float64(seen)/float64(depth)*1000)/10)
-		c.Why = whyUnseen(q, ago)
+		c.Summary, c.Why = fmt.Sprintf("%s of %s seen", Number(seen), Number(depth)), whyUnseen(q, ago)
 	}
 	return c
 }

@@ -31,10 +31,10 @@ func TestContentsAgreeWithTheDepthOrSayWhyNot(t *testing.T) {
 	}{
 		{holding(7, 7), "all 7 seen", "^$", 0, false},
 		{fixture.DLQ("dlq", 0), "empty", "^$", 0, false},
-		{holding(301, 1), "1 of 301 seen (0.3%)", "came after the read 1s ago", 300, true},
-		{holding(100_000, 99_999), "99,999 of 100,000 seen (99.9%)", "past its limit", 1, true},
+		{holding(301, 1), "1 of 301 seen", "came after the read 1s ago", 300, true},
+		{holding(100_000, 99_999), "99,999 of 100,000 seen", "past its limit", 1, true},
 		{holding(0, 41), "41 seen 1s ago", "have left since", 0, false},
-		{tapped, "5 of 100 seen (5%)", "Its tap shows the newest", 95, true},
+		{tapped, "5 of 100 seen", "Its tap shows the newest", 95, true},
 		{noDepth, "5 seen", "no depth", 0, true},
 		{fixture.Unread(holding(9, 9)), "contents not read", "^$", 9, true},
 		{fixture.Unread(noDepth), "contents not read", "^$", 0, true},

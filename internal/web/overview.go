@@ -83,7 +83,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		if f.Failing() {
 			p.Failing++
 		}
-		if p.Matching > shortList && f.Empty() && f.Arrived == 0 {
+		if p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 {
 			p.Quiet = append(p.Quiet, f)
 		} else {
 			p.Queues = append(p.Queues, f)

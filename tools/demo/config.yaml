@@ -3,6 +3,7 @@
 poll_interval: 2s
 topology_interval: 10s
 sample: {interval: 2s}
+details: {headers: [tenant]}
 queues:
-  - match: 'payments\.dlq'
+  - match: '(payments|refunds)\.dlq'
     tap: {enabled: true}

@@ -27,7 +27,7 @@ func main() {
 			shop = startAll(t, dir, *version)
 		}
 		for round, end := 0, time.Now().Add(*lasts); time.Now().Before(end); round++ {
-			failSome(shop, round)
+			failSome(t, shop, round)
 			time.Sleep(2 * time.Second)
 		}
 	})
@@ -60,7 +60,7 @@ func startAll(t lab.Failer, dir, version string) *lab.VHost {
 	monitoring := lab.StartMonitoring(t, dir, lab.MonitoringOptions{Target: address, Interval: "5s", PrometheusPort: port(9090), AlertmanagerPort: port(9093)})
 
 	fmt.Printf(`
-  Status page    http://%[1]s/
+  Status page    http://%[1]s/  (click a queue for its newest messages and their traces)
   Metrics        http://%[1]s/metrics
   Alerts         %[2]s/classic/alerts  (DLXRetriesExhausted fires within a minute)
   Prometheus     %[2]s
@@ -69,6 +69,7 @@ func startAll(t lab.Failer, dir, version string) *lab.VHost {
 
   In another terminal:
     %[6]s --rabbitmq.management-url %[5]s inspect
+    %[6]s --rabbitmq.management-url %[5]s inspect refunds.dlq --messages 3
     %[6]s --rabbitmq.management-url %[5]s check
 
 Ctrl-C stops everything.

@@ -1,10 +1,6 @@
 package main
 
 import (
-	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
@@ -25,6 +21,10 @@ func openShop(t lab.Failer, broker *lab.Broker) *lab.VHost {
 	// A quorum dead-letter queue, which must never be read. config.yaml taps it.
 	v.Queue("payments", v.DLQ("payments.dlq", lab.Type("quorum")), lab.Type("quorum"), lab.DeliveryLimit(2))
 
+	// A dead-letter queue that a consumer empties at once, so only its tap sees what went through.
+	v.Queue("refunds", v.DLQ("refunds.dlq"))
+	archive(t, v, "refunds.dlq")
+
 	// A framework's error queue.
 	v.Queue("shipping")
 	v.Queue("shipping_error")
@@ -37,31 +37,14 @@ func openShop(t lab.Failer, broker *lab.Broker) *lab.VHost {
 	return v
 }
 
-func failSome(v *lab.VHost, round int) {
-	v.Fail("emails", 1+round%3)
-	v.Send("quotes", 1)
-	v.Send("clicks", round%2)
-	v.Fail("invoices", 1)
-	v.Send("payments", 1)
-	if round%3 == 0 {
-		v.Reject("payments", 1)
-	} else {
-		v.Return("payments", 3)
-	}
-	if round%4 == 0 {
-		v.Send("orders", 1)
-		v.Reject("orders", 3)
-		v.Park("orders", "", "orders.parking")
-		v.Publish("", "shipping_error", 1, amqp.Publishing{Headers: amqp.Table{
-			"MT-Reason":              "fault",
-			"MT-Fault-InputAddress":  "rabbitmq://localhost/shop/shipping",
-			"MT-Fault-ExceptionType": "System.TimeoutException",
-			"MT-Fault-RetryCount":    4,
-			"MT-Fault-Timestamp":     time.Now().UTC().Format(time.RFC3339),
-		}})
-	}
-	// Somebody works off the shared queue, so that it stays within one sample.
-	if v.Ready("shop.dlq") > 600 {
-		v.Drain("shop.dlq", 400)
-	}
+func archive(t lab.Failer, v *lab.VHost, queue string) {
+	deliveries, err := v.NewChannel().Consume(queue, "archiver", false, false, false, false, nil)
+	lab.Check(t, err)
+	go func() {
+		for delivery := range deliveries {
+			if delivery.Ack(false) != nil {
+				return
+			}
+		}
+	}()
 }
