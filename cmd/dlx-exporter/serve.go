@@ -111,11 +111,11 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 
 func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log *slog.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector.New(watcher.Snapshot), reloaded, buildinfo.NewCollector("dlx_exporter"),
+	registry.MustRegister(reloaded, buildinfo.NewCollector("dlx_exporter"),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
-	mux.Handle(s.metricsPath, promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+	mux.Handle(s.metricsPath, promhttp.HandlerFor(collector.NewGatherer(watcher.Snapshot, registry), promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError), ErrorHandling: promhttp.ContinueOnError,
 		EnableOpenMetrics: s.openMetrics,
 	}))
