@@ -2,6 +2,7 @@ package topology
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -98,8 +99,8 @@ func FuzzParseDefinitions(f *testing.F) {
 			// A duplicate would fail a whole scrape.
 			seen := map[[2]string]bool{}
 			for _, p := range v.Problems(full) {
-				if seen[[2]string{p.Queue, p.Kind}] {
-					t.Errorf("twice: %+v", p)
+				if seen[[2]string{p.Queue, p.Kind}] || !slices.Contains(ProblemKinds, p.Kind) {
+					t.Errorf("twice, or of no listed kind: %+v", p)
 				}
 				seen[[2]string{p.Queue, p.Kind}] = true
 			}

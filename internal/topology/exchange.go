@@ -15,16 +15,42 @@ type exchange struct {
 	// open means that a message may leave by a way that is not known.
 	open bool
 
-	all    []destination
-	always []destination // matched by every message
-	byKey  map[string][]destination
+	all    *group
+	always *group // matched by every message
+	byKey  map[string]*group
 	topics topicNode
 }
 
-// destination is one of a queue and an exchange, or neither for a queue too new to be listed.
+// group holds the destinations of bindings that match the same messages.
+type group struct {
+	id        uint64
+	queues    []*Queue
+	exchanges []*exchange
+	// unlisted means that one destination is too new to be listed.
+	unlisted bool
+}
+
+// destination is one of a queue and an exchange, or neither for one too new to be listed.
 type destination struct {
 	queue    *Queue
 	exchange *exchange
+}
+
+// extend adds a destination to a group, which it creates if that is nil.
+func (v *VHost) extend(g *group, to destination) *group {
+	if g == nil {
+		v.groups++
+		g = &group{id: v.groups}
+	}
+	switch {
+	case to.queue != nil:
+		g.queues = append(g.queues, to.queue)
+	case to.exchange != nil:
+		g.exchanges = append(g.exchanges, to.exchange)
+	default:
+		g.unlisted = true
+	}
+	return g
 }
 
 func (v *VHost) addExchanges(spec Spec, policies matcher) {
@@ -43,7 +69,7 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 		x := &exchange{
 			name: s.Name, declaredType: s.Type, routesAs: s.Type,
 			alternate: settings.AlternateExchange, open: settings.Incomplete,
-			byKey: map[string][]destination{},
+			byKey: map[string]*group{},
 		}
 		if s.Type == DelayedExchange {
 			x.routesAs = s.Arguments.delayedType
@@ -55,41 +81,42 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 
 func (v *VHost) addBindings(bindings []Binding, live bool) {
 	for _, b := range bindings {
-		source := v.exchanges[b.Source]
-		ours := strings.HasPrefix(b.Destination, TapPrefix) && (!b.ToQueue() || v.queues[b.Destination] == nil)
-		if source == nil || ours {
-			continue
-		}
 		var to destination
 		if b.ToQueue() {
 			to.queue = v.queues[b.Destination]
 		} else {
 			to.exchange = v.exchanges[b.Destination]
 		}
-		// A live broker has no dangling bindings: the destination appeared between two requests.
-		if to == (destination{}) && !live {
+		unlisted := to == destination{}
+		if b.Source == "" || strings.HasPrefix(b.Source, TapPrefix) || unlisted && strings.HasPrefix(b.Destination, TapPrefix) {
 			continue
 		}
-		source.bind(b, to)
+		source := v.exchanges[b.Source]
 		if q := to.queue; q != nil {
-			literal := source.routesAs == "direct" || source.routesAs == "topic" && !strings.ContainsAny(b.RoutingKey, "*#")
+			q.bindings = append(q.bindings, b)
+			literal := source != nil && (source.routesAs == "direct" || source.routesAs == "topic" && !hasWildcard(b.RoutingKey))
 			if literal {
 				q.keys = append(q.keys, b.RoutingKey)
 			}
 			q.anyKey = q.anyKey || !literal
 		}
+		// A live broker has no dangling bindings: the destination appeared between two requests.
+		if source != nil && (live || !unlisted) {
+			v.bind(source, b, to)
+		}
 	}
 }
 
-func (x *exchange) bind(b Binding, to destination) {
+func (v *VHost) bind(x *exchange, b Binding, to destination) {
 	always := false
 	switch x.routesAs {
 	case "fanout":
 		always = true
 	case "direct":
-		x.byKey[b.RoutingKey] = append(x.byKey[b.RoutingKey], to)
+		x.byKey[b.RoutingKey] = v.extend(x.byKey[b.RoutingKey], to)
 	case "topic":
-		x.topics.add(topicWords(b.RoutingKey), to)
+		node := x.topics.at(topicWords(b.RoutingKey))
+		node.bound = v.extend(node.bound, to)
 		always = b.RoutingKey == "#"
 	case "headers":
 		needsAll, conditions := headerConditions(b.Arguments)
@@ -98,9 +125,9 @@ func (x *exchange) bind(b Binding, to destination) {
 		}
 		always = conditions == 0
 	}
-	x.all = append(x.all, to)
+	x.all = v.extend(x.all, to)
 	if always {
-		x.always = append(x.always, to)
+		x.always = v.extend(x.always, to)
 	}
 }
 
@@ -116,14 +143,20 @@ func headerConditions(arguments Table) (needsAll bool, conditions int) {
 }
 
 // match returns where every message with this key goes, and where some may go.
-func (x *exchange) match(key optional.Value[string]) (certain, possible []destination) {
+func (x *exchange) match(key optional.Value[string]) (certain []*group, possible *group) {
+	sure := x.always
 	switch {
-	case key.Known && x.routesAs == "direct":
-		return x.byKey[key.V], nil
 	case key.Known && x.routesAs == "topic":
 		return x.topics.match(topicWords(key.V)), nil
+	case key.Known && x.routesAs == "direct":
+		sure = x.byKey[key.V]
+	case x.routesAs != "fanout":
+		possible = x.all
 	}
-	return x.always, x.all
+	if sure != nil {
+		certain = []*group{sure}
+	}
+	return certain, possible
 }
 
 // standardType reports whether a binding on such an exchange has no effect on the other bindings.

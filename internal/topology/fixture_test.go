@@ -47,7 +47,7 @@ func parse(t *testing.T, description string) Spec {
 			exchanges = append(exchanges, f[1])
 			file["exchanges"] = append(file["exchanges"], object{"name": f[1], "type": f[2], "arguments": options("", 3)})
 		case "bind":
-			kind := map[bool]string{true: "exchange", false: "queue"}[slices.Contains(exchanges, f[3])]
+			kind := map[bool]string{true: "exchange", false: "queue"}[slices.Contains(exchanges, f[3]) && f[3] != f[1]]
 			file["bindings"] = append(file["bindings"], object{"source": f[1], "routing_key": strings.Trim(f[2], "\x00"), "destination": f[3], "destination_type": kind, "arguments": options("", 4)})
 		case "policy":
 			file["policies"] = append(file["policies"], object{"name": f[1], "pattern": f[2], "priority": json.Number(f[3]), "apply-to": f[4], "definition": options("", 5)})
@@ -102,6 +102,11 @@ func runScenarios(t *testing.T, scenarios []scenario) {
 			v := build(t, strings.ReplaceAll(s.topology, ";", "\n"))
 			if got := summary(v, nil); got != s.want {
 				t.Errorf("\n got %s\nwant %s", got, s.want)
+			}
+			for _, p := range v.Problems(nil) {
+				if !slices.Contains(ProblemKinds, p.Kind) {
+					t.Errorf("%s is not among ProblemKinds", p.Kind)
+				}
 			}
 			for _, q := range v.Queues {
 				if q.RoleReason == "" {

@@ -23,14 +23,34 @@ type naming struct {
 	word string // that gave the hint
 	last bool   // the word ends the name
 	stem string // the name without that word, where it comes first or last
+	// weak means that the word may as well name an event or an outcome, as in "payment.failed".
+	weak bool
+	// doubt is the evidence that outweighs a weak word.
+	doubt doubt
+	// timed and expired are suggestions too faint for a hint: of a schedule, and of a store of expired messages.
+	timed, expired bool
 }
+
+type doubt string
+
+const (
+	ownRoute doubt = "it has a dead-letter route of its own"
+	hasTwin  doubt = "it stands beside a queue for the other outcome"
+)
+
+var (
+	scheduleWords = []string{"schedule", "schedules", "scheduled", "scheduler", "scheduling", "later", "postpone", "postponed", "defer", "timer", "timers", "snooze", "snoozed", "hold", "holding", "sleep", "ttl"}
+	// otherOutcomes stand where a weak word does in the name of its twin.
+	otherOutcomes       = []string{"success", "successes", "successful", "succeeded", "succeed", "ok", "done", "complete", "completed", "finished", "processed", "confirmed", "approved", "accepted", "passed", "info", "warn", "warning"}
+	massTransitSuffixes = []string{"_error", "_skipped"}
+)
 
 var camelCase = regexp.MustCompile(`(\p{Ll})(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll}{2})`)
 
 // readName goes by the last telling word: "orders.retry.dlq" is dead, "orders.dlq.retry" a delay.
 func readName(name string) naming {
 	words := splitWords(name)
-	if !slices.ContainsFunc(words, func(word string) bool { return wordHint(word) != neutral }) {
+	if !slices.ContainsFunc(words, func(word string) bool { return wordHint(word) != neutral }) && name != strings.ToLower(name) {
 		words = splitWords(camelCase.ReplaceAllString(name, "$1$3 $2$4"))
 	}
 	for len(words) > 1 && slices.Contains([]string{"queue", "q", "lot"}, words[len(words)-1]) {
@@ -49,11 +69,13 @@ func readName(name string) naming {
 		if h == neutral || h == vagueHint && n.hint != neutral || h == failureHint && n.hint == deadHint {
 			continue
 		}
-		n = naming{hint: h, word: word, last: last, stem: stem(name, word, i == 0 && !last)}
+		n = naming{hint: h, word: word, last: last, stem: stem(name, word, i == 0 && !last), weak: wordHint(word) == vagueHint}
 	}
+	n.timed = n.hint == neutral && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(scheduleWords, word) })
+	n.expired = slices.Contains(words, "expired")
 	switch {
 	case name == "error" || name == "EasyNetQ_Default_Error_Queue" || name == "FAILED_MESSAGES" || strings.HasSuffix(name, ".XQ"):
-		n.hint, n.last = deadHint, true
+		n.hint, n.last, n.weak = deadHint, true, false
 	case strings.HasSuffix(name, ".DQ") || strings.HasPrefix(name, TapPrefix):
 		// These are named after another queue. Dramatiq's workers consume <queue>.DQ themselves.
 		n = naming{}
@@ -93,4 +115,34 @@ func stem(name, word string, first bool) string {
 	return ""
 }
 
-func (n naming) dead() bool { return n.hint == deadHint || n.hint == failureHint }
+func (n naming) dead() bool { return n.doubt == "" && (n.hint == deadHint || n.hint == failureHint) }
+
+// doubtWeakNames sets structure above a weak word.
+func (v *VHost) doubtWeakNames() {
+	names := make(map[string]bool, len(v.Queues))
+	for _, q := range v.Queues {
+		names[strings.ToLower(q.Name)] = true
+	}
+	for _, q := range v.Queues {
+		if !q.naming.weak || q.naming.hint != failureHint {
+			continue
+		}
+		name := strings.ToLower(q.Name)
+		at := strings.LastIndex(name, q.naming.word)
+		isTwin := func(word string) bool { return names[name[:at]+word+name[at+len(q.naming.word):]] }
+		switch {
+		case v.isMassTransitFailures(q):
+			q.naming.weak = false
+		case q.DeadLetterExchange.Known && !q.catchAll && (q.Route == nil || !includes(q.Route.Certain, q)):
+			q.naming.doubt = ownRoute
+		case at >= 0 && slices.ContainsFunc(otherOutcomes, isTwin):
+			q.naming.doubt = hasTwin
+		}
+	}
+}
+
+// isMassTransitFailures recognises a queue such as "orders_error" that stands beside "orders", behind a fanout exchange of its own name.
+func (v *VHost) isMassTransitFailures(q *Queue) bool {
+	x, endpoint := v.exchanges[q.Name], v.namesake(q)
+	return x != nil && x.declaredType == "fanout" && endpoint != nil && slices.Contains(massTransitSuffixes, strings.TrimPrefix(q.Name, endpoint.Name))
+}

@@ -33,16 +33,10 @@ func (p Policies) Incomprehensible() bool {
 	})
 }
 
-type rankedPolicy struct {
-	Policy
-	rank    float64
-	pattern *regexp.Regexp // nil where RE2 cannot compile the broker's PCRE
-}
-
 // matcher picks policies as the broker does.
 type matcher struct {
 	version        Version
-	user, operator []rankedPolicy
+	user, operator policyIndex
 	unavailable    bool
 }
 
@@ -50,23 +44,10 @@ type matcher struct {
 const exchangeKind QueueType = "exchange"
 
 func newMatcher(policies Policies, version Version) matcher {
-	return matcher{version, rank(policies.User), rank(policies.Operator), policies.Unavailable}
+	return matcher{version, indexPolicies(policies.User), indexPolicies(policies.Operator), policies.Unavailable}
 }
 
-func rank(policies []Policy) []rankedPolicy {
-	ranked := make([]rankedPolicy, len(policies))
-	for i, p := range policies {
-		ranked[i].Policy = p
-		ranked[i].rank, _ = p.Priority.Float64()
-		ranked[i].pattern, _ = regexp.Compile(p.Pattern)
-	}
-	slices.SortFunc(ranked, func(a, b rankedPolicy) int {
-		return cmp.Or(cmp.Compare(b.rank, a.rank), cmp.Compare(a.Name, b.Name))
-	})
-	return ranked
-}
-
-func (p rankedPolicy) covers(kind QueueType) bool {
+func (p Policy) covers(kind QueueType) bool {
 	switch p.ApplyTo {
 	case "", "all":
 		return true
@@ -74,8 +55,12 @@ func (p rankedPolicy) covers(kind QueueType) bool {
 		return kind == exchangeKind
 	case "queues":
 		return kind != exchangeKind
+	case "classic_queues":
+		return kind == Classic
+	case "quorum_queues":
+		return kind == Quorum
 	}
-	return p.ApplyTo == map[QueueType]string{Classic: "classic_queues", Quorum: "quorum_queues", Stream: "streams"}[kind]
+	return p.ApplyTo == "streams" && kind == Stream
 }
 
 // unsupportedKey returns a key that makes the broker skip the whole policy for this type of queue.
@@ -108,9 +93,13 @@ func (m matcher) unsupportedKey(p Policy, kind QueueType) string {
 }
 
 // winner returns the policy that applies, if any, and the reason why that may be wrong.
-func (m matcher) winner(policies []rankedPolicy, name string, kind QueueType) (won rankedPolicy, doubt string) {
-	var unreadable []rankedPolicy
-	for _, p := range policies {
+func (m matcher) winner(policies policyIndex, name string, kind QueueType) (won rankedPolicy, doubt string) {
+	candidates, ok := policies.candidates(name)
+	if !ok {
+		return won, fmt.Sprintf("more than %d policies may match one name, and so many are not tried", maxCandidates)
+	}
+	var unreadable []*rankedPolicy
+	for _, p := range candidates {
 		if won.pattern != nil && p.rank < won.rank {
 			break
 		}
@@ -120,7 +109,7 @@ func (m matcher) winner(policies []rankedPolicy, name string, kind QueueType) (w
 			unreadable = append(unreadable, p)
 		case !p.pattern.MatchString(name):
 		case won.pattern == nil:
-			won = p
+			won = *p
 		case p.effect(kind) != won.effect(kind):
 			doubt = fmt.Sprintf("policies %q and %q match with the same priority, and the broker picks either", won.Name, p.Name)
 		}
@@ -165,10 +154,8 @@ func (m matcher) policyOf(spec QueueSpec) (Settings, string) {
 	if spec.EffectivePolicy.present {
 		return Policy{Definition: spec.EffectivePolicy}.effect(spec.queueType()), ""
 	}
-	for _, p := range m.user {
-		if spec.Policy.Known && p.Name == spec.Policy.V {
-			return m.withOperator(p.Policy, "", spec.Name, spec.queueType())
-		}
+	if p := m.user.byName[spec.Policy.V]; spec.Policy.Known && p != nil {
+		return m.withOperator(p.Policy, "", spec.Name, spec.queueType())
 	}
 	return m.match(spec.Name, spec.queueType())
 }
@@ -179,15 +166,25 @@ func (s QueueSpec) settingsUnder(policy Settings) Settings {
 	if s.queueType() == Quorum {
 		// The one place where a policy beats an argument.
 		settings.Overflow = cmp.Or(policy.Overflow, settings.Overflow)
+		if settings.Overflow == "reject-publish-dlx" {
+			settings.Overflow = "drop-head" // the broker logs that it is invalid here, and uses the default
+		}
 	}
 	return settings
+}
+
+// isCatchAll reports whether the policy of a queue is one for all queues, or one that cannot be identified.
+func (m matcher) isCatchAll(name string, kind QueueType) bool {
+	won, doubt := m.winner(m.user, name, kind)
+	return won.pattern == nil || won.catchAll || doubt != ""
 }
 
 // missedPolicy finds a policy that matches a queue and would give it a dead-letter exchange. It returns
 // the key that disqualifies it or, failing that, the policy that outranks it.
 func (m matcher) missedPolicy(name string, kind QueueType) (policy, unsupportedKey, outrankedBy string) {
 	won, _ := m.winner(m.user, name, kind)
-	for _, p := range m.user {
+	candidates, _ := m.user.candidates(name)
+	for _, p := range candidates {
 		if !p.Definition.DeadLetterExchange.Known || p.pattern == nil || !p.covers(kind) || !p.pattern.MatchString(name) {
 			continue
 		}

@@ -41,17 +41,34 @@ type Problem struct {
 func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
 	problems := slices.Clone(v.problems)
 	for _, name := range transient {
-		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic {
+		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic && !q.notDurable {
 			problems = append(problems, q.problem("not_persistent", Warning,
 				"This dead-letter queue holds messages that were published as transient, and a restart of the broker deletes them. Publish with delivery mode 2 (persistent), or use a quorum queue, which stores every message."))
 		}
 	}
+	if len(full) > 0 {
+		problems = append(problems, v.fullTargets(full)...)
+	}
+	slices.SortFunc(problems, CompareProblems)
+	return problems
+}
+
+func (v *VHost) fullTargets(full map[string]bool) (problems []Problem) {
+	refusing := func(waits bool) func(*Route) *Queue {
+		return perRoute(func(route *Route) *Queue {
+			if i := slices.IndexFunc(route.Certain, func(t *Queue) bool { return full[t.Name] && t.turnsAway(waits) }); i >= 0 {
+				return route.Certain[i]
+			}
+			return nil
+		})
+	}
+	refuser := map[bool]func(*Route) *Queue{false: refusing(false), true: refusing(true)}
 	for _, q := range v.Queues {
-		if len(full) == 0 || q.Route == nil || q.Role == Ignore {
+		if q.Route == nil || q.Role == Ignore {
 			continue
 		}
-		for _, target := range q.Route.Certain {
-			if full[target.Name] && target.turnsAway(q) {
+		for _, route := range q.usualRoutes() {
+			if target := refuser[q.AtLeastOnce()](route); target != nil {
 				problems = append(problems, q.undeliverable("target_full",
 					fmt.Sprintf("its target %q is at its length limit and refuses arrivals", target.Name),
 					"Drain that queue or raise its limit."))
@@ -59,8 +76,22 @@ func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
 			}
 		}
 	}
-	slices.SortFunc(problems, CompareProblems)
 	return problems
+}
+
+// Notes say what concerns the vhost as a whole.
+func (v *VHost) Notes() (notes []string) {
+	if v.defaultLimited > 0 {
+		notes = append(notes, fmt.Sprintf(
+			"from RabbitMQ 4.0, a quorum queue with no dead-letter exchange drops a message that is returned more than %d times; give it one, or delivery-limit -1; such queues: %d",
+			defaultDeliveryLimit, v.defaultLimited))
+	}
+	if v.tooIntricate {
+		notes = append(notes, fmt.Sprintf(
+			"some routes were not followed, because the distinct routes with more than %d queues or exchanges have over %d in all; narrow the bindings of the dead-letter exchanges",
+			freeSteps, maxSteps))
+	}
+	return notes
 }
 
 // CompareProblems orders losses first, then by name.
@@ -71,11 +102,11 @@ func CompareProblems(a, b Problem) int {
 // CanTurnAway reports whether the queue would refuse dead letters if it were full.
 func (q *Queue) CanTurnAway() bool { return len(q.inflows) > 0 && q.RefusesWhenFull() }
 
-// turnsAway reports whether q, once full, refuses the dead letters of source and passes them to nobody.
-func (q *Queue) turnsAway(source *Queue) bool {
+// turnsAway reports whether q, once full, refuses dead letters and passes them to nobody.
+func (q *Queue) turnsAway(atLeastOnce bool) bool {
 	if q.Type == Quorum {
 		// A quorum queue refuses only senders that wait for its answer.
-		return q.Overflow == "reject-publish" && source.AtLeastOnce()
+		return q.Overflow == "reject-publish" && atLeastOnce
 	}
 	return q.Overflow == "reject-publish" || q.Overflow == "reject-publish-dlx" && !q.DeadLetterExchange.Known
 }
@@ -92,122 +123,61 @@ func (q *Queue) undeliverable(kind, cause, fix string) Problem {
 	return q.problem(kind, Loss, fmt.Sprintf("The broker drops this queue's dead letters, because %s. %s", cause, fix))
 }
 
-func (v *VHost) audit(policies matcher) {
+// auditor finds the problems that the topology alone shows.
+type auditor struct {
+	vhost       *VHost
+	policies    matcher
+	router      *router
+	certainDLQs func(*Route) []*Queue
+	mostPatient map[*flow]*Queue
+}
+
+func (v *VHost) audit(policies matcher, routes *router) {
+	a := &auditor{vhost: v, policies: policies, router: routes, mostPatient: map[*flow]*Queue{}}
+	a.certainDLQs = perRoute(func(route *Route) []*Queue {
+		return slices.DeleteFunc(slices.Clone(route.Certain), func(q *Queue) bool { return q.Role != DeadLetter })
+	})
+	a.findMostPatient()
 	for _, q := range v.Queues {
 		if q.Role == Ignore || q.Type == Stream {
 			continue
 		}
 		if q.Route != nil {
-			v.problems = append(v.problems, routeProblems(q)...)
+			a.checkRoute(q)
 		} else if !q.Incomplete {
-			v.problems = append(v.problems, missingRouteProblems(q, policies)...)
+			a.checkMissingRoute(q)
 		}
-		if limit := dropsBy(q); limit != "" && q.Role == DeadLetter && !q.Incomplete {
-			v.problems = append(v.problems, q.problem("dlq_drops", Warning, fmt.Sprintf(
-				"This dead-letter queue discards messages through %s. Remove that setting, or accept the loss and watch the queue's depth and age.", limit)))
-		}
-		if q.Role == Delay && !q.TTL.Known && !q.Incomplete {
-			v.problems = append(v.problems, q.problem("head_of_line", Warning,
-				"This delay queue relies on per-message TTL, so a long delay at its head holds back the shorter ones behind it. Use one queue with x-message-ttl for each delay."))
-		}
-	}
-}
-
-func routeProblems(q *Queue) (problems []Problem) {
-	dlx, route := q.DeadLetterExchange.V, q.Route
-	switch {
-	case route.ExchangeMissing:
-		return []Problem{q.undeliverable("exchange_missing", fmt.Sprintf("the exchange %q does not exist", dlx),
-			"Declare it and bind a queue to it, or correct the name.")}
-	case route.Lost() && dlx == "":
-		return []Problem{q.undeliverable("no_binding", fmt.Sprintf("the default exchange finds no queue named %q", q.DeadLetterKey.V),
-			"Declare that queue, or correct the dead-letter routing key.")}
-	case route.Lost() && q.DeadLetterKey.Known:
-		return []Problem{q.undeliverable("no_binding", fmt.Sprintf("no binding leads from %q to a queue for the key %q", dlx, q.DeadLetterKey.V),
-			"Bind a queue with that key, or correct the dead-letter routing key.")}
-	case route.Lost():
-		return []Problem{q.undeliverable("no_binding", fmt.Sprintf("no binding leads from %q to a queue", dlx), "Bind a queue to it.")}
-	}
-
-	if loop := loopFrom(q, expiresInto); loop != nil && (len(loop) > 1 || q.Role != DeadLetter) {
-		problems = append(problems, q.undeliverable("cycle",
-			fmt.Sprintf("they expire in a circle (%q -> %s) with no rejection on the way", q.Name, joinNames(loop, " -> ")),
-			"Remove one TTL, or lead one of these queues to a dead-letter queue."))
-	}
-	if includes(route.Certain, q) && !route.delayed {
-		problems = append(problems, q.problem("self_loop", Warning,
-			"This queue dead-letters into itself: a rejected message comes straight back, and any other dead letter is dropped. Exclude the queue from the policy, or give it another target."))
-	}
-	if dlqs := deadLetterQueues(route.Certain, q); len(dlqs) > 1 {
-		problems = append(problems, q.problem("duplicated", Warning, fmt.Sprintf(
-			"Each death is copied into %d dead-letter queues (%s), so it is counted, and may be replayed, more than once. Narrow the bindings unless that is intended.",
-			len(dlqs), joinNames(dlqs, ", "))))
-	}
-	return problems
-}
-
-// expiresInto returns where messages go by expiring alone, unless a dead-letter queue keeps a copy.
-func expiresInto(q *Queue) []*Queue {
-	keeps := func(t *Queue) bool { return t != q && t.Role == DeadLetter && !t.TTL.Known }
-	if !q.TTL.Known || q.Route == nil || slices.ContainsFunc(q.Route.Possible, keeps) {
-		return nil
-	}
-	return q.Route.Certain
-}
-
-func missingRouteProblems(q *Queue, policies matcher) (problems []Problem) {
-	// A dead-letter queue is better off without the catch-all policy that it escaped.
-	if policy, key, winner := policies.missedPolicy(q.Name, q.Type); q.Role != DeadLetter {
-		switch {
-		case key != "":
-			problems = append(problems, q.problem("policy_not_applied", Loss, fmt.Sprintf(
-				"The broker drops this queue's dead letters: it skips the whole of policy %q, because %s queues do not support its key %q. Split the policy by queue type with apply-to.",
-				policy, q.Type, key)))
-		case winner != "":
-			problems = append(problems, q.problem("policy_shadowed", Warning, fmt.Sprintf(
-				"This queue has no dead-letter exchange, so its dead letters are dropped: only one policy applies, and %q outranks %q. Unless that is intended, add dead-letter-exchange to %[1]q.",
-				winner, policy)))
+		switch q.Role {
+		case DeadLetter:
+			a.checkDeadLetterQueue(q)
+		case Delay:
+			a.checkDelayQueue(q)
+		default:
+			a.checkErrorExchanges(q)
 		}
 	}
-	if limit := q.DeliveryLimit; q.Type == Quorum && limit.Known && (limit.V >= 0 || policies.version.Major == 3) {
-		problems = append(problems, q.problem("limit_without_dlx", Warning, fmt.Sprintf(
-			"A message that is returned more than %d times is dropped, because the queue has a delivery limit and no dead-letter exchange. Give it one.", max(limit.V, 0))))
-	}
-	return problems
 }
 
-// dropsBy names the setting through which a queue discards messages for good.
-func dropsBy(q *Queue) string {
-	switch {
-	case q.Expires.Known:
-		return "its expiry (x-expires), which deletes the whole queue"
-	case q.LeadsOn():
-		return ""
-	case q.TTL.Known:
-		return "its message TTL"
-	case q.Limited():
-		return "its length limit"
-	}
-	return ""
-}
+func (a *auditor) report(p Problem) { a.vhost.problems = append(a.vhost.problems, p) }
 
-func deadLetterQueues(queues []*Queue, except *Queue) (dlqs []*Queue) {
-	for _, q := range queues {
-		if q.Role == DeadLetter && q != except {
-			dlqs = append(dlqs, q)
-		}
-	}
-	return dlqs
-}
+// maxShown bounds the names in one sentence.
+const maxShown = 6
 
 func joinNames(queues []*Queue, separator string) string {
-	const shown = 6
 	var names []string
-	for _, q := range queues[:min(len(queues), shown)] {
-		names = append(names, strconv.Quote(q.Name))
+	for _, q := range queues[:min(len(queues), maxShown+1)] {
+		names = append(names, q.Name)
 	}
-	if len(queues) > shown {
-		names = append(names, "...")
+	return joinQuoted(names, separator)
+}
+
+func joinQuoted(names []string, separator string) string {
+	var quoted []string
+	for _, name := range names[:min(len(names), maxShown)] {
+		quoted = append(quoted, strconv.Quote(name))
 	}
-	return strings.Join(names, separator)
+	if len(names) > maxShown {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, separator)
 }

@@ -1,8 +1,11 @@
 package topology
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
 const atLeastOnce = "queue-type=quorum dead-letter-strategy=at-least-once overflow=reject-publish"
@@ -19,7 +22,7 @@ func TestProblems(t *testing.T) {
 		{"a match that leads nowhere suppresses the alternate exchange",
 			"exchange x direct alternate-exchange=amq.fanout; exchange y fanout; queue a dlx=x key=k; queue b; bind x k y; bind amq.fanout - b", "loss:no_binding@a"},
 		{"any of no headers never matches", "exchange x headers; queue a dlx=x; queue b; bind x - b x-match=any", "loss:no_binding@a"},
-		{"a route that depends on the key", "exchange x direct; queue a dlx=x; queue b; bind x k b", "b=dead_letter"},
+		{"a route that depends on the key", "exchange x direct; queue a dlx=x; queue b; bind x k b; bind amq.fanout - a", "b=dead_letter"},
 		{"an unknown exchange type", "exchange x x-random; queue a dlx=x key=k", ""},
 		{"a delayed exchange routes by its inner type", "exchange x x-delayed-message x-delayed-type=direct; queue a dlx=x key=k; queue b; bind x l b", "loss:no_binding@a"},
 		{"a delayed retry is no self-loop", "exchange x x-delayed-message x-delayed-type=direct; queue a dlx=x key=k; bind x k a", ""},
@@ -38,9 +41,101 @@ func TestProblems(t *testing.T) {
 	})
 }
 
+func TestKeptKeys(t *testing.T) {
+	const base = "exchange in direct; exchange x direct; queue a dlx=x; queue dlq; "
+	runScenarios(t, []scenario{
+		{"only its name enters, and that is not bound", base + "bind x - dlq", "dlq=dead_letter loss:no_binding@a"},
+		{"only its name enters, and that is bound", base + "bind x a dlq", "dlq=dead_letter"},
+		{"its key is bound", base + "bind in k a; bind x k dlq", "dlq=dead_letter"},
+		{"its key is not", base + "bind in k a; bind x l dlq", "dlq=dead_letter loss:no_binding@a"},
+		{"one key of two", base + "bind in k a; bind in l a; bind x k dlq", "dlq=dead_letter warning:key_not_routed@a"},
+		{"its name, but not its key", base + "bind in k a; bind x a dlq", "dlq=dead_letter warning:key_not_routed@a"},
+		{"its key, but not the name by which retries return", base + "bind in k a; bind x k dlq; queue a.wait ttl=1 dlx= key=a", "a.wait=delay dlq=dead_letter warning:key_not_routed@a"},
+		{"a literal key on a topic exchange", base + "bind amq.topic k.l* a; bind x k dlq", "dlq=dead_letter loss:no_binding@a"},
+		{"a wildcard leaves the key open", base + "bind amq.topic k.* a; bind x l dlq", "dlq=dead_letter"},
+		{"so does a header", base + "bind amq.headers - a tenant=eu; bind x l dlq", "dlq=dead_letter"},
+		{"and an exchange that the file leaves out", base + "bind elsewhere k a; bind x l dlq", "dlq=dead_letter"},
+		{"a known key beside an open one", base + "bind amq.fanout - a; bind in k a; bind x l dlq", "dlq=dead_letter warning:key_not_routed@a"},
+		{"an alternate exchange takes the rest", "exchange x direct alternate-exchange=amq.fanout; queue a dlx=x; queue b.dlq; queue dlq; bind x l b.dlq; bind amq.fanout - dlq", "b.dlq=dead_letter dlq=dead_letter"},
+		{"one key, two copies", base + "queue b.dlq; bind in k a; bind x k dlq; bind x k b.dlq", "b.dlq=dead_letter dlq=dead_letter warning:duplicated@a"},
+		{"two keys, one copy each", base + "queue b.dlq; bind in k a; bind in l a; bind x k dlq; bind x l b.dlq", "b.dlq=dead_letter dlq=dead_letter"},
+		{"at least once", "exchange x direct; queue dlq; bind x k dlq; queue a dlx=x " + atLeastOnce, "dlq=dead_letter warning:no_binding@a"},
+		{"the default exchange finds no queue for the key", "queue a.wait ttl=1 dlx=; bind amq.direct k a.wait", "a.wait=delay warning:key_not_routed@a.wait"},
+		{"a cycle by a kept key", "exchange x direct; exchange y direct; queue a ttl=1 dlx=x; queue a.wait ttl=1 dlx=y; bind y k a; bind x k a.wait", "a.wait=delay loss:cycle@a loss:cycle@a.wait"},
+		{"a cycle by one key of two", "exchange x direct; queue a ttl=1 dlx=x; queue a.wait ttl=1 dlx= key=a; queue dlq; bind amq.direct k a; bind x a a.wait; bind x k dlq",
+			"a.wait=delay dlq=dead_letter loss:cycle@a.wait warning:cycle@a"},
+		{"a cycle with a copy that rests elsewhere", "queue a.wait ttl=1 dlx=amq.fanout; queue b; bind amq.fanout - a.wait; bind amq.fanout - b", "a.wait=delay warning:self_loop@a.wait"},
+	})
+	spec := parse(t, "queue a dlx= ttl=1")
+	spec.RoutesUnavailable = true
+	if problems := Build(spec, discovered).Problems(nil); len(problems) > 0 {
+		t.Errorf("with bindings that could not be listed: %v", problems)
+	}
+}
+
+func TestLimitsAndExpiry(t *testing.T) {
+	const wait = "; queue a.retry ttl=5 dlx= key=a"
+	runScenarios(t, []scenario{
+		{"the default delivery limit in a retry loop", "queue a queue-type=quorum dlx= key=a.retry" + wait, "a.retry=delay warning:limit_cycle@a"},
+		{"no limit", "queue a queue-type=quorum delivery-limit=-1 dlx= key=a.retry" + wait, "a.retry=delay"},
+		{"a length limit in a retry loop", "queue a max-length=5 dlx= key=a.retry" + wait, "a.retry=delay warning:limit_cycle@a"},
+		{"one that refuses publishers", "queue a max-length=5 overflow=reject-publish dlx= key=a.retry" + wait, "a.retry=delay"},
+		{"a copy in a DLQ", "queue a queue-type=quorum dlx=amq.fanout; queue dlq; bind amq.fanout - dlq; bind amq.fanout - a.retry" + wait, "a.retry=delay dlq=dead_letter"},
+		{"a delay queue that expires", "queue a" + wait + " expires=50", "a.retry=delay warning:delay_expires@a.retry"},
+		{"Symfony renews its own", "queue a; queue delay_a__5_retry ttl=5 expires=10005 dlx= key=a", "delay_a__5_retry=delay"},
+		{"but cannot renew a quorum queue", "queue a; queue delay_a__5_retry queue-type=quorum ttl=5 expires=10005 dlx= key=a", "delay_a__5_retry=delay warning:delay_expires@delay_a__5_retry"},
+		{"a quorum DLQ that refuses drops nothing", "queue dlq queue-type=quorum max-length=5 overflow=reject-publish", "dlq=dead_letter"},
+		{"reject-publish-dlx is drop-head there", "queue dlq queue-type=quorum max-length=5 overflow=reject-publish-dlx", "dlq=dead_letter warning:dlq_drops@dlq"},
+		{"MassTransit without its error queue", "queue a; exchange a_error fanout", "warning:error_queue_missing@a"},
+		{"MassTransit with it", "queue a; exchange a_error fanout; queue a_error; bind a_error - a_error", "a_error=dead_letter"},
+	})
+	if build(t, "queue q queue-type=quorum max-length=5 overflow=reject-publish-dlx").Queue("q").RefusesWhenFull() {
+		t.Error("a quorum queue is taken to refuse under reject-publish-dlx")
+	}
+}
+
+func TestWhatDependsOnTheVersion(t *testing.T) {
+	const pair = "queue a queue-type=quorum dlx= key=dlq %s\nqueue dlq queue-type=quorum %s"
+	for _, test := range []struct {
+		version             Version
+		source, dlq, advice string
+		notes               int
+	}{
+		{Version{3, 13}, "", "", "", 0},
+		{Version{4, 2}, "", "", "", 1},
+		{Version{}, "", "", "", 1},
+		{Version{4, 3}, "", "", "in a new one if none does", 1},
+		{Version{4, 3}, "delivery-limit=5", "", "", 1},
+		{Version{4, 3}, "delivery-limit=-1", "", "", 1},
+		{Version{4, 3}, "", "delivery-limit=-1", "", 0},
+		{Version{4, 3}, "", "delivery-limit=20", "declare it again", 0},
+	} {
+		spec := parse(t, fmt.Sprintf(pair, test.source, test.dlq))
+		spec.Version = test.version
+		v, detail := Build(spec, discovered), ""
+		for _, p := range v.Problems(nil) {
+			if p.Kind == "dlq_limit_inherited" && p.Queue == "dlq" {
+				detail = p.Detail
+			}
+		}
+		if (detail == "") != (test.advice == "") || !strings.Contains(detail, test.advice) || len(v.Notes()) != test.notes {
+			t.Errorf("%+v: got %q and the notes %q", test, detail, v.Notes())
+		}
+	}
+}
+
+func TestNotPersistent(t *testing.T) {
+	spec := parse(t, "queue a.dlq\nqueue b.dlq\nqueue c.dlq\nqueue work")
+	spec.Queues[0].Durable, spec.Queues[3].Durable = optional.Of(false), optional.Of(false)
+	problems := Build(spec, discovered).Problems(nil, "a.dlq", "b.dlq", "work")
+	if len(problems) != 2 || !strings.Contains(problems[0].Detail, "not durable") || problems[1].Queue != "b.dlq" || problems[1].Kind != "not_persistent" {
+		t.Errorf("got %v", problems)
+	}
+}
+
 func TestPolicies(t *testing.T) {
 	runScenarios(t, []scenario{
-		{"the highest priority wins", "policy low . 1 all dlx=missing; policy high a 2 all dlx= key=dlq; queue a; queue dlq dlx=", "dlq=dead_letter"},
+		{"the highest priority wins", "policy low . 1 all dlx=missing; policy high a 2 all dlx= key=dlq; queue a; queue dlq dlx=", "dlq=dead_letter warning:self_loop@dlq"},
 		{"patterns are not anchored", "policy p rde 0 queues dlx=missing; queue orders", "loss:exchange_missing@orders"},
 		{"apply-to", "policy p . 0 quorum_queues dlx=missing; policy x . 1 exchanges dlx=missing; queue a; queue b queue-type=quorum", "loss:exchange_missing@b"},
 		{"an argument beats a policy, key by key", "policy p ^a$ 0 all dlx=missing key=b; queue a dlx=; queue b", "b=dead_letter"},

@@ -25,18 +25,24 @@ func (r Role) Watched() bool { return r == DeadLetter || r == Delay || r == Uncl
 // hold messages back, because what a route says about its target depends on that.
 type classifier struct {
 	vhost        *VHost
+	before       *VHost
 	hasConsumers func(queue string) bool
 	feeders      map[*flow]feeders
+	delays       delayEvidence
+	// worked says of a flow whether one of its sources has consumers. It is filled on demand.
+	worked map[*flow]bool
 }
 
 // feeders holds one source of each kind, if there is one.
 type feeders struct{ failing, delaying, unclear *Queue }
 
-func (v *VHost) assignRoles(configured func(string) Role, hasConsumers func(string) bool) {
-	if hasConsumers == nil {
-		hasConsumers = func(string) bool { return false }
+func (v *VHost) assignRoles(configured func(string) Role, spec Spec) {
+	c := &classifier{vhost: v, before: spec.Before, hasConsumers: spec.HasConsumers, feeders: map[*flow]feeders{}, worked: map[*flow]bool{}}
+	if c.hasConsumers == nil {
+		c.hasConsumers = func(string) bool { return false }
 	}
-	c := classifier{v, hasConsumers, map[*flow]feeders{}}
+	v.doubtWeakNames()
+	c.delays = c.gatherDelayEvidence()
 	for _, q := range v.Queues {
 		if q.Role = configured(q.Name); q.Role != "" {
 			q.RoleReason = "set in the configuration"
@@ -44,104 +50,58 @@ func (v *VHost) assignRoles(configured func(string) Role, hasConsumers func(stri
 			q.Role, q.RoleReason = c.asDelay(q)
 		}
 	}
-	for _, q := range v.Queues {
-		for _, f := range q.inflows {
-			c.weigh(f)
-		}
+	for _, f := range v.flows {
+		c.feeders[f] = weigh(f)
 	}
+	delayTarget := firstTarget(func(t *Queue) bool { return t.Role == Delay })
 	for _, q := range v.Queues {
 		if q.Role == "" {
 			q.Role, q.RoleReason = c.asTarget(q)
 		}
+		q.symfony = v.symfony && c.feedersOf(q, true).failing == nil
 		if q.Role == Unclear {
 			q.RoleReason += "; settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
 		}
-		if q.Role == Work && slices.ContainsFunc(q.Targets, func(t *Queue) bool { return t.Role == Delay }) {
+		if q.Role == Work && q.Route != nil && delayTarget(q.Route) != nil {
 			v.retrying = append(v.retrying, q)
 		}
 	}
 }
 
-// onward returns the targets of q, unless it feeds itself. That is the mark of a catch-all policy or of
+var nowhere = &Route{}
+
+// onward returns the route of q, unless it feeds itself. That is the mark of a catch-all policy or of
 // an exchange that also carries work, and says nothing about the other targets.
-func onward(q *Queue) []*Queue {
-	if includes(q.Targets, q) {
-		return nil
+func onward(q *Queue) *Route {
+	if q.Route == nil || includes(q.Route.Possible, q) {
+		return nowhere
 	}
-	return q.Targets
+	return q.Route
 }
+
+func leadsOnward(q *Queue) bool { return len(onward(q).Possible) > 0 }
 
 // returnsHome reports whether each dead letter goes to the queue that its own routing key names.
 func returnsHome(q *Queue) bool {
 	return q.Route != nil && q.DeadLetterExchange.V == "" && !q.DeadLetterKey.Known
 }
 
-// asDelay returns Delay, Unclear, or "" for a queue that does not hold messages back.
-func (c classifier) asDelay(q *Queue) (Role, string) {
-	targets, named := onward(q), q.naming.hint == delayHint
-	switch {
-	case !q.DeadLetterExchange.Known || !named && !q.TTL.Known:
-		return "", ""
-	case named && q.TTL.Known:
-		return Delay, fmt.Sprintf("it has a TTL, a dead-letter exchange and %q in its name", q.naming.word)
-	case named && c.hasConsumers(q.Name):
-		return "", ""
-	case named && (allNamedDead(targets) || includes(q.Targets, q)):
-		return Unclear, fmt.Sprintf("it has %q in its name, but no TTL and no route to a work queue", q.naming.word)
-	case named:
-		return Delay, fmt.Sprintf("it has a dead-letter exchange, no consumers and %q in its name", q.naming.word)
-	}
-
-	if q.naming.dead() && len(targets) == 0 && !returnsHome(q) && (q.Route == nil || q.Route.Open) {
-		return Unclear, "its messages expire onto a route that cannot be followed, so it may be a delay queue"
-	}
-	if len(targets) == 0 && !returnsHome(q) || allNamedDead(targets) && loopFrom(q, onward) == nil || c.hasConsumers(q.Name) {
-		return "", ""
-	}
-	if returnsHome(q) {
-		return Delay, "its messages expire and return to the queue that their routing key names"
-	}
-	if slices.ContainsFunc(targets, func(t *Queue) bool { return t.naming.hint == delayHint || t.naming.dead() && t.TTL.Known }) && !q.naming.dead() {
-		return "", "" // the expiring work queue of a retry loop
-	}
-	if loop := loopFrom(q, onward); loop != nil {
-		return Delay, fmt.Sprintf("its messages expire into %q, and from there can come back", loop[0].Name)
-	}
-	for _, t := range targets {
-		if t == c.vhost.namesake(q) || !q.naming.dead() && (len(onward(t)) > 0 || c.hasConsumers(t.Name)) {
-			return Delay, fmt.Sprintf("it has no consumers, and its messages expire into the work queue %q", t.Name)
-		}
-	}
-	if q.naming.dead() {
-		return "", ""
-	}
-	return Unclear, fmt.Sprintf("its messages expire into %q, so it is a delay queue or a work queue with a TTL", targets[0].Name)
-}
-
-func allNamedDead(queues []*Queue) bool {
-	return len(queues) > 0 && !slices.ContainsFunc(queues, func(q *Queue) bool { return !q.naming.dead() })
-}
-
-func (c classifier) weigh(f *flow) {
-	if _, done := c.feeders[f]; done {
-		return
-	}
-	var by feeders
+func weigh(f *flow) (by feeders) {
 	for _, source := range slices.Backward(f.sources) {
 		switch {
 		case source.Role == Delay:
 			by.delaying = source
-		case includes(f.targets, source):
+		case includes(f.route.Possible, source):
 		case source.Role == Unclear:
 			by.unclear = source
 		default:
 			by.failing = source
 		}
 	}
-	c.feeders[f] = by
+	return by
 }
 
-func (c classifier) feedersOf(q *Queue, firm bool) (by feeders) {
+func (c *classifier) feedersOf(q *Queue, firm bool) (by feeders) {
 	for _, f := range slices.Backward(q.inflows) {
 		if f.firm == firm {
 			found := c.feeders[f]
@@ -152,56 +112,110 @@ func (c classifier) feedersOf(q *Queue, firm bool) (by feeders) {
 }
 
 // asTarget decides by what feeds a queue, and then by its name.
-func (c classifier) asTarget(q *Queue) (Role, string) {
-	by, loosely := c.feedersOf(q, true), c.feedersOf(q, false)
-	if by == (feeders{}) && len(onward(q)) == 0 && loosely.delaying == nil && loosely.failing != nil && (q.naming.dead() || !c.hasConsumers(q.Name)) {
-		by.failing = loosely.failing
-	}
-	source := cmp.Or(by.failing, by.unclear, by.delaying)
-	retried := by.delaying != nil && len(onward(q)) > 0 && loopFrom(q, onward) != nil
+func (c *classifier) asTarget(q *Queue) (Role, string) {
+	by := c.feedersOf(q, true)
+	source, n := cmp.Or(by.failing, by.unclear, by.delaying), q.naming
 	switch {
 	case source == nil:
-		return c.byName(q)
-	case retried:
+		return c.asUnfed(q)
+	case by.delaying != nil && firstOnLoop(q) != nil:
 		return Work, fmt.Sprintf("the delay queue %q hands its messages back to it", by.delaying.Name)
-	case by.failing == nil && q.naming.dead() && !q.naming.last && len(onward(q)) > 0:
+	case by.failing == nil && n.dead() && !n.last && leadsOnward(q):
 		return c.byName(q)
-	case q.naming.dead():
-		return DeadLetter, fmt.Sprintf("%q dead-letters into it, and it has %q in its name", source.Name, q.naming.word)
+	case n.dead() && (by.failing != nil || !n.weak):
+		return DeadLetter, fmt.Sprintf("%q dead-letters into it, and it has %q in its name", source.Name, n.word)
+	case n.dead() && c.vhost.namesake(q) != nil:
+		return Unclear, fmt.Sprintf("it has %q in its name, but messages only expire into it, from %q", n.word, source.Name)
 	case by.failing == nil && by.delaying != nil:
 		return Work, fmt.Sprintf("the delay queue %q hands its messages to it", by.delaying.Name)
 	case by.failing == nil:
 		return Unclear, fmt.Sprintf("messages expire into it from %q, so it is a work queue or a dead-letter queue", source.Name)
 	case by.delaying != nil:
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but the delay queue %q also feeds it", source.Name, by.delaying.Name)
-	case source.naming.dead() && (len(onward(q)) > 0 || c.vhost.namesake(source) == q || c.hasConsumers(q.Name)):
+	case source.naming.dead() && (leadsOnward(q) || c.vhost.namesake(source) == q || c.hasConsumers(q.Name)),
+		source.naming.doubt != "" && c.vhost.namesake(source) == q:
 		return Work, fmt.Sprintf("%q hands messages back to it", source.Name)
-	case len(onward(q)) > 0 && c.hasConsumers(q.Name):
+	case leadsOnward(q) && c.hasConsumers(q.Name):
 		return Work, "it has consumers, and dead-letters onward"
-	case len(onward(q)) > 0 || returnsHome(q):
+	case leadsOnward(q) || returnsHome(q) || n.doubt == ownRoute:
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but it dead-letters onward", source.Name)
-	case q.naming.hint == delayHint:
-		return Unclear, fmt.Sprintf("%q dead-letters into it, but it has %q in its name", source.Name, q.naming.word)
+	case n.hint == delayHint:
+		return Unclear, fmt.Sprintf("%q dead-letters into it, but it has %q in its name", source.Name, n.word)
+	}
+	if q.consumption = c.consumptionOf(q); q.consumption == atTargetOnly {
+		return Unclear, fmt.Sprintf("%q dead-letters into it, but consumers have been seen only here, so that may be a delay queue with per-message TTL", source.Name)
 	}
 	return DeadLetter, fmt.Sprintf("%q dead-letters into it, and it is the end of that route", source.Name)
 }
 
+// consumption is where consumers have been seen on a route that ends in a queue with no telling name.
+type consumption int
+
+const (
+	unseen consumption = iota
+	atTargetOnly
+	atSource
+)
+
+// consumptionOf remembers earlier sightings, or a work queue would be read as soon as its consumer is down.
+func (c *classifier) consumptionOf(q *Queue) consumption {
+	seen := unseen
+	if c.before != nil && c.before.queues[q.Name] != nil {
+		seen = c.before.queues[q.Name].consumption
+	}
+	worked := func(f *flow) bool {
+		if _, asked := c.worked[f]; !asked {
+			c.worked[f] = f.firm && slices.ContainsFunc(f.sources, func(s *Queue) bool { return !includes(f.route.Possible, s) && c.hasConsumers(s.Name) })
+		}
+		return c.worked[f]
+	}
+	switch {
+	case seen == atSource || slices.ContainsFunc(q.inflows, worked):
+		return atSource
+	case c.hasConsumers(q.Name):
+		return atTargetOnly
+	}
+	return seen
+}
+
+// asUnfed decides for a queue that no dead letter is known to reach.
+func (c *classifier) asUnfed(q *Queue) (Role, string) {
+	by := c.feedersOf(q, false)
+	if by.failing == nil || by.delaying != nil || leadsOnward(q) {
+		return c.byName(q)
+	}
+	bound := fmt.Sprintf("it is bound to the dead-letter exchange of %q", by.failing.Name)
+	switch n := q.naming; {
+	case n.dead():
+		return DeadLetter, fmt.Sprintf("%s, and has %q in its name", bound, n.word)
+	case c.hasConsumers(q.Name) || n.doubt != "" || n.hint == delayHint:
+		return c.byName(q)
+	case readName(by.failing.DeadLetterExchange.V).dead():
+		return DeadLetter, bound + ", which is named for dead letters"
+	}
+	return Unclear, bound + ", but with no key that a dead letter is known to have"
+}
+
 // byName decides for a queue that no dead-letter route reaches, as when an application fills it itself.
-func (c classifier) byName(q *Queue) (Role, string) {
+func (c *classifier) byName(q *Queue) (Role, string) {
 	n := q.naming
 	named := fmt.Sprintf("it has %q in its name", n.word)
-	conventional := n.last && (n.hint == deadHint || c.vhost.namesake(q) != nil)
-	isSource := q.DeadLetterExchange.Known && !includes(q.Targets, q)
+	hasNamesake := c.vhost.namesake(q) != nil
+	isSource := q.DeadLetterExchange.Known && (q.Route == nil || !includes(q.Route.Possible, q))
 	switch {
 	case n.hint == neutral || n.hint == delayHint:
 		return Work, "no dead-letter route leads to it, and its name suggests no failures"
-	case conventional:
+	case n.doubt == ownRoute && !hasNamesake:
+		return Work, named + ", but dead letters only leave it"
+	case n.doubt != "":
+		return Unclear, named + ", but " + string(n.doubt)
+	case n.last && (n.hint == deadHint || hasNamesake):
 		return DeadLetter, named
 	case isSource && (!n.last || q.arguments.DeadLetterExchange.Known):
 		return Work, named + ", but dead letters only leave it"
 	case n.hint == deadHint:
 		return DeadLetter, named
-	case n.hint == vagueHint:
+	case n.hint == vagueHint || n.weak && isSource:
 		return Unclear, named + ", but no dead-letter route leads to it"
 	case c.hasConsumers(q.Name):
 		return Unclear, named + ", but it has consumers and no dead-letter route leads to it"

@@ -8,7 +8,8 @@ import (
 func TestRoles(t *testing.T) {
 	runScenarios(t, []scenario{
 		{"the plain case needs no name", "queue a dlx= key=b; queue b", "b=dead_letter"},
-		{"also with a consumer", "queue a dlx= key=b; queue b +consumer", "b=dead_letter"},
+		{"also with a consumer", "queue a dlx= key=b +consumer; queue b +consumer", "b=dead_letter"},
+		{"but not if the source has none", "queue a dlx= key=b; queue b +consumer", "b=unclear"},
 		{"an expiring source with a named DLQ",
 			"exchange x fanout; queue lab.dl.main ttl=1000 dlx=x; queue lab.dlq; bind x - lab.dlq", "lab.dlq=dead_letter"},
 		{"a policy, a quorum DLQ and a delay queue on one exchange", `
@@ -39,7 +40,8 @@ func TestRoles(t *testing.T) {
 			bind x - timed-out x-match=all-with-x x-first-death-reason=expired
 			bind x - refused x-match=all-with-x x-first-death-reason=rejected`, "refused=dead_letter timed-out=dead_letter"},
 		{"keys that the source's bindings do not suggest",
-			"exchange x direct; queue a dlx=x; queue b; queue c; bind amq.direct k a; bind x k b; bind x other c", "b=dead_letter c=dead_letter"},
+			"exchange x direct; queue a dlx=x; queue b; queue c; bind amq.direct k a; bind x k b; bind x other c", "b=dead_letter c=unclear"},
+		{"the same on an exchange that is named for dead letters", "exchange dlx direct; queue a dlx=dlx; queue b; queue c; bind dlx a b; bind dlx other c", "b=dead_letter c=dead_letter"},
 		{"the work exchange as DLX makes no work queue a DLQ",
 			"exchange x topic; queue a dlx=x; queue b; bind x a.* a; bind x b.* b", ""},
 		{"a TTL and nothing else is unclear", "queue a ttl=5 dlx= key=b; queue b", "a=unclear b=unclear"},
@@ -55,9 +57,9 @@ func TestRoles(t *testing.T) {
 		{"NServiceBus", `
 			exchange l1 topic; exchange delivery topic
 			queue nsb.v2.delay-level-01 ttl=2000 dlx=l1; queue nsb.v2.delay-level-00 ttl=1000 dlx=delivery; queue sales; queue error +consumer
-			bind l1 *.1.# nsb.v2.delay-level-00; bind l1 *.0.# delivery; bind delivery #.sales sales`,
+			bind amq.topic 1.# nsb.v2.delay-level-01; bind l1 *.1.# nsb.v2.delay-level-00; bind l1 *.0.# delivery; bind delivery #.sales sales`,
 			"error=dead_letter nsb.v2.delay-level-00=delay nsb.v2.delay-level-01=delay"},
-		{"Celery", "exchange d topic; queue celery_delayed_0 ttl=1000 dlx=d; queue celery; bind d #.celery celery", "celery_delayed_0=delay"},
+		{"Celery", "exchange d topic; queue celery_delayed_0 ttl=1000 dlx=d; queue celery; bind d #.celery celery; bind amq.topic 1.# celery_delayed_0", "celery_delayed_0=delay"},
 		{"Symfony", "queue delay_messages__1000_retry ttl=1000 dlx= key=messages; queue messages; queue failed", "delay_messages__1000_retry=delay failed=dead_letter"},
 		{"Sneakers", "queue q dlx= key=q-retry; queue q-retry ttl=60000 dlx= key=q; queue q-error +consumer", "q-error=dead_letter q-retry=delay"},
 		{"Dramatiq", "queue default dlx= key=default.XQ; queue default.DQ dlx= key=default.XQ; queue default.XQ ttl=604800000",
@@ -72,6 +74,56 @@ func TestRoles(t *testing.T) {
 			bind x - dlx-exporter.tap.guard; bind dlx-exporter.tap.guard never b; bind dlx-exporter.tap.out - dlx-exporter.tap.inbox`, "loss:no_binding@a"},
 		{"taps are no queues, and no route", "exchange x fanout; queue a dlx=x; queue dlx-exporter.tap.b queue-type=stream; bind x - dlx-exporter.tap.b", "loss:no_binding@a"},
 	})
+}
+
+func TestStructureOutweighsAWeakWord(t *testing.T) {
+	const catchAll = "policy all .* 0 queues dlx=amq.fanout; queue last; bind amq.fanout - last; "
+	runScenarios(t, []scenario{
+		{"a route of its own", "queue pay.failed dlx= key=dlq; queue dlq", "dlq=dead_letter"},
+		{"a route of its own, by policy", "policy p ^pay 0 all dlx= key=dlq; queue pay.failed; queue dlq", "dlq=dead_letter"},
+		{"a route of its own, and a namesake", "queue pay; queue pay.failed dlx= key=dlq; queue dlq", "dlq=dead_letter pay.failed=unclear"},
+		{"a route of its own, and a failing source", "queue pay dlx= key=pay.failed; queue pay.failed dlx= key=dlq; queue dlq", "dlq=dead_letter pay.failed=unclear"},
+		{"a route of its own, and a delay queue", "queue pay.failed dlx= key=dlq; queue dlq; queue wait ttl=1 dlx= key=pay.failed", "dlq=dead_letter wait=delay"},
+		{"a route from a catch-all policy is not its own", catchAll + "queue pay; queue pay_error", "last=dead_letter pay_error=dead_letter warning:self_loop@last"},
+		{"but leaves doubt where nothing else speaks", catchAll + "queue pay.failed", "last=dead_letter pay.failed=unclear warning:self_loop@last"},
+		{"MassTransit copies the endpoint's arguments", "exchange a_error fanout; queue a dlx= key=dlq; queue a_error dlx= key=dlq; queue dlq; bind a_error - a_error", "a_error=dead_letter dlq=dead_letter"},
+		{"an NServiceBus endpoint", `
+			exchange delivery topic; exchange PaymentFailed fanout; queue nsb.v2.delay-level-00 ttl=1000 dlx=delivery; queue PaymentFailed
+			bind amq.topic *.1.# nsb.v2.delay-level-00; bind delivery #.PaymentFailed PaymentFailed; bind PaymentFailed - PaymentFailed`, "nsb.v2.delay-level-00=delay"},
+		{"fed by a delay queue, with a namesake", "queue pay; queue pay.wait ttl=1 dlx= key=pay.failed; queue pay.failed", "pay.failed=unclear pay.wait=delay"},
+		{"a strong word stands", "queue pay.wait ttl=1 dlx= key=pay.dlq; queue pay.dlq", "pay.dlq=dead_letter pay.wait=delay"},
+		{"a twin", "queue ImportSucceeded; queue ImportFailed", "ImportFailed=unclear"},
+		{"a log level", "queue logs; queue logs.info; queue logs.error", "logs.error=unclear"},
+		{"a twin does not outweigh a route", "queue a dlx= key=a.failed; queue a.failed; queue a.done", "a.failed=dead_letter"},
+	})
+}
+
+func TestEvidenceOfDelaying(t *testing.T) {
+	runScenarios(t, []scenario{
+		{"a catch-all policy is none", "policy all . 0 all dlx= key=last; queue retries; queue last", "last=dead_letter warning:self_loop@last"},
+		{"nor is its TTL", "policy all . 0 all dlx= key=last ttl=9; queue retries; queue a; queue last", "last=dead_letter warning:dlq_drops@last warning:self_loop@last"},
+		{"nor a policy shared with plain queues", "policy p ^shop 0 all dlx= key=last; queue shop.retries; queue shop.a; queue last", "last=dead_letter"},
+		{"a policy for the delay queues is", "policy p retry$ 0 all dlx= key=a ttl=5; queue a.retry; queue a", "a.retry=delay"},
+		{"a schedule", "queue mail_scheduled dlx= key=mail; queue mail", "mail=unclear mail_scheduled=unclear"},
+		{"a schedule with a named DLQ", "queue scheduled dlx= key=dlq; queue dlq", "dlq=dead_letter"},
+		{"a retried queue that expires into a store", "queue a ttl=9 dlx= key=a-expired; queue a.retry ttl=1 dlx= key=a; queue a-expired", "a-expired=dead_letter a.retry=delay"},
+		{"the same names without a retry", "queue a ttl=9 dlx= key=a-expired; queue a-expired", "a=unclear a-expired=unclear"},
+		{"a retried queue that expires into a plain one", "queue a ttl=9 dlx= key=b; queue a.retry ttl=1 dlx= key=a; queue b", "a=unclear a.retry=delay b=unclear"},
+	})
+}
+
+func TestSightingsOfConsumersAreRemembered(t *testing.T) {
+	var v *VHost
+	for _, step := range []struct {
+		consumed string
+		want     Role
+	}{{"b", Unclear}, {"", Unclear}, {"a", DeadLetter}, {"b", DeadLetter}} {
+		spec := parse(t, "queue a dlx= key=b\nqueue b")
+		spec.Before, spec.HasConsumers = v, func(queue string) bool { return queue == step.consumed }
+		if v = Build(spec, discovered); v.Queue("b").Role != step.want {
+			t.Errorf("with a consumer on %q, b is %s", step.consumed, v.Queue("b").Role)
+		}
+	}
 }
 
 func TestNamesAreMatchedAsWholeWords(t *testing.T) {

@@ -50,7 +50,9 @@ func (v *VHost) Sources(q *Queue, limit int) []*Queue {
 	}
 	add(v.namesake(q))
 	limit = min(limit, max(len(sources), maxGuessedSources))
-	addInflows(q, false)
+	if !q.isFed() {
+		addInflows(q, false)
+	}
 	// Applications park messages from retry loops, with no route to show for it.
 	if len(q.inflows) == 0 {
 		for _, work := range v.retrying {
@@ -62,19 +64,24 @@ func (v *VHost) Sources(q *Queue, limit int) []*Queue {
 	return sources
 }
 
+// isFed reports whether dead letters are known to have a way into q.
+func (q *Queue) isFed() bool {
+	return slices.ContainsFunc(q.inflows, func(f *flow) bool { return f.firm })
+}
+
 // namesake returns the queue that q is named after: "work" for "work.parking".
 func (v *VHost) namesake(q *Queue) *Queue { return v.queues[q.naming.stem] }
 
 // CanReachDeaths reports whether a message may have failed more than once when it reaches a dead-letter
 // queue. It is false only where the sources are known, and none has a retry loop or a delivery limit.
 func (v *VHost) CanReachDeaths(dlq *Queue) bool {
-	return len(dlq.inflows) == 0 || v.returnsAnywhere || slices.ContainsFunc(dlq.inflows, func(f *flow) bool { return f.repeats })
+	return !dlq.isFed() || v.returnsAnywhere || slices.ContainsFunc(dlq.inflows, func(f *flow) bool { return f.firm && f.repeats })
 }
 
 func (v *VHost) markRepeats() {
 	for _, f := range v.flows {
 		f.repeats = slices.ContainsFunc(f.sources, func(q *Queue) bool {
-			fedBack := len(q.inflows) > 0 && q.Role != DeadLetter
+			fedBack := q.isFed() && q.Role != DeadLetter
 			return fedBack || q.Incomplete || q.Type == Quorum && (q.hasDeliveryLimit(v.Version) || v.Version == Version{})
 		})
 	}

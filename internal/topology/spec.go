@@ -22,6 +22,8 @@ type Spec struct {
 	RoutesUnavailable bool
 	// HasConsumers is nil for a file. It is called only where a role depends on the answer.
 	HasConsumers func(queue string) bool
+	// Before is the last analysis of the same vhost, if there is one. It tells where consumers have been seen.
+	Before *VHost
 }
 
 // QueueType is the broker's name for a queue implementation.
@@ -38,6 +40,7 @@ const (
 type QueueSpec struct {
 	Name       string                 `json:"name"`
 	Type       optional.Value[string] `json:"type"`
+	Durable    optional.Value[bool]   `json:"durable"`
 	AutoDelete optional.Value[bool]   `json:"auto_delete"`
 	Arguments  Arguments              `json:"arguments"`
 
@@ -130,3 +133,6 @@ func ParseVersion(text string) Version {
 // canFollowStreams reports whether dead letters keep their history in a stream. A file that names no
 // version gets the benefit of the doubt.
 func (v Version) canFollowStreams() bool { return v.Major != 3 || v.Minor >= 13 }
+
+// countTravels reports whether a dead letter keeps its delivery count in the next queue.
+func (v Version) countTravels() bool { return v.Major > 4 || v.Major == 4 && v.Minor >= 3 }

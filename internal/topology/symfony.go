@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// Symfony reports whether the vhost shows Symfony Messenger, whose consumers refuse a message that has been delivered before.
-func (v *VHost) Symfony() bool { return v.symfony }
-
 // recogniseSymfony goes by what Messenger declares for its retries. Its failure queues are "failed" and "failed_<transport>".
 func (v *VHost) recogniseSymfony() {
 	v.symfony = v.exchanges["delays"] != nil || slices.ContainsFunc(v.Queues, func(q *Queue) bool {
@@ -15,7 +12,7 @@ func (v *VHost) recogniseSymfony() {
 	})
 	for _, q := range v.Queues {
 		if v.symfony && (q.Name == "failed" || strings.HasPrefix(q.Name, "failed_")) && !q.arguments.DeadLetterExchange.Known {
-			q.naming.hint, q.naming.word, q.naming.last = deadHint, "failed", true
+			q.naming = naming{hint: deadHint, word: "failed", last: true, stem: q.naming.stem}
 		}
 	}
 }

@@ -1,11 +1,14 @@
 package topology
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // topicNode is a trie of the words in topic binding keys.
 type topicNode struct {
 	children map[string]*topicNode
-	bound    []destination
+	bound    *group
 }
 
 // topicWords splits a key as the broker does, for which an empty key has no words.
@@ -16,7 +19,12 @@ func topicWords(key string) []string {
 	return strings.Split(key, ".")
 }
 
-func (n *topicNode) add(pattern []string, to destination) {
+func hasWildcard(bindingKey string) bool {
+	return slices.ContainsFunc(topicWords(bindingKey), func(word string) bool { return word == "*" || word == "#" })
+}
+
+// at returns the node of a pattern, which it adds if need be.
+func (n *topicNode) at(pattern []string) *topicNode {
 	for _, word := range pattern {
 		if n.children == nil {
 			n.children = map[string]*topicNode{}
@@ -26,15 +34,15 @@ func (n *topicNode) add(pattern []string, to destination) {
 		}
 		n = n.children[word]
 	}
-	n.bound = append(n.bound, to)
+	return n
 }
 
-func (n *topicNode) match(words []string) []destination {
+func (n *topicNode) match(words []string) []*group {
 	type position struct {
 		node *topicNode
 		word int
 	}
-	var found []destination
+	var found []*group
 	seen := map[position]bool{} // keeps "#.#.#" from taking exponential time
 	var walk func(node *topicNode, word int)
 	walk = func(node *topicNode, word int) {
@@ -42,9 +50,10 @@ func (n *topicNode) match(words []string) []destination {
 			return
 		}
 		seen[position{node, word}] = true
-		if word == len(words) {
-			found = append(found, node.bound...)
-		} else {
+		if word == len(words) && node.bound != nil {
+			found = append(found, node.bound)
+		}
+		if word < len(words) {
 			walk(node.children[words[word]], word+1)
 			walk(node.children["*"], word+1)
 		}

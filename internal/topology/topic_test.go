@@ -31,13 +31,14 @@ func TestTrieAgreesWithTheDefinition(t *testing.T) {
 	for range 100 {
 		q := &Queue{}
 		patterns[q] = words("a", "b", "", "*", "#")
-		trie.add(patterns[q], destination{queue: q})
+		node := trie.at(patterns[q])
+		node.bound = new(VHost).extend(node.bound, destination{queue: q})
 	}
 	for range 200 {
 		key := words("a", "b", "")
 		found := trie.match(key)
 		for q, pattern := range patterns {
-			if got := slices.Contains(found, destination{queue: q}); got != matches(pattern, key) {
+			if got := slices.ContainsFunc(found, func(g *group) bool { return slices.Contains(g.queues, q) }); got != matches(pattern, key) {
 				t.Fatalf("%q against %q: got %t", key, pattern, got)
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
 // VHost is the analysed topology of one vhost. It does not change once built.
@@ -25,6 +27,11 @@ type VHost struct {
 	symfony   bool
 	// returnsAnywhere means that a delay queue hands messages to queues that cannot be named.
 	returnsAnywhere bool
+	// defaultLimited counts the quorum queues with the default delivery limit and no dead-letter exchange.
+	defaultLimited int
+	// tooIntricate means that some routes were not followed, because of maxSteps.
+	tooIntricate bool
+	groups       uint64
 }
 
 // Queue is a queue with its effective settings, its role and its dead-letter route.
@@ -40,17 +47,26 @@ type Queue struct {
 	Doubt string
 	// Route is nil where the queue has no dead-letter exchange, or where that is in doubt.
 	Route *Route
-	// Targets are the queues that its dead letters are expected to reach.
+	// Targets are the queues that its dead letters can reach.
 	Targets []*Queue
+	// KeyRoutes are set where the route depends on the key with which each message entered the queue.
+	KeyRoutes []KeyRoute
 
 	arguments     Arguments
 	exclusive     bool
 	autoDelete    bool
 	reportedLimit ReportedLimit
 	naming        naming
-	// keys are the routing keys with which messages are known to arrive; anyKey, that there are more.
-	keys    []string
-	anyKey  bool
+	notDurable    bool
+	// place is the index in the vhost's Queues.
+	place int
+	// catchAll means that the dead-letter exchange comes from a policy for all queues.
+	catchAll    bool
+	consumption consumption
+	// symfony means that Symfony Messenger may be what fills the queue: the vhost shows it, and no failing queue dead-letters here.
+	symfony  bool
+	bindings []Binding
+	entrance
 	inflows []*flow
 }
 
@@ -66,20 +82,26 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			q := newQueue(spec.VHost, s, policy, doubt)
+			q.catchAll = q.DeadLetterExchange.Known && !q.arguments.DeadLetterExchange.Known && policies.isCatchAll(q.Name, q.Type)
 			v.queues[q.Name] = q
 			v.Queues = append(v.Queues, q)
 		}
 	}
 	slices.SortFunc(v.Queues, func(a, b *Queue) int { return cmp.Compare(a.Name, b.Name) })
+	for i, q := range v.Queues {
+		q.place = i
+	}
 	slices.Sort(v.Taps)
 
 	v.addExchanges(spec, policies)
 	v.addBindings(spec.Bindings, spec.HasConsumers != nil)
 	v.recogniseSymfony()
-	v.traceRoutes(spec.RoutesUnavailable)
-	v.assignRoles(configured, spec.HasConsumers)
+	v.completeEntrances(spec.RoutesUnavailable)
+	routes := newRouter(v, spec.RoutesUnavailable)
+	v.traceRoutes(routes)
+	v.assignRoles(configured, spec)
 	v.markRepeats()
-	v.audit(policies)
+	v.audit(policies, routes)
 	return v
 }
 
@@ -91,7 +113,7 @@ func isOwnQueue(s QueueSpec) bool {
 func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {
 	q := &Queue{
 		VHost: vhost, Name: s.Name, Type: s.queueType(), Settings: s.settingsUnder(policy), Doubt: doubt,
-		arguments: s.Arguments, exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V,
+		arguments: s.Arguments, exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
 		reportedLimit: s.DeliveryLimit, naming: readName(s.Name), WasDown: Unavailable(s.State.V),
 	}
 	if q.Incomplete && q.Doubt == "" {
@@ -102,6 +124,9 @@ func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {
 
 // Queue returns the queue of that name, or nil.
 func (v *VHost) Queue(name string) *Queue { return v.queues[name] }
+
+// Bindings are those that led to the queue when it was listed, but for the implicit one and the exporter's own.
+func (q *Queue) Bindings() []Binding { return q.bindings }
 
 // AtLeastOnce reports whether the queue keeps a dead letter until a target has confirmed it.
 func (q *Queue) AtLeastOnce() bool {

@@ -9,11 +9,13 @@ func lines(description string) string { return strings.ReplaceAll(description, "
 
 func TestSymfonyShows(t *testing.T) {
 	for description, want := range map[string]bool{
-		"exchange delays direct; queue failed":                   true,
-		"queue delay_async__1000_retry ttl=1 dlx=; queue failed": true,
-		"exchange delay direct; queue failed":                    false,
+		"exchange delays direct; queue failed":                               true,
+		"queue delay_async__1000_retry ttl=1 dlx=; queue failed":             true,
+		"exchange delays direct; queue failed; queue a dlx= key=failed":      false,
+		"queue delay_failed__1000_retry ttl=1 dlx= key=failed; queue failed": true,
+		"exchange delay direct; queue failed":                                false,
 	} {
-		if got := build(t, lines(description)).Symfony(); got != want {
+		if got := build(t, lines(description)).Queue("failed").symfony; got != want {
 			t.Errorf("%s: got %t", description, got)
 		}
 	}
@@ -35,10 +37,10 @@ func TestDelayedRetry(t *testing.T) {
 func TestCanReachDeaths(t *testing.T) {
 	for description, want := range map[string]bool{
 		"queue a dlx= key=dlq": false,
-		"queue a dlx= key=dlq queue-type=quorum delivery-limit=-1": false,
-		"queue a dlx= key=dlq queue-type=quorum":                   true,
-		"queue a dlx= key=dlq; queue a.wait ttl=5 dlx= key=a":      true,
-		"queue a dlx= key=dlq; queue wait ttl=5 dlx=":              true,
+		"queue a dlx= key=dlq queue-type=quorum delivery-limit=-1":            false,
+		"queue a dlx= key=dlq queue-type=quorum":                              true,
+		"queue a dlx= key=dlq; queue a.wait ttl=5 dlx= key=a":                 true,
+		"queue a dlx= key=dlq; queue wait ttl=5 dlx=; bind amq.fanout - wait": true,
 		"queue a": true,
 	} {
 		if v := build(t, lines(description+"; queue dlq")); v.CanReachDeaths(v.Queue("dlq")) != want {
