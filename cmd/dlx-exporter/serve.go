@@ -63,6 +63,9 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+	logs := newLogQueue(os.Stderr)
+	defer logs.flush()
+	s.log.Writer = logs
 	log := promslog.New(&s.log)
 	log.Info("Starting dlx-exporter", "version", version.Info())
 

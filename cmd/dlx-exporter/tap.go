@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -52,31 +51,21 @@ func (c *cli) writeTaps(heading string, taps []rabbit.Tap) error {
 
 // findTaps lists all taps, or those with the given name or queue.
 func findTaps(ctx context.Context, client *rabbit.Client, cfg *config.Config, name string) ([]rabbit.Tap, error) {
-	vhosts, err := client.Connect(ctx, cfg.VHosts)
-	if err != nil {
-		return nil, err
-	}
-	found, visible := []rabbit.Tap{}, 0
-	for _, vhost := range vhosts {
+	found := []rabbit.Tap{}
+	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(vhost string) error {
 		taps, err := client.Taps(ctx, vhost)
-		if errors.Is(err, rabbit.ErrInvisible) {
-			fmt.Fprintf(os.Stderr, "Skipping vhost %q: %s\n", vhost, err)
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		visible++
 		for _, tap := range taps {
 			if name == "" || name == tap.Name || name == tap.Queue {
 				found = append(found, tap)
 			}
 		}
+		return err
+	})
+	for _, vhost := range invisible {
+		fmt.Fprintf(os.Stderr, "Skipping vhost %q: %s\n", vhost, rabbit.ErrInvisible)
 	}
-	switch {
-	case visible == 0:
-		return nil, errors.New("no vhost to look in; check --vhost, the vhosts filter and the user's permissions")
-	case name != "" && len(found) == 0:
-		return nil, fmt.Errorf("%q has no tap; dlx-exporter tap list shows those that exist", name)
+	if err == nil && name != "" && len(found) == 0 {
+		err = fmt.Errorf("%q has no tap; dlx-exporter tap list shows those that exist", name)
 	}
-	return found, nil
+	return found, err
 }

@@ -10,12 +10,12 @@ type Arrivals struct {
 	// Overflowed means that a source was counted under Overflow.
 	Overflowed bool
 
-	strangers map[string]bool // the unknown sources that have series of their own
+	unlisted map[string]bool // the sources that name no queue, and yet have series of their own
 }
 
 // NewArrivals returns counters with no series.
 func NewArrivals() *Arrivals {
-	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, strangers: map[string]bool{}}
+	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, unlisted: map[string]bool{}}
 }
 
 // Expect creates series at zero, because rate() cannot see the event that creates one.
@@ -26,33 +26,47 @@ func (a *Arrivals) Expect(source string, reasons ...Reason) {
 	}
 }
 
-// Add counts one arrival.
-func (a *Arrivals) Add(c Cause, maxDeaths int, exists func(queue string) bool) {
+// Add counts one arrival, and returns the series that it went into.
+func (a *Arrivals) Add(c Cause, maxDeaths int, exists func(queue string) bool) Origin {
+	origin := a.AddCause(c, maxDeaths, exists)
+	a.ByOrigin[origin]++
+	return origin
+}
+
+// AddCause is for an arrival that was counted before it was seen. It raises all but ByOrigin.
+func (a *Arrivals) AddCause(c Cause, maxDeaths int, exists func(queue string) bool) Origin {
 	source, unknown := c.sourceAmong(exists)
 	if unknown && !a.admit(source) {
 		source, a.Overflowed = Overflow, true
 	}
-	a.ByOrigin[Origin{source, c.Reason}]++
 	a.Expect(source)
 	if c.Exhausted(maxDeaths) {
 		a.Exhausted[source]++
 	}
 	a.Deaths.Observe(c.Count)
+	return Origin{source, c.Reason}
+}
+
+// AddUnseen counts arrivals of which nothing is known but, perhaps, the source.
+func (a *Arrivals) AddUnseen(source string, n uint64) Origin {
+	origin := Origin{source, Unknown}
+	a.ByOrigin[origin] += n
+	return origin
 }
 
 func (a *Arrivals) admit(source string) bool {
-	if len(a.strangers) < MaxUnknownSources && !mayBeCut(source) {
-		a.strangers[source] = true
+	if len(a.unlisted) < MaxUnknownSources && !mayBeCut(source) {
+		a.unlisted[source] = true
 	}
-	return a.strangers[source]
+	return a.unlisted[source]
 }
 
 // Prune drops the series of deleted sources, so that short-lived queues cannot pile them up. One that
 // has counted something stays while there is room among the unknown sources.
 func (a *Arrivals) Prune(exists func(queue string) bool) {
-	maps.DeleteFunc(a.strangers, func(source string, _ bool) bool { return exists(source) })
+	maps.DeleteFunc(a.unlisted, func(source string, _ bool) bool { return exists(source) })
 	stays := func(source string) bool {
-		return source == "" || source == Overflow || exists(source) || a.strangers[source]
+		return source == "" || source == Overflow || exists(source) || a.unlisted[source]
 	}
 	for origin, n := range a.ByOrigin {
 		if n > 0 && !stays(origin.Source) {

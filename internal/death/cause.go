@@ -15,6 +15,8 @@ const (
 	Application   Reason = "application"
 	None          Reason = "none"
 	Other         Reason = "other"
+	// Unknown is for arrivals that were proved, but not seen.
+	Unknown Reason = "unknown"
 )
 
 // BrokerReasons lists the reasons for which the broker itself dead-letters a message.

@@ -5,157 +5,67 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Inspect makes one pass over the watched queues, or over those with the given name. It reads a tap that
-// exists, and declares nothing. progress hears of each queue that is done.
+// Inspect takes one look at the watched queues, or at those with the given name. It reads a tap that
+// exists, and declares nothing. progress hears how many queues are done.
 func Inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*Snapshot, error) {
-	r := New(slog.New(slog.DiscardHandler)).newRun(cfg)
-	r.readOnly = true
-	defer r.client.Close()
-	start := time.Now()
-	vhosts, err := r.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	forEach(ctx, vhosts, func(v *vhost) { r.loadTopology(ctx, v) })
-	queues, err := choose(vhosts, name)
-	if err != nil {
-		return nil, err
-	}
-
-	progress(0, len(queues))
-	var inspecting errgroup.Group
-	inspecting.SetLimit(readSlots)
-	done := 0
-	for _, q := range queues {
-		inspecting.Go(func() error {
-			r.inspect(ctx, q)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			done++
-			progress(done, len(queues))
-			return ctx.Err()
-		})
-	}
-	if err := inspecting.Wait(); err != nil {
-		return nil, err
-	}
-	r.finish(start, nil)
-	snapshot := r.Snapshot()
-	if !snapshot.Up {
-		return nil, errors.New(snapshot.Failure)
-	}
-	if name != "" {
-		snapshot.Problems = slices.DeleteFunc(snapshot.Problems, func(p topology.Problem) bool {
-			return p.Queue != name && !slices.ContainsFunc(snapshot.Queues, func(q Queue) bool { return slices.Contains(q.Sources, p.Queue) })
-		})
-	}
-	return snapshot, nil
+	return New(slog.New(slog.DiscardHandler)).inspect(ctx, cfg, name, progress)
 }
 
-// choose narrows the vhosts down to the queues to inspect.
-func choose(vhosts []*vhost, name string) (queues []*queue, err error) {
-	err = errors.New("no vhost matches; check --vhost, vhosts.include and vhosts.exclude")
-	anyLoaded := false
-	for _, v := range vhosts {
-		if v.topology == nil {
-			if !anyLoaded {
-				err = fmt.Errorf("vhost %s: %w", v.name, v.loadErr)
-			}
-			continue
+func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*Snapshot, error) {
+	r := m.newRunner(watch.OneLook)
+	r.only = name
+	r.begin(ctx, cfg)
+	defer r.end()
+	var done, total int
+	for len(r.rounds) > 0 || done < total {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case apply := <-r.inbox:
+			apply()
 		}
-		anyLoaded, err = true, nil
-		if name != "" {
-			v.ordered = nil
-			if described := v.topology.Queue(name); described != nil {
-				if v.queues[name] == nil {
-					v.queues[name] = &queue{Queue: described, vhost: v}
-				}
-				v.queues[name].watched = true
-				v.ordered = []*queue{v.queues[name]}
+		if len(r.inbox) == 0 {
+			done, total = r.progress()
+			progress(done, total)
+		} else {
+			done, total = 0, 1
+		}
+	}
+
+	r.publish()
+	s := m.Snapshot()
+	switch {
+	case !s.Up:
+		return nil, errors.New(s.Failure)
+	case !slices.Contains(slices.Collect(maps.Values(s.Visible)), true):
+		return nil, rabbit.ErrNoVHost
+	case name != "" && total == 0:
+		return nil, fmt.Errorf("there is no queue %q in the vhosts that this user can see; run inspect without a name to list the dead-letter queues", name)
+	case name != "":
+		unrelated := func(p topology.Problem) bool {
+			return p.Queue != name && !slices.ContainsFunc(s.Queues, func(q Queue) bool { return slices.Contains(q.Sources, p.Queue) })
+		}
+		s.Problems, s.Accepted = slices.DeleteFunc(s.Problems, unrelated), slices.DeleteFunc(s.Accepted, unrelated)
+	}
+	return s, nil
+}
+
+func (r *runner) progress() (done, total int) {
+	for _, v := range r.vhosts {
+		for _, q := range v.queues {
+			if total++; q.machine.Settled() {
+				done++
 			}
 		}
-		v.strayTaps = nil
-		queues = append(queues, v.ordered...)
 	}
-	if err == nil && name != "" && len(queues) == 0 {
-		err = fmt.Errorf("there is no queue %q in the vhosts that this user can see; run inspect without a name to list the dead-letter queues", name)
-	}
-	return queues, err
-}
-
-func (r *run) inspect(ctx context.Context, q *queue) {
-	r.mu.Lock()
-	q.rule.Tap.Enabled = q.Role == topology.DeadLetter && slices.Contains(q.vhost.topology.Taps, topology.TapName(q.Name))
-	r.mu.Unlock()
-	if !r.pollDepth(ctx, q) || !q.watched || q.Role != topology.DeadLetter {
-		return
-	}
-	if q.Type != topology.Stream {
-		r.read(ctx, q)
-		r.keepTap(ctx, q)
-	}
-
-	r.mu.Lock()
-	if q.sampling.status.Code == status.OK {
-		q.rule.Tap.Enabled = false // nothing to say about a tap that is not needed
-		q.correctDepth(optional.Of(q.sampling.total))
-	}
-	stream := q.streamToFollow(r.broker.Version())
-	r.mu.Unlock()
-	if stream != "" {
-		r.readHistory(ctx, q, stream)
-	}
-}
-
-// correctDepth replaces the statistics' count of ready messages, which is some seconds old.
-func (q *queue) correctDepth(ready optional.Value[int64]) {
-	if !ready.Known {
-		return
-	}
-	var held int64
-	if q.depth.Consumers.V > 0 {
-		held = q.depth.Unacknowledged()
-	}
-	q.depth.Messages, q.depth.Ready = optional.Of(ready.V+held), ready
-}
-
-func (r *run) readHistory(ctx context.Context, q *queue, stream string) {
-	var ready optional.Value[int64]
-	if q.Type != topology.Stream {
-		ready, _ = r.client.Ready(ctx, q.Queue) // on an error the statistics will do
-	}
-	r.mu.Lock()
-	q.correctDepth(q.credible(ready))
-	f := q.newFeed(stream)
-	q.feed = f
-	r.mu.Unlock()
-	ctx, f.stop = context.WithTimeout(ctx, r.config.RabbitMQ.Timeout)
-	defer f.stop()
-	f.follower.Run(ctx, r.client, q.rule.AttemptsHeader, historySink{sink{r, q, f}})
-}
-
-// historySink stops its follower once the history has been read, or cannot be.
-type historySink struct{ sink }
-
-func (s historySink) Following(lag optional.Value[int64]) {
-	s.sink.Following(lag)
-	s.feed.stop()
-}
-
-func (s historySink) Interrupted(err error) {
-	s.sink.Interrupted(err)
-	if status.Of(err).Code != status.Unreadable {
-		s.feed.stop()
-	}
+	return done, total
 }

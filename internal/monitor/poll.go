@@ -6,91 +6,61 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-const (
-	// requestSlots is how many vhosts, and how many queues in each, are asked about at once.
-	requestSlots = 4
-	// patience is how long one of them may keep its slot, and so hold up the others.
-	patience = 500 * time.Millisecond
-	// readSlots is how many queues are read at once.
-	readSlots = 4
-)
+// verdictAfter is how long slow parts of a poll may put off saying whether the broker is up.
+const verdictAfter = 2 * time.Second
 
-// run is a Monitor's work under one configuration.
-type run struct {
-	*Monitor
-	config *config.Config
-	client *rabbit.Client
-	jobs   sync.WaitGroup
-	reads  chan struct{}
-	// readOnly forbids any change to taps.
-	readOnly bool
+// round is one poll: the login, the topologies that are due, and the depths.
+type round struct {
+	start     time.Time
+	connected bool
+	// open counts the requests that have not been answered.
+	open int
+	// verdict judges the round if it has not ended by then.
+	verdict *time.Timer
 }
 
-func (m *Monitor) newRun(cfg *config.Config) *run {
-	return &run{Monitor: m, config: cfg, client: rabbit.NewClient(cfg.RabbitMQ), reads: make(chan struct{}, readSlots)}
-}
-
-func (r *run) pollUntilDone(ctx context.Context) {
-	defer r.client.Close()
-	defer r.jobs.Wait()
-	ticker := time.NewTicker(r.config.PollInterval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		r.poll(ctx)
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// poll starts the work for each vhost, and does not wait for slow ones. Whatever is still busy at the
-// next poll is passed over, so that no request overlaps its predecessor.
-func (r *run) poll(ctx context.Context) {
-	start := time.Now()
-	vhosts, err := r.connect(ctx)
-	if err != nil {
-		if ctx.Err() == nil {
-			r.finish(start, err)
-		}
+// poll starts a round. Whatever is still busy from an earlier one is passed over, so that no request
+// overlaps its predecessor and nothing slow delays the rest.
+func (r *runner) poll() {
+	if slices.ContainsFunc(r.rounds, func(earlier *round) bool { return !earlier.connected }) {
 		return
 	}
-	done := make(chan struct{})
-	r.jobs.Go(func() {
-		defer close(done)
-		forEach(ctx, vhosts, func(v *vhost) { r.pollVHost(ctx, v) })
-		if ctx.Err() == nil {
-			r.finish(start, nil)
+	current, selection := &round{start: time.Now(), open: 1}, r.config.VHosts
+	r.rounds = append(r.rounds, current)
+	r.start(func(ctx context.Context, broker Broker) func() {
+		names, err := broker.Connect(ctx, selection)
+		return func() {
+			defer r.answered(current)
+			if current.connected, r.connectErr = true, err; err != nil {
+				r.lostContact()
+				return
+			}
+			r.selectVHosts(names)
+			for _, name := range names {
+				r.pollVHost(r.vhosts[name], current)
+			}
+			current.verdict = r.after(verdictAfter, func() { r.judge(current) })
 		}
 	})
-	select {
-	case <-done:
-	case <-ctx.Done():
-	case <-time.After(4 * patience):
-		r.finish(start, nil)
+}
+
+func (r *runner) lostContact() {
+	r.errors[watch.StageConnect]++
+	r.lastOutage = time.Now()
+	for _, v := range r.vhosts {
+		r.hideFigures(v)
 	}
 }
 
-// connect checks the broker and the login, and returns the vhosts to watch.
-func (r *run) connect(ctx context.Context) ([]*vhost, error) {
-	names, err := r.client.Connect(ctx, r.config.VHosts)
-	if err != nil {
-		return nil, err
-	}
-	broker := r.client.Broker()
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	upgraded := r.broker.Release != broker.Release
-	r.broker = broker
+func (r *runner) selectVHosts(names []string) {
+	info := r.broker.Broker()
+	upgraded := r.info.Release != info.Release
+	r.info = info
 	maps.DeleteFunc(r.vhosts, func(name string, v *vhost) bool {
 		_, found := slices.BinarySearch(names, name)
 		if !found {
@@ -98,44 +68,49 @@ func (r *run) connect(ctx context.Context) ([]*vhost, error) {
 		}
 		return !found
 	})
-	vhosts := make([]*vhost, len(names))
-	for i, name := range names {
+	for _, name := range names {
 		if r.vhosts[name] == nil {
-			r.vhosts[name] = &vhost{name: name, loadErr: errNotPolled}
+			r.vhosts[name] = &vhost{name: name, loadErr: watch.ErrNotPolled, said: news{}}
 		}
-		if vhosts[i] = r.vhosts[name]; upgraded {
-			vhosts[i].loadedAt = time.Time{}
+		if upgraded {
+			r.vhosts[name].loadedAt = time.Time{}
 		}
 	}
-	return vhosts, nil
 }
 
-// finish records how a poll went.
-func (r *run) finish(start time.Time, connectErr error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if start.Before(r.polledAt) {
-		return // a later poll has overtaken this one
+// answered ends a round with its last answer.
+func (r *runner) answered(ended *round) {
+	if ended.open--; ended.open > 0 {
+		return
 	}
-	r.polledAt, r.connectErr, r.pollDuration = start, connectErr, time.Since(start)
-	if connectErr != nil {
-		r.errors[StageConnect]++
-		for _, v := range r.vhosts {
-			v.lostContact()
-		}
+	if ended.verdict != nil {
+		ended.verdict.Stop()
 	}
+	// While an older round is open, this one was quick only by passing the slow parts over.
+	r.pollDuration = time.Since(r.rounds[0].start)
+	r.rounds = slices.DeleteFunc(r.rounds, func(other *round) bool { return other == ended })
+	r.judge(ended)
+}
+
+// judge records how a round went, or is going.
+func (r *runner) judge(current *round) {
+	if current.start.Before(r.polledAt) {
+		return // a later one has overtaken it
+	}
+	r.polledAt = current.start
+	url := r.config.RabbitMQ.ManagementURL
 	switch err := r.failure(); {
-	case errors.Is(err, errNotPolled):
+	case errors.Is(err, watch.ErrNotPolled):
 	case err != nil:
-		if r.logged.changed("up", gist(err)) {
-			r.log.Error("Cannot poll the broker", "url", r.config.RabbitMQ.ManagementURL, "err", err)
+		if r.said.changed("up", watch.RootCause(err)) {
+			r.log.Error("Cannot poll the broker", "url", url, "err", err)
 		}
 	default:
 		r.lastSuccess = time.Now()
-		if r.logged.changed("up", "up") {
-			r.log.Info("Polling the broker", "url", r.config.RabbitMQ.ManagementURL, "cluster", r.broker.Cluster, "version", r.broker.Release)
+		if r.said.changed("up", "up") {
+			r.log.Info("Polling the broker", "url", url, "cluster", r.info.Cluster, "version", r.info.Release)
 		}
-		if notes := r.brokerNotes(); r.logged.changed("notes", fmt.Sprint(notes)) {
+		if notes := r.brokerNotes(); r.said.changed("notes", fmt.Sprint(notes)) {
 			for _, note := range notes {
 				r.log.Warn("Part of the broker cannot be seen", "cause", note)
 			}
@@ -143,28 +118,35 @@ func (r *run) finish(start time.Time, connectErr error) {
 	}
 }
 
-// gist is the end of an error's text, without the port numbers and paths that differ each time.
-func gist(err error) string {
-	text := err.Error()
-	return text[strings.LastIndex(text, ": ")+1:]
+// failure returns why the last poll did not work. One vhost that fails among others is only a note.
+func (r *runner) failure() error {
+	if r.connectErr != nil {
+		return r.connectErr
+	}
+	var first error
+	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
+		v := r.vhosts[name]
+		switch err := v.failure(); {
+		case v.invisible():
+		case err == nil:
+			return nil
+		case first == nil:
+			first = err
+		}
+	}
+	return first
 }
 
-// forEach does a few items at a time and waits for all. A slow item gives up its slot and carries on.
-func forEach[T any](ctx context.Context, items []T, do func(T)) {
-	slots := make(chan struct{}, requestSlots)
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, item := range items {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		running.Go(func() {
-			release := sync.OnceFunc(func() { <-slots })
-			defer time.AfterFunc(patience, release).Stop()
-			defer release()
-			do(item)
-		})
+func (r *runner) brokerNotes() (notes []string) {
+	if len(r.vhosts) == 0 {
+		notes = append(notes, "no vhost is watched; check vhosts.include and vhosts.exclude, and that the user has permissions in them")
 	}
+	switch {
+	case r.info.StatisticsOff:
+		notes = append(notes, "the management statistics are switched off, so consumers, stream lengths, pending dead letters and, before RabbitMQ 3.13, depths are unknown, and no quorum queue is read")
+	case r.info.RatesOff:
+		notes = append(notes, "management.rates_mode is none, so the broker does not say what consumers take or clients publish: "+
+			"a consumed queue is counted only through a tap, and messages that are published past a tap show only as arrivals with the reason unknown; set it to basic")
+	}
+	return notes
 }

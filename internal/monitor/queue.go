@@ -3,202 +3,143 @@ package monitor
 import (
 	"context"
 	"errors"
-	"reflect"
+	"log/slog"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-const (
-	// zeroSeriesBudget is shared among a vhost's queues for counters that are created at zero.
-	zeroSeriesBudget = 10_000
-	minZeroSeries    = 20
-	listedSources    = 10
-)
-
-// queue is the state of one queue. One that is not watched is polled for problems and pending dead letters only.
+// queue is a machine, and the requests that are under way for it.
 type queue struct {
 	*topology.Queue
 	vhost   *vhost
-	rule    config.Rule
+	machine *watch.Machine
 	watched bool
-	// zeroSeries is this queue's share of the zeroSeriesBudget.
-	zeroSeries int
+	// retired means that the monitor has let go of it, so that answers are dropped.
+	retired bool
+	// view is nil after a step, until the next snapshot.
+	view *watch.View
 
-	polling  bool
+	// round is the one that waits for its depth.
+	round    *round
 	polledAt time.Time
-	// gone means deleted from the broker, and retired that the monitor has let go of it.
-	gone, retired bool
-	depth         rabbit.Depth
-	depthErr      error
-	pending       optional.Value[int64]
-	lastMessages  optional.Value[int64]
-	lastDrain     time.Time
 
-	sampling sampling
-	tap      tap
-	feed     *feed
-	// arrivals is nil until there is a way to count them: 0 would claim that there were none.
-	arrivals        *death.Arrivals
-	arrived, missed int64
-	logged          changes
-}
-
-func (q *queue) describe(described *topology.Queue, rule config.Rule, watched bool, sharing int) {
-	if q.Queue != nil && (q.Type != described.Type || q.Role != described.Role) {
-		q.startOver()
-		q.arrivals = nil // counters that came back with their old values would look like new arrivals
-	}
-	if !reflect.DeepEqual(q.rule.Settings, rule.Settings) || q.sampling.status.Code == status.Changed {
-		q.sampling.outdated = true
-	}
-	q.Queue, q.rule, q.watched = described, rule, watched
-	q.zeroSeries = max(minZeroSeries, zeroSeriesBudget/max(1, sharing))
-	q.tap.verified = false
-	if q.arrivals != nil {
-		q.arrivals.Prune(q.exists)
-		q.startCounting()
-	}
-}
-
-// startOver forgets what was learned about a queue that is now another one under the same name.
-func (q *queue) startOver() {
-	q.stopFeed()
-	q.sampling, q.tap = sampling{reading: q.sampling.reading, epoch: q.sampling.epoch + 1}, tap{}
+	feed     int
+	follower *rabbit.Follower
+	unfollow context.CancelFunc
 }
 
 func (q *queue) retire() {
 	q.retired = true
-	q.stopFeed()
+	q.stopFollowing()
 }
 
-func (q *queue) exists(name string) bool { return q.vhost.topology.Queue(name) != nil }
-
-func (q *queue) wantsTap() bool {
-	return q.watched && q.rule.WantsTap(q.Queue)
-}
-
-// startCounting creates the counters of the expected sources at zero.
-func (q *queue) startCounting() {
-	if q.arrivals == nil {
-		q.arrivals = death.NewArrivals()
-	}
-	sources := q.vhost.topology.Sources(q.Queue, q.zeroSeries)
-	reasons := death.BrokerReasons()
-	if len(sources)*len(reasons) > q.zeroSeries {
-		reasons = nil
-	}
-	for _, source := range sources {
-		q.arrivals.Expect(source.Name, reasons...)
+func (q *queue) stopFollowing() {
+	if q.unfollow != nil {
+		q.unfollow()
 	}
 }
 
-func (q *queue) count(cause death.Cause) {
-	q.arrivals.Add(cause, q.rule.MaxDeaths, q.exists)
-	q.arrived++
+// step tells a machine an event, and carries out its effects.
+func (r *runner) step(q *queue, event watch.Event) {
+	if q.retired {
+		return
+	}
+	q.view = nil
+	for _, effect := range q.machine.Step(time.Now(), event) {
+		r.carryOut(q, effect)
+	}
 }
 
-func (q *queue) counting() Counting {
-	switch f := q.feed; {
-	case f != nil && f.ownsCounting && f.status.Code != status.OK:
-	case f != nil && f.ownsCounting && q.Type == topology.Stream:
-		return watch.ByStream
-	case f != nil && f.ownsCounting && q.tapStatus().Code == status.OK:
-		return watch.ByTap
-	case f != nil && f.ownsCounting:
-		return watch.ByPartialTap
-	case q.depthErr == nil && q.sampling.baseline && q.sampling.status.Code == status.OK:
-		return watch.BySample
+func (r *runner) carryOut(q *queue, effect watch.Effect) {
+	switch e := effect.(type) {
+	case watch.Poll:
+		r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
+			polled := broker.Poll(ctx, e)
+			return func() {
+				waiting := q.round
+				q.round = nil
+				r.step(q, polled)
+				r.answered(waiting)
+			}
+		})
+	case watch.Count:
+		r.submit(r.requests, request(r, q, Broker.Count, e))
+	case watch.KeepTap:
+		r.submit(r.requests, request(r, q, Broker.KeepTap, e))
+	case watch.Read:
+		r.submit(r.reads, request(r, q, Broker.Read, e))
+	case watch.Follow:
+		r.follow(q, e)
+	case watch.Unfollow:
+		q.stopFollowing()
+	case watch.Probe:
+		q.follower.Probe()
+	case watch.RefreshTopology:
+		q.vhost.loadedAt = time.Time{}
+	case watch.WakeAt:
+		r.after(time.Until(e.Time), func() { r.step(q, watch.Woken{}) })
+	case watch.Failed:
+		r.errors[e.Stage]++
+	case watch.Log:
+		r.logFor(q, e)
 	}
-	return watch.NotCounting
 }
 
-func (q *queue) setDepth(depth rabbit.Depth, err error) {
-	if q.gone = errors.Is(err, rabbit.ErrNotFound); q.gone {
-		err = nil
-		q.startOver()
-		q.arrivals, q.missed, q.lastMessages = nil, 0, optional.Value[int64]{}
+// request makes the job that asks the broker, and tells the machine the answer.
+func request[E watch.Effect, A watch.Event](r *runner, q *queue, ask func(Broker, context.Context, E) A, effect E) job {
+	return func(ctx context.Context, broker Broker) func() {
+		answer := ask(broker, ctx, effect)
+		return func() { r.step(q, answer) }
 	}
-	q.depth, q.depthErr = depth, err
-	if now := depth.Messages; now.Known {
-		if !q.lastMessages.Known || now.V == 0 || now.V < q.lastMessages.V {
-			q.lastDrain = time.Now()
+}
+
+func (r *runner) follow(q *queue, order watch.Follow) {
+	if q.feed != order.Feed {
+		q.feed, q.follower = order.Feed, rabbit.NewFollower()
+	}
+	ctx, stop := context.WithCancel(r.ctx)
+	q.unfollow = stop
+	follower, timeout := q.follower, r.config.RabbitMQ.Timeout
+	report := func(news watch.Report) {
+		r.inbox <- func() { r.step(q, watch.FromFeed{Feed: order.Feed, Report: news}) }
+	}
+	if r.mode == watch.Continuous {
+		r.start(func(_ context.Context, broker Broker) func() {
+			broker.Follow(ctx, follower, order, report)
+			return func() {}
+		})
+		return
+	}
+
+	// A single look stops once the history has been read, or cannot be.
+	r.submit(r.reads, func(_ context.Context, broker Broker) func() {
+		limited, done := context.WithTimeout(ctx, timeout)
+		defer done()
+		broker.Follow(limited, follower, order, func(news watch.Report) {
+			report(news)
+			interruption, interrupted := news.(watch.Interrupted)
+			if _, following := news.(watch.Following); following || interrupted && !status.Is(interruption.Err, status.Unreadable) {
+				done()
+			}
+		})
+		if errors.Is(limited.Err(), context.DeadlineExceeded) {
+			report(watch.Interrupted{Err: errors.New("the stream's history could not be read in time; raise rabbitmq.timeout")})
 		}
-		q.lastMessages = now
-	}
+		return func() {}
+	})
 }
 
-func (r *run) pollQueue(ctx context.Context, q *queue) {
-	if r.pollDepth(ctx, q) {
-		r.keepTap(ctx, q)
-		r.askReady(ctx, q)
+func (r *runner) logFor(q *queue, line watch.Log) {
+	level, attributes := slog.LevelInfo, []slog.Attr{slog.String("vhost", q.VHost), slog.String("queue", q.Name)}
+	if line.Warning {
+		level = slog.LevelWarn
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if ctx.Err() != nil || q.retired || !q.watched {
-		return
+	for i := 0; i+1 < len(line.Attributes); i += 2 {
+		attributes = append(attributes, slog.String(line.Attributes[i], line.Attributes[i+1]))
 	}
-	r.scheduleRead(ctx, q)
-	r.keepFeed(ctx, q)
-	q.inferSample()
-}
-
-// pollDepth reports whether the broker answered.
-func (r *run) pollDepth(ctx context.Context, q *queue) bool {
-	r.mu.Lock()
-	described, wantsDepth := q.Queue, q.watched || q.CanTurnAway()
-	wasEmpty := q.lastMessages == optional.Of[int64](0)
-	r.mu.Unlock()
-
-	var depth rabbit.Depth
-	var pending optional.Value[int64]
-	var err error
-	if wantsDepth {
-		depth, err = r.client.Depth(ctx, described)
-	}
-	if err == nil && !wasEmpty {
-		depth, err = r.client.ConfirmEmpty(ctx, described, depth)
-	}
-	if err == nil && described.AtLeastOnce() {
-		pending, err = r.client.PendingDeadLetters(ctx, described)
-	}
-	if ctx.Err() != nil {
-		return false
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	q.pending = pending
-	q.setDepth(depth, err)
-	r.noteError(q, StageDepth, "Cannot get a queue's depth", q.depthErr)
-	return q.depthErr == nil
-}
-
-// noteError counts an error, and logs it unless it is the same as the last one. nil ends it.
-func (r *run) noteError(q *queue, stage Stage, message string, err error) {
-	if err == nil {
-		q.logged.changed(string(stage), "")
-		return
-	}
-	st := status.Of(err)
-	state := string(st.Code)
-	// A queue that is down or was just deleted is news about the broker, not a failure to watch it.
-	if isFailure(st) && st.Code != status.Unavailable {
-		r.errors[stage]++
-		state += gist(err)
-	}
-	if q.logged.changed(string(stage), state) {
-		r.log.Warn(message, "vhost", q.VHost, "queue", q.Name, "status", st.Code, "detail", st.Detail)
-	}
-}
-
-// isFailure tells what went wrong from what was decided.
-func isFailure(s status.Status) bool {
-	return s.Code == status.Error || s.Code == status.Unreadable || s.Code == status.Unavailable
+	r.log.LogAttrs(r.ctx, level, line.Message, attributes...)
 }

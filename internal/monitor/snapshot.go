@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -41,6 +39,8 @@ type Snapshot struct {
 	PollDuration time.Duration              `json:"-"`
 	Errors       map[Stage]uint64           `json:"-"`
 	Exceeded     map[Limit]bool             `json:"-"`
+
+	polled bool
 }
 
 // Count is a number of messages in a queue or an exchange.
@@ -50,12 +50,14 @@ type Count struct {
 	Messages int64  `json:"messages"`
 }
 
-// The parts of a snapshot that each queue's machine makes.
-type (
-	Queue    = watch.View
-	Sample   = watch.Sample
-	Counting = watch.Counting
-)
+// Queue is one watched queue.
+type Queue = watch.View
+
+// Stage is the part of the work in which an error occurred.
+type Stage = watch.Stage
+
+// Temporary.
+const StageSample = watch.StageSample
 
 // Limit names a bound that keeps memory or series in check.
 type Limit string
@@ -67,27 +69,35 @@ const (
 	ResponseLimit Limit = "response_size"
 )
 
-// Snapshot copies the current state. It never waits for the broker.
-func (m *Monitor) Snapshot() *Snapshot {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// publish swaps in a new snapshot.
+func (r *runner) publish() {
 	s := &Snapshot{
-		Time: time.Now(), Broker: m.broker, LastSuccess: m.lastSuccess, PollDuration: m.pollDuration,
+		Time: time.Now(), Broker: r.info, LastSuccess: r.lastSuccess, PollDuration: r.pollDuration, Config: r.config, polled: !r.polledAt.IsZero(),
 		Notes: []string{}, Problems: []topology.Problem{}, Queues: []Queue{}, Pending: []Count{}, Delayed: []Count{},
-		Visible: map[string]bool{}, Errors: maps.Clone(m.errors),
-		Exceeded: map[Limit]bool{QueuesLimit: false, SourcesLimit: false, ResponseLimit: m.oversized()},
+		Visible: map[string]bool{}, Topology: map[string]*topology.VHost{}, Errors: maps.Clone(r.errors),
+		Exceeded: map[Limit]bool{QueuesLimit: false, SourcesLimit: false, ResponseLimit: r.oversized()},
 	}
-	if err := m.failure(); err != nil {
+	defer r.snapshot.Store(s)
+	if err := r.failure(); err != nil {
 		s.Failure = err.Error()
-		return s
+		return
 	}
-	s.Up, s.Selected = true, optional.Of(len(m.vhosts))
-	s.Notes = append(s.Notes, m.brokerNotes()...)
-	for _, name := range slices.Sorted(maps.Keys(m.vhosts)) {
-		m.vhosts[name].addTo(s)
+	s.Up, s.Selected = true, optional.Of(len(r.vhosts))
+	s.Notes, s.Queues = append(s.Notes, r.brokerNotes()...), make([]Queue, 0, len(r.Snapshot().Queues))
+	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
+		r.vhosts[name].addTo(s)
 	}
 	slices.SortFunc(s.Problems, topology.CompareProblems)
-	return s
+	s.Problems, s.Accepted = r.config.SplitProblems(s.Problems)
+}
+
+func (r *runner) oversized() bool {
+	for _, v := range r.vhosts {
+		if errors.Is(v.loadErr, rabbit.ErrTooLarge) {
+			return true
+		}
+	}
+	return errors.Is(r.connectErr, rabbit.ErrTooLarge)
 }
 
 func (v *vhost) addTo(s *Snapshot) {
@@ -101,27 +111,26 @@ func (v *vhost) addTo(s *Snapshot) {
 	if v.topology == nil {
 		return
 	}
+	s.Topology[v.name] = v.topology
 	s.Exceeded[QueuesLimit] = s.Exceeded[QueuesLimit] || v.omitted > 0
 	full := map[string]bool{}
-	for _, q := range v.ordered {
-		if q.gone {
-			continue
-		}
-		if q.RefusesWhenFull() && q.depth.Full(q.Queue) {
+	var transient []string
+	for _, q := range v.queues {
+		depth, exists := q.machine.Depth()
+		if q.RefusesWhenFull() && depth.Full(q.Queue) {
 			full[q.Name] = true
 		}
-		if q.pending.V > 0 {
-			s.Pending = append(s.Pending, Count{v.name, q.Name, q.pending.V})
+		if depth.Transient.V > 0 {
+			transient = append(transient, q.Name)
 		}
-		if q.watched {
-			view := q.view()
-			s.Queues = append(s.Queues, view)
-			if view.Sample != nil && view.Sample.Overflowed || view.Arrivals != nil && view.Arrivals.Overflowed {
-				s.Exceeded[SourcesLimit] = true
-			}
+		if depth.Pending.V > 0 {
+			s.Pending = append(s.Pending, Count{v.name, q.Name, depth.Pending.V})
+		}
+		if exists && q.watched {
+			s.add(q)
 		}
 	}
-	s.Problems = append(s.Problems, v.topology.Problems(full)...)
+	s.Problems = append(s.Problems, v.topology.Problems(full, transient...)...)
 	for _, x := range v.topology.DelayedExchanges {
 		if x.Delayed.Known {
 			s.Delayed = append(s.Delayed, Count{v.name, x.Name, x.Delayed.V})
@@ -129,51 +138,13 @@ func (v *vhost) addTo(s *Snapshot) {
 	}
 }
 
-func (q *queue) view() Queue {
-	view := Queue{
-		VHost: q.VHost, Name: q.Name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason, Sources: q.Feeders(listedSources),
-		Messages: q.depth.Messages, Consumers: q.depth.Consumers, MaxMessages: q.MaxLength,
-		TTLSeconds: optional.Value[float64]{V: float64(q.TTL.V) / 1000, Known: q.TTL.Known},
+func (s *Snapshot) add(q *queue) {
+	if q.view == nil {
+		q.view = new(q.machine.View())
 	}
-	if q.depth.Messages.Known {
-		view.LastDrain = q.lastDrain
+	view := *q.view
+	s.Queues = append(s.Queues, view)
+	if view.Sample != nil && view.Sample.Overflowed || view.Arrivals != nil && view.Arrivals.Overflowed {
+		s.Exceeded[SourcesLimit] = true
 	}
-	if q.Role == topology.DeadLetter {
-		view.Status, view.Sample = q.observation()
-	}
-	if q.wantsTap() {
-		view.Tap = q.tapStatus()
-	}
-	if q.Role == topology.DeadLetter || q.wantsTap() {
-		view.Counting = q.counting()
-		if q.arrivals != nil {
-			view.Arrivals = q.arrivals.Copy()
-		}
-	}
-	if f := q.feed; f != nil && f.ownsCounting {
-		view.Lag, view.Missed = f.lag, optional.Of(q.missed)
-	}
-	return view
-}
-
-// observation prefers a read of the queue itself to an inference from its tap.
-func (q *queue) observation() (status.Status, *Sample) {
-	f, st := q.feed, cmp.Or(q.sampling.status, pending())
-	switch {
-	case errors.Is(q.depthErr, errNotPolled):
-		return pending(), nil
-	case q.depthErr != nil:
-		return status.Of(q.depthErr), nil
-	case q.Type == topology.Stream && f != nil:
-		return f.status, f.sample
-	case st.Code != status.OK && f != nil && f.sample != nil:
-		return status.Status{Code: status.FromTap}, f.sample
-	case st.Code != status.OK && f != nil && f.withheld != "":
-		st.Detail += " Its tap cannot stand in: " + f.withheld + "."
-	}
-	return st, q.sampling.sample
-}
-
-func pending() status.Status {
-	return status.Status{Code: status.Pending, Detail: "It has not been looked at yet."}
 }

@@ -22,10 +22,15 @@ type Client struct {
 	config config.RabbitMQ
 	http   *http.Transport
 	idle   idleConnections
+	taps   sync.Map // of mirrored, by vhost and queue
 
 	mu                  sync.Mutex
 	broker              Broker
 	statisticsCheckedAt time.Time
+	// consumed has the queues of each vhost that had consumers, and memberNames the cluster names that
+	// have proved to be those of single nodes.
+	consumed    map[string]map[string]bool
+	memberNames map[string]bool
 }
 
 const statisticsCheckInterval = 2 * time.Minute
@@ -35,6 +40,8 @@ type Broker struct {
 	Cluster       string `json:"cluster_name"`
 	Release       string `json:"rabbitmq_version"`
 	StatisticsOff bool   `json:"statistics_off"`
+	// RatesOff means that the statistics have no publishes or acknowledgements.
+	RatesOff bool `json:"rates_off,omitzero"`
 }
 
 // Version is the broker's release series.
@@ -42,7 +49,7 @@ func (b Broker) Version() topology.Version { return topology.ParseVersion(b.Rele
 
 // NewClient connects to nothing yet.
 func NewClient(cfg config.RabbitMQ) *Client {
-	return &Client{config: cfg, http: &http.Transport{
+	return &Client{config: cfg, consumed: map[string]map[string]bool{}, memberNames: map[string]bool{}, http: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		TLSClientConfig:     cfg.TLS.Config(),
 		MaxIdleConnsPerHost: 16,
@@ -71,28 +78,29 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 		Cluster       optional.Value[string] `json:"cluster_name"`
 		Release       optional.Value[string] `json:"rabbitmq_version"`
 		StatisticsOff optional.Value[bool]   `json:"disable_stats"`
+		RatesMode     optional.Value[string] `json:"rates_mode"`
 	}
 	// Only an overview with statistics shows whether they are on. It takes far more work, and changes
 	// only with a restart, so it is asked for rarely and after each failure.
 	c.mu.Lock()
-	statisticsOff, checkedAt := c.broker.StatisticsOff, c.statisticsCheckedAt
+	statisticsOff, ratesOff, checkedAt := c.broker.StatisticsOff, c.broker.RatesOff, c.statisticsCheckedAt
 	c.statisticsCheckedAt = time.Time{}
 	c.mu.Unlock()
 	path, recheck := "overview?disable_stats=true", time.Since(checkedAt) > statisticsCheckInterval
 	if recheck {
-		path = "overview?columns=cluster_name,rabbitmq_version,disable_stats"
+		path = "overview?columns=cluster_name,rabbitmq_version,disable_stats,rates_mode"
 	}
 	if err := c.get(ctx, path, &overview); err != nil {
 		return nil, err
 	}
 	if recheck {
-		statisticsOff, checkedAt = overview.StatisticsOff.V, time.Now()
+		statisticsOff, ratesOff, checkedAt = overview.StatisticsOff.V, overview.RatesMode.V == "none", time.Now()
 	}
 	if !overview.Release.Known {
 		return nil, errors.New("GET /api/overview: the reply names no RabbitMQ version; check management_url")
 	}
 	c.mu.Lock()
-	c.broker, c.statisticsCheckedAt = Broker{overview.Cluster.V, overview.Release.V, statisticsOff}, checkedAt
+	c.broker, c.statisticsCheckedAt = Broker{overview.Cluster.V, overview.Release.V, statisticsOff, ratesOff}, checkedAt
 	c.mu.Unlock()
 
 	var vhosts []struct{ Name string }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strconv"
@@ -81,11 +82,12 @@ func (c *Client) dial(ctx context.Context, vhost string) (*connection, error) {
 	conn.closed = conn.amqp.NotifyClose(make(chan *amqp.Error, 1))
 
 	// The verdict on a queue is worth nothing if another cluster's queue of that name is read.
-	if cluster, _ := conn.amqp.Properties["cluster_name"].(string); cluster == "" || cluster != c.Broker().Cluster {
+	cluster, _ := conn.amqp.Properties["cluster_name"].(string)
+	if err := c.checkCluster(ctx, vhost, address, cluster); err != nil {
 		conn.close()
-		return nil, status.WrongCluster.Because(
-			"%s belongs to cluster %q, but the management API to %q.", address, cluster, c.Broker().Cluster)
+		return nil, err
 	}
+	go c.renewToken(conn, password)
 	return conn, nil
 }
 
@@ -149,6 +151,8 @@ func (c *connection) explain(err error) error {
 	}
 	cause, ok := errors.AsType[*amqp.Error](err)
 	switch {
+	case !ok && (errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed)):
+		return lostConnection(err)
 	case !ok:
 		return err
 	case cause.Code == amqp.AccessRefused:
@@ -157,8 +161,14 @@ func (c *connection) explain(err error) error {
 		return status.Unavailable.Status()
 	case cause.Code == amqp.FrameError && !cause.Server && unparsable(cause.Reason):
 		return status.Unreadable.Status()
+	case !cause.Server:
+		return lostConnection(err)
 	}
 	return err
+}
+
+func lostConnection(err error) error {
+	return fmt.Errorf("the AMQP connection was lost; it is tried again, and if that goes on, check the broker's log and the network: %w", err)
 }
 
 // unparsable goes by the text, because amqp091 reports a broken socket under the same code.

@@ -4,39 +4,56 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/url"
 	"strings"
-
-	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Depth is a queue's figures. The statistics behind them lag by 5 to 10 seconds.
-type Depth struct {
-	Messages, Ready, Bytes, Consumers optional.Value[int64]
-	// Published and Taken are running totals of what clients put in and took out. Dead letters and our reads move neither.
-	Published, Taken int64
-	// Down means that the queue is unavailable, and all figures unknown.
-	Down bool
-	// Malformed means that the reply had a field of the wrong type, and all figures are unknown.
-	Malformed bool
+// Depth is a queue's figures.
+type Depth = watch.Depth
+
+const depthColumns = "state,messages,messages_details.rate,messages_ready,messages_unacknowledged,messages_persistent," +
+	"messages_dlx,messages_delayed,messages_by_priority,message_bytes,message_bytes_persistent,consumers,consumer_details.consumer_tag," +
+	"message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack"
+
+// statistics are the depthColumns. rabbit-hole's type lacks some, and reads an absent depth as 0.
+type statistics struct {
+	State           string                `json:"state"`
+	Messages        *int64                `json:"messages"`
+	Details         *struct{}             `json:"messages_details"`
+	Ready           optional.Value[int64] `json:"messages_ready"`
+	Unacknowledged  optional.Value[int64] `json:"messages_unacknowledged"`
+	Persistent      optional.Value[int64] `json:"messages_persistent"`
+	Pending         optional.Value[int64] `json:"messages_dlx"`
+	Delayed         optional.Value[int64] `json:"messages_delayed"`
+	Priorities      topology.Priorities   `json:"messages_by_priority"`
+	Bytes           optional.Value[int64] `json:"message_bytes"`
+	PersistentBytes optional.Value[int64] `json:"message_bytes_persistent"`
+	Consumers       optional.Value[int64] `json:"consumers"`
+	ConsumerList    []struct {
+		Tag string `json:"consumer_tag"`
+	} `json:"consumer_details"`
+	Totals struct {
+		Publish      int64 `json:"publish"`
+		Ack          int64 `json:"ack"`
+		DeliverNoAck int64 `json:"deliver_no_ack"`
+		GetNoAck     int64 `json:"get_no_ack"`
+	} `json:"message_stats"`
 }
 
-// Full reports whether the queue is at a length limit.
-func (d Depth) Full(q *topology.Queue) bool { return q.Full(d.Ready, d.Bytes) }
-
-// Unacknowledged is the number of messages that consumers are known to hold.
-func (d Depth) Unacknowledged() int64 {
-	if !d.Ready.Known {
-		return 0
+// Poll carries out a watch.Poll.
+func (c *Client) Poll(ctx context.Context, order watch.Poll) watch.Polled {
+	depth, err := c.Depth(ctx, order.Queue)
+	if err == nil && order.ConfirmEmpty {
+		depth, err = c.ConfirmEmpty(ctx, order.Queue, depth)
 	}
-	return max(0, d.Messages.V-d.Ready.V)
+	if errors.Is(err, ErrNotFound) {
+		return watch.Polled{Gone: true}
+	}
+	return watch.Polled{Depth: depth, Err: err}
 }
-
-const depthColumns = "state,messages,messages_details.rate,messages_ready,message_bytes,consumers,consumer_details.consumer_tag," +
-	"message_stats.publish,message_stats.ack,message_stats.deliver_get,message_stats.deliver,message_stats.get"
 
 // Depth asks for one queue's figures. A request per queue costs the broker a fraction of a list of
 // all queues, and lets no queue hold up another.
@@ -53,40 +70,42 @@ func (c *Client) depth(ctx context.Context, q *topology.Queue) (Depth, error) {
 	if c.Broker().StatisticsOff {
 		return c.totals(ctx, q)
 	}
-	info, err := c.hole(ctx).GetQueueWithParameters(q.VHost, q.Name, url.Values{"columns": {depthColumns}})
+	var reply statistics
+	err := c.get(ctx, queuePath(q.VHost, q.Name)+"?columns="+depthColumns, &reply)
 	if _, oddField := errors.AsType[*json.UnmarshalTypeError](err); oddField {
 		return Depth{Malformed: true}, nil
 	}
 	switch {
 	case err != nil:
-		return Depth{}, holeError(err)
-	case topology.Unavailable(info.Status):
+		return Depth{}, err
+	case topology.Unavailable(reply.State):
 		return Depth{Down: true}, nil
-	case info.Messages > 0 || info.Messages == 0 && info.MessagesDetails != nil:
-		return depthFrom(info, q.Type), nil
+	case reply.Messages != nil && (*reply.Messages > 0 || *reply.Messages == 0 && reply.Details != nil):
+		return reply.depth(q), nil
 	case q.Type == topology.Classic:
-		// rabbit-hole reads an absent depth as 0. A classic queue with no statistics yet can be asked itself.
-		return c.totals(ctx, q)
+		return c.totals(ctx, q) // one with no statistics yet can be asked itself
 	}
 	return Depth{}, nil
 }
 
-func depthFrom(info *rabbithole.DetailedQueueInfo, queueType topology.QueueType) Depth {
+func (s statistics) depth(q *topology.Queue) Depth {
 	d := Depth{
-		Messages:  optional.Of(int64(info.Messages)),
-		Ready:     optional.Of(int64(info.MessagesReady)),
-		Bytes:     optional.Of(info.MessagesBytes),
-		Consumers: optional.Of(int64(info.Consumers)),
+		Messages: optional.Of(*s.Messages), Ready: s.Ready, Bytes: optional.Of(s.Bytes.V), Consumers: s.Consumers,
+		Unacknowledged: max(0, s.Unacknowledged.V), Delayed: max(0, s.Delayed.V), Prioritized: s.Priorities.OutOfTurn,
+		Published: s.Totals.Publish, Taken: s.Totals.Ack + s.Totals.DeliverNoAck + s.Totals.GetNoAck,
 	}
-	if stats := info.MessageStats; stats != nil {
-		autoAcknowledged := stats.DeliverGet - stats.Deliver - stats.Get
-		d.Published, d.Taken = stats.Publish, stats.Ack+autoAcknowledged
+	if q.AtLeastOnce() {
+		d.Pending = s.Pending
+	}
+	// The counts are collected at different times, so it takes the sizes, which are not, to be sure.
+	if q.Type == topology.Classic && s.PersistentBytes.Known && s.Bytes.V > s.PersistentBytes.V {
+		d.Transient = optional.Of(max(1, *s.Messages-s.Persistent.V))
 	}
 	// These types are read by consuming, so the bare count would include exporters.
-	if queueType != topology.Classic && info.ConsumerDetails != nil {
-		d.Consumers.V = 0
-		for _, consumer := range *info.ConsumerDetails {
-			if !strings.HasPrefix(consumer.ConsumerTag, consumerTag) {
+	if q.Type != topology.Classic && s.ConsumerList != nil {
+		d.Consumers = optional.Of[int64](0)
+		for _, consumer := range s.ConsumerList {
+			if !strings.HasPrefix(consumer.Tag, consumerTag) {
 				d.Consumers.V++
 			}
 		}
@@ -94,8 +113,7 @@ func depthFrom(info *rabbithole.DetailedQueueInfo, queueType topology.QueueType)
 	return d
 }
 
-// ConfirmEmpty checks a depth of 0 with the queue itself. A new queue's first statistics can say 0
-// when it has already been seen to hold messages.
+// ConfirmEmpty checks a depth of 0 with the queue itself.
 func (c *Client) ConfirmEmpty(ctx context.Context, q *topology.Queue, depth Depth) (Depth, error) {
 	if fromStatistics := depth.Bytes.Known; !fromStatistics || depth.Messages.V > 0 {
 		return depth, nil
@@ -104,27 +122,40 @@ func (c *Client) ConfirmEmpty(ctx context.Context, q *topology.Queue, depth Dept
 	if err != nil || direct.Down {
 		return direct, err
 	}
-	depth.Messages, depth.Ready = direct.Messages.Or(depth.Messages), direct.Ready.Or(depth.Ready)
+	depth.Messages = watch.Credible(depth.Messages, direct.Messages).Or(direct.Messages)
+	depth.Ready = watch.Credible(depth.Ready, direct.Ready).Or(direct.Ready)
 	return depth, nil
 }
 
 // totals asks the queue itself for its depth, and for nothing else.
 func (c *Client) totals(ctx context.Context, q *topology.Queue) (Depth, error) {
 	var totals struct {
-		State    optional.Value[string] `json:"state"`
-		Messages optional.Value[int64]  `json:"messages"`
-		Ready    optional.Value[int64]  `json:"messages_ready"`
+		State          optional.Value[string] `json:"state"`
+		Messages       optional.Value[int64]  `json:"messages"`
+		Ready          optional.Value[int64]  `json:"messages_ready"`
+		Unacknowledged optional.Value[int64]  `json:"messages_unacknowledged"`
 	}
 	err := c.get(ctx, queuePath(q.VHost, q.Name)+"?disable_stats=true&enable_queue_totals=true", &totals)
 	if down := topology.Unavailable(totals.State.V); err != nil || down || totals.Messages.V < 0 {
 		return Depth{Down: down}, err
 	}
-	return Depth{Messages: totals.Messages, Ready: totals.Ready}, nil
+	return Depth{Messages: totals.Messages, Ready: totals.Ready, Unacknowledged: max(0, totals.Unacknowledged.V)}, nil
 }
 
-// Ready asks the queue itself how many messages are ready, which has no lag and delivers nothing.
+// Count carries out a watch.Count. Only a classic queue answers the management API itself.
+func (c *Client) Count(ctx context.Context, order watch.Count) watch.Counted {
+	if order.Queue.Type == topology.Classic {
+		if live, err := c.totals(ctx, order.Queue); err != nil || live.Messages.Known {
+			return watch.Counted{Messages: live.Messages, Ready: live.Ready}
+		}
+	}
+	ready, err := c.ready(ctx, order.Queue)
+	return watch.Counted{Ready: ready, Err: err}
+}
+
+// ready asks the queue itself how many messages are ready, which has no lag and delivers nothing.
 // It is unknown for a queue that the question would keep from expiring.
-func (c *Client) Ready(ctx context.Context, q *topology.Queue) (ready optional.Value[int64], err error) {
+func (c *Client) ready(ctx context.Context, q *topology.Queue) (ready optional.Value[int64], err error) {
 	if q.ShortLived() || q.Incomplete {
 		return ready, nil
 	}
@@ -139,13 +170,4 @@ func (c *Client) Ready(ctx context.Context, q *topology.Queue) (ready optional.V
 		return err
 	})
 	return ready, err
-}
-
-// PendingDeadLetters asks how many dead letters an at-least-once queue is holding.
-func (c *Client) PendingDeadLetters(ctx context.Context, q *topology.Queue) (optional.Value[int64], error) {
-	var reply struct {
-		Pending optional.Value[int64] `json:"messages_dlx"`
-	}
-	err := c.get(ctx, queuePath(q.VHost, q.Name)+"?columns=name,messages_dlx", &reply)
-	return reply.Pending, err
 }

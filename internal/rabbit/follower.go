@@ -7,40 +7,17 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Sink hears from a Follower, on the goroutine that runs it.
-type Sink interface {
-	// Starting says that earlier entries are void, and that what arrives from now on will be reported.
-	Starting()
-	Entry(Entry)
-	// Missed reports entries that were gone before they could be read, or could not be parsed.
-	Missed(entries int64)
-	// Following says that the history has been read, and how far behind the follower is. It is repeated.
-	Following(lag optional.Value[int64])
-	// Interrupted gives the reason why it is not following. It will try again.
-	Interrupted(error)
-}
-
-// Entry is one message of a stream.
-type Entry struct {
-	Cause death.Cause
-	// Arrival is false for history from before the start.
-	Arrival  bool
-	Priority uint8
-}
-
 // Follower reads a stream, which leaves no trace on it. It reports each entry at most once, across
-// connections and across calls of Run.
+// connections and across calls of Follow.
 type Follower struct {
-	VHost, Stream string
-	// Queue is the queue whose messages these are: the stream itself, or the queue that it taps.
-	Queue string
-	// History is how many entries to read from before the start.
-	History int64
+	order  watch.Follow
+	report func(watch.Report)
+	probes chan struct{}
 
 	next         optional.Value[int64] // offset of the next entry
 	arrivalsFrom int64
@@ -57,56 +34,64 @@ const StreamPrefetch = 500
 
 const (
 	lagInterval = 2 * time.Second
-	minRetry    = 100 * time.Millisecond
-	maxRetry    = 5 * time.Second
 	// replicaCatchUp is how long a stream may look shorter before it counts as declared anew.
 	replicaCatchUp = 10 * time.Second
 )
 
-// Run follows the stream until ctx ends.
-func (f *Follower) Run(ctx context.Context, c *Client, attemptsHeader string, sink Sink) {
-	for retry := minRetry; ; retry = min(2*retry, maxRetry) {
+// NewFollower returns a Follower that has read nothing.
+func NewFollower() *Follower { return &Follower{probes: make(chan struct{}, 1)} }
+
+// Probe asks for a watch.CaughtUp. It may be called from any goroutine, and does not wait.
+func (f *Follower) Probe() {
+	select {
+	case f.probes <- struct{}{}:
+	default:
+	}
+}
+
+// Follow carries out a watch.Follow until ctx ends.
+func (c *Client) Follow(ctx context.Context, f *Follower, order watch.Follow, report func(watch.Report)) {
+	f.order, f.report = order, report
+	pauses := newPauses()
+	for {
 		before := f.next
-		err := f.connect(ctx, c, attemptsHeader, sink)
+		err := f.connect(ctx, c)
 		if ctx.Err() != nil {
 			return
 		}
-		if status.Of(err).Code == status.Forbidden {
+		if status.Is(err, status.Forbidden) {
 			// Samples take over the counting, so there is no going back to this offset.
-			*f = Follower{VHost: f.VHost, Stream: f.Stream, Queue: f.Queue, History: f.History}
+			f.next, f.wasEmpty, f.shrunkAt, f.suspects = optional.Value[int64]{}, false, time.Time{}, 0
 		}
-		sink.Interrupted(err)
-		if f.next != before {
-			retry = minRetry
-		}
+		report(watch.Interrupted{Err: err})
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retry):
+		case <-time.After(pauses.next(err, f.next != before)):
 		}
 	}
 }
 
-func (f *Follower) connect(ctx context.Context, c *Client, attemptsHeader string, sink Sink) error {
-	conn, err := c.dial(ctx, f.VHost)
+func (f *Follower) connect(ctx context.Context, c *Client) error {
+	conn, err := c.dial(ctx, f.order.Queue.VHost)
 	if err != nil {
 		return err
 	}
 	defer conn.close()
 	defer conn.closeOnCancel(ctx)()
-	s := stream{conn, f.Stream, c.config.Timeout}
+	s := stream{conn, f.order.Stream, c.config.Timeout}
 
 	singly := f.suspects > 0 && f.next.Known
 	if !singly {
-		err = f.position(s, sink)
+		err = f.position(s)
 	}
 	if err == nil {
-		err = f.follow(s, singly, attemptsHeader, sink)
+		err = f.follow(s, singly)
 	}
 	if err = conn.explain(err); status.Of(err).Code == status.Unreadable {
 		if singly {
 			f.next.V++
-			sink.Missed(1)
+			f.report(watch.Missed{Entries: 1})
 		}
 		f.suspects = StreamPrefetch
 	}
@@ -114,7 +99,7 @@ func (f *Follower) connect(ctx context.Context, c *Client, attemptsHeader string
 }
 
 // position settles where to read from, and where the arrivals begin.
-func (f *Follower) position(s stream, sink Sink) error {
+func (f *Follower) position(s stream) error {
 	fresh := !f.next.Known
 	if fresh && f.wasEmpty {
 		f.next, f.arrivalsFrom = optional.Of[int64](0), 0
@@ -123,17 +108,21 @@ func (f *Follower) position(s stream, sink Sink) error {
 	end, err := s.end(f.suspects > 0,
 		func() {
 			if fresh {
-				sink.Starting()
+				f.report(watch.Starting{})
 			}
 		},
 		func() {
 			f.wasEmpty = f.suspects == 0
-			sink.Following(optional.Of[int64](0))
+			f.report(watch.Following{Lag: optional.Of[int64](0)})
+			if len(f.probes) > 0 {
+				<-f.probes
+				f.report(watch.CaughtUp{})
+			}
 		})
 	if err != nil {
 		return err
 	}
-	history := f.History
+	history := f.order.History
 	if f.suspects > 0 {
 		history = 0
 	}
@@ -149,13 +138,13 @@ func (f *Follower) position(s stream, sink Sink) error {
 		return errors.New("the stream is shorter than before: a replica is catching up, or it was declared anew")
 	default:
 		end, f.shrunkAt = min(end, f.shrunk), time.Time{}
-		sink.Starting()
+		f.report(watch.Starting{})
 	}
 	f.next, f.arrivalsFrom, f.suspects = optional.Of(max(0, end-history)), end, 0
 	return nil
 }
 
-func (f *Follower) follow(s stream, singly bool, attemptsHeader string, sink Sink) error {
+func (f *Follower) follow(s stream, singly bool) error {
 	prefetch := StreamPrefetch
 	if singly {
 		prefetch = 1
@@ -171,14 +160,14 @@ func (f *Follower) follow(s stream, singly bool, attemptsHeader string, sink Sin
 	for {
 		if !announced && f.next.V >= f.arrivalsFrom {
 			announced = true
-			sink.Following(progress.lag)
+			f.report(watch.Following{Lag: progress.lag})
 		}
 		select {
 		case delivery, open := <-consumer.deliveries:
 			if !open {
 				return errConsumerEnded
 			}
-			if err := f.take(s, delivery, singly, attemptsHeader, sink); err != nil {
+			if err := f.take(s, delivery, singly); err != nil {
 				return err
 			}
 			if err := consumer.ack(delivery); err != nil {
@@ -197,13 +186,17 @@ func (f *Follower) follow(s stream, singly bool, attemptsHeader string, sink Sin
 				return err
 			}
 			if announced {
-				sink.Following(progress.lag)
+				f.report(watch.Following{Lag: progress.lag})
+			}
+			if len(f.probes) > 0 && progress.lag == optional.Of[int64](0) {
+				<-f.probes
+				f.report(watch.CaughtUp{})
 			}
 		}
 	}
 }
 
-func (f *Follower) take(s stream, delivery amqp.Delivery, singly bool, attemptsHeader string, sink Sink) error {
+func (f *Follower) take(s stream, delivery amqp.Delivery, singly bool) error {
 	offset, err := offsetOf(delivery)
 	if err != nil || offset < f.next.V {
 		return err
@@ -215,12 +208,12 @@ func (f *Follower) take(s stream, delivery amqp.Delivery, singly bool, attemptsH
 			return err
 		}
 		if missed := min(oldest.Or(optional.Of(offset)).V, offset) - expected; missed > 0 {
-			sink.Missed(missed)
+			f.report(watch.Missed{Entries: missed})
 		}
 	}
 	f.next.V = offset + 1
-	sink.Entry(Entry{
-		Cause:    death.Explain(delivery.Headers, f.Queue, attemptsHeader),
+	f.report(watch.Entry{
+		Letter:   f.order.Reading.Read(&delivery),
 		Arrival:  offset >= f.arrivalsFrom,
 		Priority: delivery.Priority,
 	})

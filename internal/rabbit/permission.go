@@ -10,17 +10,16 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// CouldSample returns what would stop Sample, or nil, and reads no message.
+// CouldSample returns what would stop Read, or nil, and reads no message.
 func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings config.Settings, depth Depth) error {
-	if err := c.Screen(q, settings, depth); err != nil {
+	if err := c.screen(q, settings, depth); err != nil {
 		return err
 	}
-	permit, _, err := c.judge(ctx, q, settings, depth)
-	if err != nil {
+	if _, _, err := c.judge(ctx, q, settings, depth); err != nil {
 		return err
 	}
 	// The probe is kept to queues that would come to no harm if a broker did accept it.
-	if permit.Method() != topology.ByGet || q.ShortLived() {
+	if q.Type != topology.Classic || q.ShortLived() {
 		return nil
 	}
 	return c.probeRead(ctx, q.VHost, q.Name)

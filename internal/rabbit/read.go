@@ -10,152 +10,215 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// readChannel has no way to acknowledge, reject or purge. Messages go back by closing it.
+// readChannel is all that a read may do with a channel. It cannot purge, and nothing here acknowledges.
 type readChannel interface {
 	QueueDeclarePassive(name string, durable, autoDelete, exclusive, noWait bool, args amqp.Table) (amqp.Queue, error)
 	Get(queue string, autoAck bool) (amqp.Delivery, bool, error)
 	Qos(prefetchCount, prefetchSize int, global bool) error
 	Consume(queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table) (<-chan amqp.Delivery, error)
+	Nack(tag uint64, multiple, requeue bool) error
 	Close() error
 }
 
+// openReadChannel never returns a nil channel inside the interface.
+func openReadChannel(conn *connection) (readChannel, error) {
+	channel, err := conn.amqp.Channel()
+	if err != nil {
+		return nil, err
+	}
+	return channel, nil
+}
+
+// reader makes one pass over one queue.
 type reader struct {
-	channel  readChannel
-	socket   *meteredSocket
-	queue    *topology.Queue
-	settings config.Settings
-	start    int64 // of the socket's meter
+	permit topology.Permit
+	order  watch.Read
+	// live is a classic queue's own count of a moment ago, and statistics a quorum queue's depth.
+	live       Depth
+	statistics optional.Value[int64]
+
+	open func() (readChannel, error)
+	// received counts bytes at the socket, and so includes headers. cut closes the socket.
+	received func() int64
+	cut      func()
+
+	channel readChannel
+	start   int64
+	lastTag uint64
 }
 
 // quorumSilence ends the wait for messages that expired, or went to another consumer, after they were counted.
 const quorumSilence = 3 * time.Second
 
-func read(ctx context.Context, conn *connection, permit topology.Permit, settings config.Settings, consumers optional.Value[int64]) (pass Pass, err error) {
-	if permit.Method() == topology.Never {
-		return Pass{}, errors.New("no permit to read this queue")
+func (r *reader) read(ctx context.Context) (pass watch.Pass, err error) {
+	if r.permit.Method() == topology.Never {
+		return pass, errors.New("no permit to read this queue")
 	}
-	r := reader{socket: conn.socket, queue: permit.Queue(), settings: settings}
-	if r.channel, err = conn.amqp.Channel(); err != nil {
-		return Pass{}, err
+	if r.channel, err = r.open(); err != nil {
+		return pass, err
 	}
 	defer func() {
-		if closeErr := r.channel.Close(); err == nil {
+		if closeErr := r.giveBack(); err == nil {
 			err = closeErr
 		}
 	}()
+	ready, err := r.lookBeforeReading()
+	if err != nil {
+		return pass, err
+	}
+	if depth := r.live.Messages.Or(ready); r.draining(depth, ready) {
+		return watch.Pass{Ready: depth.V}, status.Draining.Status()
+	}
 
-	// The statistics may not show a consumer that has just started. This count is current.
+	r.start = r.received()
+	if r.permit.Method() == topology.ByConsume {
+		pass, err = r.consume(min(ready.V, topology.QuorumPrefetch))
+		pass.Hidden = max(0, r.statistics.V-pass.Ready)
+		if !watch.Credible(optional.Of(pass.Ready), r.statistics).Known {
+			pass.End = watch.Disturbed
+		}
+		return pass, err
+	}
+	pass, err = r.get(ctx)
+	pass.Hidden = max(r.live.Unacknowledged, r.live.Messages.V-pass.Ready)
+	return pass, err
+}
+
+// lookBeforeReading asks the queue for its consumers and its ready messages. The statistics may not show a
+// consumer that has just started.
+func (r *reader) lookBeforeReading() (ready optional.Value[int64], err error) {
 	state, err := r.state()
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.AccessRefused {
-		// From 4.2.6 asking takes configure permission. A get can do with the statistics.
-		if permit.Method() != topology.ByGet || !consumers.Known && !permit.WithConsumers() {
-			return Pass{}, status.Status{Code: status.Forbidden,
-				Detail: "This broker tells a queue's consumers only to users with configure permission on it. Grant that as well as read."}
+		// On 4.2.6 and 4.3.0 asking takes configure permission. A get can do with the statistics.
+		if r.permit.Method() == topology.ByConsume || !r.order.Depth.Consumers.Known && !r.permit.WithConsumers() {
+			return ready, status.Forbidden.Because("This broker tells a queue's consumers only to users with configure permission on it, as well as read.")
 		}
-		r.channel, err = conn.amqp.Channel()
+		reopened, err := r.open()
+		if err == nil {
+			r.channel = reopened
+		}
+		return ready, err
 	}
-	if err != nil {
-		return Pass{}, err
+	if err == nil && state.Consumers > 0 && !r.permit.WithConsumers() {
+		err = status.HasConsumers.Status()
 	}
-	if state.Consumers > 0 && !permit.WithConsumers() {
-		return Pass{}, status.HasConsumers.Status()
-	}
-
-	r.start = r.socket.received.Load()
-	if permit.Method() == topology.ByGet {
-		return r.get(ctx)
-	}
-	return r.consume(min(state.Messages, topology.QuorumPrefetch))
+	return optional.Of(int64(state.Messages)), err
 }
 
-func (r reader) state() (amqp.Queue, error) {
-	return r.channel.QueueDeclarePassive(r.queue.Name, false, false, false, false, nil)
+// draining reports whether somebody is taking messages, as a replay does with no consumer to show for it.
+func (r *reader) draining(depth, ready optional.Value[int64]) bool {
+	expected := r.order.Expected
+	return expected.Known && depth.V > 0 && (depth.V < expected.V || ready.Known && ready.V < r.live.Ready.V)
 }
 
-// received counts at the socket, and so includes headers.
-func (r reader) received() config.Size { return config.Size(r.socket.received.Load() - r.start) }
+func (r *reader) state() (amqp.Queue, error) {
+	return r.channel.QueueDeclarePassive(r.permit.Queue().Name, false, false, false, false, nil)
+}
 
-func (r reader) keep(delivery amqp.Delivery) (Message, error) {
-	if delivery.Expiration != "" && r.queue.LeadsOn() {
-		return Message{}, status.MessageTTL.Status()
+func (r *reader) giveBack() error {
+	if r.permit.Method() == topology.ByGetAndRequeue && r.lastTag > 0 {
+		if err := r.channel.Nack(r.lastTag, true, true); err != nil {
+			return err
+		}
+		// Closing a channel drops what it has not passed on. An answer from the queue shows that it has.
+		_, _ = r.state()
 	}
-	return Message{Cause: death.Explain(delivery.Headers, r.queue.Name, r.settings.AttemptsHeader), Redelivered: delivery.Redelivered}, nil
+	return r.channel.Close()
 }
 
-func (r reader) get(ctx context.Context) (Pass, error) {
+func (r *reader) spent() config.Size { return config.Size(r.received() - r.start) }
+
+func (r *reader) keep(delivery *amqp.Delivery) (watch.Sampled, error) {
+	q := r.permit.Queue()
+	r.lastTag = delivery.DeliveryTag
+	if delivery.Expiration != "" && q.LeadsOn() {
+		return watch.Sampled{}, status.MessageTTL.Status()
+	}
+	return watch.Sampled{Letter: r.order.Settings.Reading(q.Name).Read(delivery), Fingerprint: fingerprint(delivery)}, nil
+}
+
+func (r *reader) get(ctx context.Context) (pass watch.Pass, err error) {
+	q, budget := r.permit.Queue(), r.order.Settings.Sample
 	// On a slow link, part of the head is better than a timeout.
 	deadline, _ := ctx.Deadline()
 	enough := time.Now().Add(time.Until(deadline) / 2)
-
-	var pass Pass
 	for {
-		before := r.received()
-		delivery, found, err := r.channel.Get(r.queue.Name, false)
+		before, readyBefore := r.spent(), pass.Ready
+		delivery, found, err := r.channel.Get(q.Name, false)
 		if err != nil {
-			return Pass{}, err
+			return watch.Pass{}, err
 		}
 		if found {
-			message, err := r.keep(delivery)
+			message, err := r.keep(&delivery)
 			if err != nil {
-				return Pass{}, err
+				return watch.Pass{}, err
 			}
 			pass.Messages = append(pass.Messages, message)
 		}
-		pass.Total = int64(len(pass.Messages)) + int64(delivery.MessageCount)
-		pass.Whole = delivery.MessageCount == 0
-		afterOneMore := 2*r.received() - before
-		if pass.Whole || len(pass.Messages) >= r.settings.Sample.MaxMessages || afterOneMore > r.settings.Sample.MaxBytes || time.Now().After(enough) {
-			return pass, nil
+		pass.Ready = int64(len(pass.Messages)) + int64(delivery.MessageCount)
+		switch afterOneMore := 2*r.spent() - before; {
+		case pass.Ready < readyBefore && !r.permit.WithConsumers() && !q.TTL.Known:
+			pass.Ready, pass.End = readyBefore, watch.Disturbed // somebody else has started, and is not to be kept waiting
+		case delivery.MessageCount == 0:
+			pass.End = watch.AtTheEnd
+		case len(pass.Messages) >= budget.MaxMessages || afterOneMore > budget.MaxBytes || time.Now().After(enough):
+			pass.End = watch.AtTheBudget
+		default:
+			continue
 		}
+		return pass, nil
 	}
 }
 
-func (r reader) consume(expected int) (Pass, error) {
+func (r *reader) consume(expected int64) (pass watch.Pass, err error) {
 	if err := r.channel.Qos(topology.QuorumPrefetch, 0, false); err != nil {
-		return Pass{}, err
+		return pass, err
 	}
-	deliveries, err := r.channel.Consume(r.queue.Name, consumerTag, false, false, false, false, nil)
+	deliveries, err := r.channel.Consume(r.permit.Queue().Name, consumerTag, false, false, false, false, nil)
 	if err != nil {
-		return Pass{}, err
+		return pass, err
 	}
-	var messages []Message
+	budget := r.order.Settings.Sample
 	silence := time.NewTimer(quorumSilence)
 	defer silence.Stop()
-	for silent := false; len(messages) < expected && !silent; silence.Reset(quorumSilence) {
+	for ; int64(len(pass.Messages)) < expected && pass.End != watch.Disturbed; silence.Reset(quorumSilence) {
 		select {
 		case <-silence.C:
-			silent = true
+			pass.End = watch.Disturbed
 		case delivery, open := <-deliveries:
 			if !open {
-				return Pass{}, amqp.ErrClosed
+				return watch.Pass{}, amqp.ErrClosed
 			}
 			// The broker has handed over the whole head at once, so leaving early keeps the order.
-			if r.received() > r.settings.Sample.MaxBytes {
-				r.socket.Close() // a polite close would first receive all the rest
-				return Pass{}, status.TooLarge.Status()
+			if r.spent() > budget.MaxBytes {
+				r.cut() // a polite close would first receive all the rest
+				return watch.Pass{}, status.TooLarge.Status()
 			}
-			message, err := r.keep(delivery)
+			message, err := r.keep(&delivery)
 			if err != nil {
-				return Pass{}, err
+				return watch.Pass{}, err
 			}
-			message.Fingerprint = fingerprint(delivery)
-			messages = append(messages, message)
+			pass.Messages = append(pass.Messages, message)
 		}
 	}
 	rest, err := r.state()
-	total := max(len(messages), expected) + rest.Messages
-	messages = messages[:min(len(messages), r.settings.Sample.MaxMessages)]
-	return Pass{Messages: messages, Total: int64(total), Whole: len(messages) == total}, err
+	pass.Ready = expected + int64(rest.Messages)
+	if len(pass.Messages) > budget.MaxMessages || expected == topology.QuorumPrefetch && rest.Messages > 0 {
+		pass.Messages, pass.End = pass.Messages[:min(len(pass.Messages), budget.MaxMessages)], watch.AtTheBudget
+	} else if rest.Messages > 0 {
+		pass.End = watch.Disturbed
+	}
+	return pass, err
 }
 
-// fingerprint leaves out the headers that change with each delivery.
-func fingerprint(d amqp.Delivery) uint64 {
+// fingerprint leaves out the headers, which can change with each delivery, but for the record of deaths.
+func fingerprint(d *amqp.Delivery) uint64 {
 	hash := fnv.New64a()
 	fmt.Fprintln(hash, d.MessageId, d.CorrelationId, d.Timestamp.Unix(), d.Headers["x-death"])
 	hash.Write(d.Body)

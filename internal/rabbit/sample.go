@@ -5,61 +5,40 @@ import (
 	"errors"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Pass is the result of one read.
-type Pass struct {
-	Messages []Message
-	// Total is the number of ready messages that the queue had.
-	Total int64
-	// Whole means that Messages holds every one of them.
-	Whole bool
-}
-
-// Message is what is kept of a message. The body is not.
-type Message struct {
-	Cause       death.Cause
-	Redelivered bool
-	// Fingerprint tells messages of a quorum queue apart, and is the same at each read.
-	Fingerprint uint64
-}
-
-// Screen returns the Status that rules out reading a queue on what is already known, or nil.
-func (c *Client) Screen(q *topology.Queue, settings config.Settings, depth Depth) error {
-	switch err := topology.Screen(q, c.Broker().Version(), settings.Sample.Consent(), depth.Consumers); {
-	case err != nil:
-		return err
-	case depth.Down:
-		return status.Unavailable.Status()
-	case depth.Malformed:
-		return status.UnknownSettings.Status()
-	}
-	return nil
-}
-
-// Sample reads the head of a queue and gives it back, if the verdict on fresh facts allows that.
-// A refusal is a status.Status.
-func (c *Client) Sample(ctx context.Context, q *topology.Queue, settings config.Settings, depth Depth) (pass Pass, err error) {
-	if err := c.Screen(q, settings, depth); err != nil {
-		return Pass{}, err
+// Read carries out a watch.Read: it reads the head of a queue and gives it back, if the verdict on fresh
+// facts allows that. A refusal is a status.Status.
+func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadEnded) {
+	q := order.Queue
+	if result.Err = c.screen(q, order.Settings, order.Depth); result.Err != nil {
+		return result
 	}
 	// The connection comes first, so that nothing slow stands between the facts and the read.
-	err = c.withConnection(ctx, q.VHost, func(ctx context.Context, conn *connection) error {
-		permit, facts, err := c.judge(ctx, q, settings, depth)
+	result.Err = c.withConnection(ctx, q.VHost, func(ctx context.Context, conn *connection) error {
+		permit, facts, err := c.judge(ctx, q, order.Settings, order.Depth)
 		if err != nil {
 			return err
 		}
-		pass, err = read(ctx, conn, permit, settings, depth.Consumers)
-		// A busy quorum queue can answer that it is empty when it is not.
-		if q.Type == topology.Quorum && pass.Total == 0 && facts.Statistics.Messages.V > 0 {
-			pass.Whole = false
+		r := reader{permit: permit, order: order, received: conn.socket.received.Load, cut: conn.cut, statistics: facts.Statistics.Messages,
+			open: func() (readChannel, error) { return openReadChannel(conn) }}
+		if q.Type == topology.Classic {
+			if r.live, err = c.totals(ctx, q); err != nil {
+				return err
+			}
 		}
+		result.Pass, err = r.read(ctx)
 		return err
 	})
-	return pass, err
+	result.Gone = errors.Is(result.Err, ErrNotFound)
+	return result
+}
+
+func (c *Client) screen(q *topology.Queue, settings config.Settings, depth Depth) error {
+	return watch.Screen(q, c.Broker().Version(), settings.Sample.Consent(), depth)
 }
 
 // withConnection lends a connection for at most the configured timeout.

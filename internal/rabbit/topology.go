@@ -9,11 +9,35 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // ErrInvisible means that the user has no permissions in a vhost.
 var ErrInvisible = errors.New("the user has no permissions in this vhost; grant some with rabbitmqctl set_permissions, or add it to vhosts.exclude")
+
+// ErrNoVHost means that there is nothing to look at.
+var ErrNoVHost = errors.New("no vhost can be seen: the user has no permissions in any, or the filter selects none; grant some with rabbitmqctl set_permissions, and check --vhost and vhosts")
+
+// EachVHost connects, and visits the selected vhosts in turn. It returns those for which visit gave
+// ErrInvisible, and fails if that leaves none.
+func (c *Client) EachVHost(ctx context.Context, selection config.VHosts, visit func(vhost string) error) (invisible []string, err error) {
+	vhosts, err := c.Connect(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	for _, vhost := range vhosts {
+		if err := visit(vhost); errors.Is(err, ErrInvisible) {
+			invisible = append(invisible, vhost)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if len(invisible) == len(vhosts) {
+		return nil, ErrNoVHost
+	}
+	return invisible, nil
+}
 
 // Topology loads and analyses one vhost. gaps names the optional parts that the broker refused.
 func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role) (v *topology.VHost, gaps []error, err error) {
@@ -69,7 +93,8 @@ func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue st
 func (c *Client) queues(ctx context.Context, vhost string) ([]topology.QueueSpec, error) {
 	var queues []topology.QueueSpec
 	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true", &queues)
-	if errors.Is(err, ErrRefused) {
+	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.
+	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		return nil, ErrInvisible
 	}
 	return slices.DeleteFunc(queues, func(q topology.QueueSpec) bool { return q.Name == "" }), err
@@ -117,11 +142,17 @@ func (c *Client) consumedQueues(ctx context.Context, vhost string) (map[string]b
 		Queue struct{ Name string }
 	}
 	err := c.get(ctx, "consumers/"+url.PathEscape(vhost)+"?columns=consumer_tag,queue.name", &consumers)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		return c.consumed[vhost], err // the last good answer, or a passing failure would change roles
+	}
 	consumed := map[string]bool{}
+	c.consumed[vhost] = consumed
 	for _, consumer := range consumers {
 		if !strings.HasPrefix(consumer.Tag, consumerTag) {
 			consumed[consumer.Queue.Name] = true
 		}
 	}
-	return consumed, err
+	return consumed, nil
 }

@@ -87,7 +87,7 @@ func ExhaustedMeans(q monitor.Queue) string {
 }
 
 // Exceptions lists the exception types of a sample, the commonest first.
-func Exceptions(sample *monitor.Sample) string {
+func Exceptions(sample *watch.Sample) string {
 	counts := sample.Exceptions
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	for i, name := range names {

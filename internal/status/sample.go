@@ -1,7 +1,7 @@
 package status
 
 // The reasons why a queue is not read. None of them advises a tap, which not every queue can have:
-// package coverage gives that advice.
+// watch.Know gives that advice.
 var (
 	FromTap = declare("from_tap", "", "")
 
@@ -29,5 +29,8 @@ var (
 	WouldReorder = declare("would_reorder", "A read would change the order of its messages.", "")
 	MessageTTL   = declare("message_ttl", "It has a dead-letter exchange and messages with their own TTL, so a read could release overdue ones.",
 		"If it is a delay queue, give it role: delay.")
+	Draining = declare("draining", "Somebody is taking its messages, and a read would hide the rest from them. It is read again once that has stopped.", "")
+	Symfony  = declare("symfony", "It looks like the failure transport of Symfony Messenger, which refuses a message that has been read before.",
+		"If it is not, give it a rule under queues with sample: {enabled: true}.")
 	Changed = declare("changed", "Its type, TTL or dead-letter route changed, so its role is being worked out again.", "")
 )

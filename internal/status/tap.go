@@ -12,6 +12,8 @@ var (
 		"Unbind it, or let the exporter do so with write permission on it and read on the exchange.")
 	MissingBinding = declare("missing_binding", "Its tap lacks some of the queue's bindings.",
 		"Run the exporter with tap.enabled.")
+	QueueFull = declare("queue_full", "It refuses arrivals while it is full, and its tap counts those too.",
+		"Drain it, or raise its length limit.")
 	DirectPublishes = declare("direct_publishes", "Clients publish straight into the queue, past its tap.",
 		"Have them use an exchange that the queue is bound to.")
 )

@@ -87,3 +87,21 @@ func (b Binding) selectsSame(other Binding) bool {
 	return b.Source == other.Source && b.RoutingKey == other.RoutingKey &&
 		(len(b.Arguments)+len(other.Arguments) == 0 || reflect.DeepEqual(b.Arguments, other.Arguments))
 }
+
+// HasTap reports whether a queue had a tap when the vhost was loaded.
+func (v *VHost) HasTap(q *Queue) bool { return slices.Contains(v.Taps, TapName(q.Name)) }
+
+// TapOwners maps the name of each tap to that of its queue, or to "" where that is gone.
+func (v *VHost) TapOwners() map[string]string {
+	owners := map[string]string{}
+	for _, name := range v.Taps {
+		owners[name] = ""
+	}
+	for i := 0; len(owners) > 0 && i < len(v.Queues); i++ {
+		name := v.Queues[i].Name
+		if _, tapped := owners[TapName(name)]; tapped {
+			owners[TapName(name)] = name
+		}
+	}
+	return owners
+}

@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"strconv"
+
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -12,7 +14,9 @@ const QuorumPrefetch = 1000
 // Consent is what the user allows.
 type Consent struct {
 	Enabled, WithConsumers, UnlimitedQuorum bool
-	MaxBytes                                int64
+	// Redelivery means that a rule names the queue, whose consumers so are known to take messages that were read before.
+	Redelivery bool
+	MaxBytes   int64
 }
 
 // Facts are fetched just before a read.
@@ -32,7 +36,35 @@ type Statistics struct {
 	Bytes        optional.Value[int64] `json:"message_bytes"`
 	Returned     optional.Value[int64] `json:"messages_ready_returned"`
 	HighPriority optional.Value[int64] `json:"messages_ready_high"`
+	// These two come with RabbitMQ 4.3.
+	ByPriority   Priorities             `json:"messages_by_priority"`
+	DelayedRetry optional.Value[string] `json:"delayed_retry"`
 }
+
+// Priorities says whether a quorum queue on RabbitMQ 4.3 holds messages that leave it out of turn.
+type Priorities struct{ OutOfTurn bool }
+
+// defaultPriority is that of a message that has none, in a quorum queue.
+const defaultPriority = 4
+
+// UnmarshalJSON reads a number of messages for each priority, and takes any other shape for none.
+func (p *Priorities) UnmarshalJSON(data []byte) error {
+	var counts Table
+	err := counts.UnmarshalJSON(data)
+	delete(counts, strconv.Itoa(defaultPriority))
+	p.OutOfTurn = len(counts) > 0
+	return err
+}
+
+// OutOfTurn reports whether a quorum queue ranks a message of this priority above or below one with none.
+func (v Version) OutOfTurn(priority uint8) bool {
+	if v.from43() {
+		return priority != 0 && priority != defaultPriority
+	}
+	return v.Major == 4 && priority > defaultPriority
+}
+
+func (v Version) from43() bool { return v.Major > 4 || v.Major == 4 && v.Minor >= 3 }
 
 // NeedsFullFacts reports whether the reply without statistics is too little to judge by.
 func (s QueueSpec) NeedsFullFacts() bool {
@@ -42,10 +74,13 @@ func (s QueueSpec) NeedsFullFacts() bool {
 // Method is a way to read a queue that leaves it as it was.
 type Method int
 
-// The methods. Both end by closing the channel.
+// The methods. All end by closing the channel.
 const (
 	Never Method = iota
 	ByGet
+	// ByGetAndRequeue gives the messages back before that. From RabbitMQ 4.3 closing alone raises a hidden
+	// delivery count, which follows a message into a quorum queue. Before 4.3 a requeue is the costlier way.
+	ByGetAndRequeue
 	ByConsume
 )
 
@@ -87,12 +122,18 @@ func Screen(q *Queue, version Version, consent Consent, consumers optional.Value
 		return status.SingleActiveConsumer.Status()
 	case q.Expires.Known:
 		return status.Expires.Status()
+	case q.Type == Quorum && q.DelayedRetry:
+		return delayedRetry()
 	case q.Type == Quorum && !consent.UnlimitedQuorum:
 		return status.Quorum.Status()
 	case consumers.V > 0 && !consent.WithConsumers:
 		return status.HasConsumers.Status()
 	}
 	return nil
+}
+
+func delayedRetry() error {
+	return status.WouldReorder.Because("It has delayed retry, so a read would hide its messages until their delay is over.")
 }
 
 // ScreenStream returns the Status that rules out following a stream, or nil. Following leaves no trace, so it needs no Permit.
@@ -149,6 +190,9 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 		}
 	}
 
+	if q.Type == Classic && facts.Version.from43() {
+		return Permit{q, ByGetAndRequeue, consent.WithConsumers}, nil
+	}
 	if q.Type == Classic {
 		return Permit{q, ByGet, consent.WithConsumers}, nil
 	}
@@ -184,8 +228,10 @@ func (f Facts) quorumHazard(consent Consent) error {
 	switch {
 	case !proven || !stats.Messages.Known || !stats.Bytes.Known:
 		return status.UnknownLimit.Status()
-	case stats.HighPriority.V > 0:
-		return status.WouldReorder.Because("It holds high-priority messages, whose place a read would change.")
+	case f.Version.from43() && stats.DelayedRetry != optional.Of("disabled"):
+		return delayedRetry()
+	case stats.HighPriority.V > 0 || stats.ByPriority.OutOfTurn:
+		return status.WouldReorder.Because("It holds messages with a priority, whose place a read would change.")
 	case stats.Returned.V > QuorumPrefetch:
 		return status.WouldReorder.Because("Another client has returned more messages to it than one read takes, so a read would rotate them.")
 	case stats.Messages.V > 0 && stats.Bytes.V/stats.Messages.V*min(stats.Messages.V, QuorumPrefetch) > consent.MaxBytes:

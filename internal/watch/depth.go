@@ -1,0 +1,193 @@
+package watch
+
+import (
+	"errors"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// StatisticsLag is how long the management API may take to show a change. It is 5 to 10 seconds at the broker's defaults.
+const StatisticsLag = 12 * time.Second
+
+// ErrNotPolled stands for the answer that has not come yet.
+var ErrNotPolled = errors.New("the first poll has not ended yet")
+
+// Depth is a queue's figures, as the statistics give them.
+type Depth struct {
+	Messages, Ready, Bytes, Consumers optional.Value[int64]
+	// Unacknowledged are those that clients are known to hold, and Delayed those that wait for a delayed retry.
+	Unacknowledged, Delayed int64
+	// Transient are those that a broker restart would delete.
+	Transient optional.Value[int64]
+	// Pending are the dead letters that an at-least-once source is holding.
+	Pending optional.Value[int64]
+	// Published and Taken are running totals of what clients put in and took out for good. Dead letters,
+	// requeues and our reads move neither.
+	Published, Taken int64
+	// Prioritized means that a quorum queue holds messages that leave it out of turn.
+	Prioritized bool
+	// Down means that the queue is unavailable, and all figures unknown.
+	Down bool
+	// Malformed means that the reply had a field of the wrong type, and all figures are unknown.
+	Malformed bool
+}
+
+// Full reports whether the queue is at a length limit.
+func (d Depth) Full(q *topology.Queue) bool { return q.Full(d.Ready, d.Bytes) }
+
+// Credible is the one rule for believing a count: 0 is unknown while another account of the queue shows
+// messages. New statistics say 0 for a moment, and so does a quorum queue that is busy or has no leader.
+func Credible(count, other optional.Value[int64]) optional.Value[int64] {
+	if count.V == 0 && other.V > 0 {
+		return optional.Value[int64]{}
+	}
+	return count
+}
+
+// Screen returns the status that rules out reading a queue on what is already known, or nil.
+func Screen(q *topology.Queue, version topology.Version, consent topology.Consent, depth Depth) error {
+	switch err := topology.Screen(q, version, consent, depth.Consumers); {
+	case err != nil:
+		return err
+	case depth.Down:
+		return status.Unavailable.Status()
+	case depth.Malformed:
+		return status.UnknownSettings.Status()
+	}
+	return nil
+}
+
+// answer is how the last poll went.
+type answer int
+
+const (
+	notPolled answer = iota
+	answered
+	failed
+	gone
+)
+
+// gauge holds the queue's depth, and what its course shows.
+type gauge struct {
+	Depth
+	poll, count request
+	answer      answer
+	err         error
+	// last is the newest depth that was known.
+	last      Depth
+	lastDrain time.Time
+	// takenAt and publishedAt are when those totals last rose.
+	takenAt, publishedAt time.Time
+	// mayNotCount means that the broker refuses the question of a Count.
+	mayNotCount bool
+}
+
+func (g *gauge) record(now time.Time, depth Depth) {
+	g.Depth = depth
+	if !depth.Messages.Known {
+		return
+	}
+	if n := depth.Messages.V; !g.last.Messages.Known || n == 0 || n < g.last.Messages.V {
+		g.lastDrain = now
+	}
+	if g.last.Messages.Known && depth.Taken > g.last.Taken {
+		g.takenAt = now
+	}
+	if g.last.Messages.Known && depth.Published > g.last.Published {
+		g.publishedAt = now
+	}
+	g.last = depth
+}
+
+func (Tick) applyTo(m *Machine) {
+	if m.gauge.poll == idle {
+		m.gauge.poll = underWay
+		m.ask(Poll{m.queue(), m.gauge.last.Messages != optional.Of[int64](0)})
+	}
+}
+
+func (ContactLost) applyTo(m *Machine) {
+	m.gauge.Depth, m.gauge.answer, m.gauge.err = Depth{}, notPolled, nil
+	m.floor.interrupt()
+}
+
+func (e Polled) applyTo(m *Machine) {
+	g := &m.gauge
+	g.poll = idle
+	m.noteError(StageDepth, "Cannot get a queue's depth", e.Err)
+	switch {
+	case e.Gone:
+		m.queueIsGone()
+	case e.Err != nil:
+		g.Depth, g.answer, g.err = Depth{}, failed, e.Err
+	default:
+		g.answer, g.err = answered, nil
+		g.record(m.now, e.Depth)
+	}
+	if !m.about.Watched {
+		return
+	}
+	m.observeFloor()
+	m.checkTap()
+	m.considerRead()
+	m.keepFeed()
+	if m.wantsCount() {
+		g.count = underWay
+		m.ask(Count{m.queue()})
+	} else if g.count == idle {
+		m.infer(optional.Value[int64]{})
+	}
+	m.settleClaim()
+	m.sayKnown()
+}
+
+func (m *Machine) queueIsGone() {
+	if m.gauge.answer != gone {
+		m.startOver()
+		if m.isDeadLetterQueue() {
+			m.ask(RefreshTopology{}) // only a listing without it proves that its successor starts empty
+		}
+	}
+	m.gauge = gauge{answer: gone, poll: m.gauge.poll, count: m.gauge.count}
+}
+
+func (m *Machine) wantsCount() bool {
+	g := &m.gauge
+	if g.count == underWay || g.answer != answered || g.Down || g.mayNotCount {
+		return false
+	}
+	return m.countsByDepth() && g.Messages.Known && m.floor.wantsStart() || m.inferenceWantsCount()
+}
+
+func (e Counted) applyTo(m *Machine) {
+	g := &m.gauge
+	g.count, g.mayNotCount = idle, status.Is(e.Err, status.Forbidden)
+	ready := e.Ready
+	if m.queue().Type == topology.Quorum {
+		ready = Credible(ready, g.Ready)
+	}
+	if m.countsByDepth() && g.Messages.Known {
+		messages := e.Messages
+		if !messages.Known && ready.Known {
+			// What a reader holds at this moment is in neither figure, but it is in the depth.
+			messages = optional.Of(max(ready.V+g.Unacknowledged+g.Delayed, g.Messages.V))
+		}
+		m.floor.start(m.now, messages)
+		m.openDepthCounter()
+	}
+	m.infer(ready)
+}
+
+// Failure is nil as long as the queue's last poll got an answer.
+func (m *Machine) Failure() error {
+	if m.gauge.answer == notPolled {
+		return ErrNotPolled
+	}
+	return m.gauge.err
+}
+
+// Depth returns the last statistics, and false once the queue has been deleted.
+func (m *Machine) Depth() (depth Depth, exists bool) { return m.gauge.Depth, m.gauge.answer != gone }

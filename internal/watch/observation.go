@@ -1,0 +1,124 @@
+package watch
+
+import (
+	"cmp"
+	"reflect"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+const listedSources = 10
+
+// View returns what is known as of the last event.
+func (m *Machine) View() View {
+	q := m.queue()
+	view := View{
+		VHost: q.VHost, Name: q.Name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason, Sources: q.Feeders(listedSources),
+		Messages: m.gauge.Messages, Consumers: m.gauge.Consumers, MaxMessages: q.MaxLength,
+		TTLSeconds: optional.Value[float64]{V: float64(q.TTL.V) / 1000, Known: q.TTL.Known},
+		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths,
+	}
+	if m.gauge.Messages.Known {
+		view.LastDrain = m.gauge.lastDrain
+	}
+	if q.Role == topology.DeadLetter {
+		m.addSample(&view)
+		if shown := m.shownSample; shown != nil && view.Sample != nil && reflect.DeepEqual(*shown, *view.Sample) {
+			view.Sample = shown // the collector keeps its work on a sample that it has seen
+		}
+		m.shownSample = view.Sample
+		view.Recent, view.Known = m.recent.list(), Know(m.situation())
+	}
+	if m.wantsTap() && (m.mode == Continuous || m.reads.status.Code != status.OK) {
+		view.Tap = m.tapStatus()
+	}
+	if m.mode == Continuous && (q.Role == topology.DeadLetter || m.wantsTap()) {
+		view.Counting, view.Arrivals = m.counting(), m.ledger.counters()
+		view.Arriving, view.LastArrival = m.ledger.arriving(m.now), m.ledger.lastArrival
+	}
+	if m.mode == OneLook && m.feed.ownsCounting() {
+		view.Counting = m.counting()
+	}
+	if m.feed.ownsCounting() {
+		view.Lag, view.Missed = m.feed.lag, optional.Of(m.ledger.missed)
+	}
+	return view
+}
+
+// addSample prefers a read of the queue itself to an inference from its tap.
+func (m *Machine) addSample(view *View) {
+	f := m.feed
+	view.Status = m.samplingStatus()
+	switch {
+	case m.gauge.answer != answered:
+	case m.queue().Type == topology.Stream:
+		if f != nil {
+			// A stream's length only lags, so what was read is there.
+			view.Sample = withCoverage(f.sample, view.Messages, true)
+		}
+	case view.Status.Code == status.OK:
+		view.Messages = m.depthWithRead()
+		last := m.reads.last
+		view.Sample = withCoverage(m.reads.sample, view.Messages.Or(optional.Of(last.ready+last.hidden)), false)
+	case f != nil && f.sample != nil:
+		view.Status, view.Messages = status.FromTap.Status(), f.depth.Or(view.Messages)
+		view.Sample = withCoverage(f.sample, view.Messages, true)
+	case f != nil && f.withheld != "":
+		view.Status.Detail += " Its tap cannot stand in: " + f.withheld + "."
+	}
+}
+
+func (m *Machine) samplingStatus() status.Status {
+	switch {
+	case m.gauge.answer == failed:
+		return status.Of(m.gauge.err)
+	case m.gauge.answer != answered:
+		return status.Pending.Status()
+	case m.queue().Type == topology.Stream && m.feed != nil:
+		return m.feed.status
+	}
+	return cmp.Or(m.reads.status, status.Pending.Status())
+}
+
+// depthWithRead returns what the last read found while the statistics are still on their way there.
+func (m *Machine) depthWithRead() optional.Value[int64] {
+	last, now := m.reads.last, m.gauge.Messages
+	found, then := last.ready+last.hidden, last.statistics.Messages.V
+	onTheWay := now.Known && !last.caughtUp && min(then, found) <= now.V && now.V <= max(then, found)
+	if m.mode == OneLook || onTheWay && m.now.Sub(last.at) < StatisticsLag {
+		return optional.Of(found)
+	}
+	return now
+}
+
+// withCoverage relates a sample to the depth that is shown beside it. One with more messages than that is
+// out of date, unless it is known to be the newer of the two.
+func withCoverage(sample *Sample, depth optional.Value[int64], newer bool) *Sample {
+	if sample == nil || !depth.Known {
+		return sample
+	}
+	related, seen := *sample, int64(sample.Seen)
+	switch {
+	case seen < depth.V:
+		related.Coverage = optional.Of(float64(seen) / float64(depth.V))
+	case seen == depth.V || newer:
+		related.Coverage = optional.Of(1.0)
+	case depth.V == 0:
+		related.Coverage, related.Distribution = optional.Of(1.0), death.Distribution{Groups: []death.Group{}}
+	}
+	return &related
+}
+
+func (m *Machine) situation() Situation {
+	s := Situation{
+		Topology: m.about.Topology, Queue: m.queue(), Rule: m.about.Rule, Release: m.about.Release,
+		Sampling: m.samplingStatus(), Deep: m.reads.sample != nil && m.reads.last.end == AtTheBudget,
+	}
+	if m.wantsTap() {
+		s.Tap = m.tapStatus()
+	}
+	return s
+}
