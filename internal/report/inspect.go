@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,11 +63,12 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 	}
 	if q.Sample == nil {
 		p.refusal("  ", "Not sampled", q.Status)
-	} else if contents.Seen > 0 || contents.Partial {
-		p.contents(q, contents, s.Time)
 	}
 	if q.Tap.Detail != "" {
 		p.refusal("  ", "Tap", q.Tap)
+	}
+	if q.Sample != nil && (contents.Seen > 0 || contents.Partial) {
+		p.contents(q, contents, s.Time)
 	}
 	if contents.Seen == 0 || contents.Partial {
 		p.fedBy(q)
@@ -78,15 +80,14 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 }
 
 func (p *page) contents(q Queue, c Contents, now time.Time) {
-	line := "Holds: " + c.Summary
-	if q.Status.Code == status.FromTap {
-		line += ", inferred from its tap"
+	p.row("  " + seen(q))
+	if c.Why != "" {
+		p.paragraph("  ", c.Why)
 	}
-	p.paragraph("  ", strings.TrimSpace(line+". "+c.Why))
 	if c.Seen == 0 {
 		return
 	}
-	p.row("  SOURCE", "REASON", "MESSAGES", "DEATHS EACH", "EXHAUSTED", "OLDEST")
+	p.row("  SOURCE", "REASON", "MESSAGES", "DEATHS", "EXHAUSTED", "OLDEST")
 	for _, g := range q.Sample.Groups {
 		oldest := Age(now, g.Oldest)
 		if c.Partial && !g.Oldest.IsZero() {
@@ -97,6 +98,21 @@ func (p *page) contents(q Queue, c Contents, now time.Time) {
 	if list := Exceptions(q.Sample); list != "" {
 		p.paragraph("  ", "Exceptions: "+list)
 	}
+	if slices.ContainsFunc(q.Sample.Groups, func(g death.Group) bool { return g.Exhausted > 0 && g.MostDeaths < q.MaxDeaths }) {
+		p.paragraph("  ", ExhaustedMeans(q.Queue))
+	}
+}
+
+// seen says how much of a queue a sample covers. It rounds down, so that 100% means all.
+func seen(q Queue) string {
+	text := plural(q.Sample.Seen, "message") + " seen"
+	if coverage := q.Sample.Coverage; coverage.Known {
+		text += fmt.Sprintf(" (%g%%)", math.Floor(coverage.V*1000)/10)
+	}
+	if q.Status.Code == status.FromTap {
+		text += ", inferred from its tap"
+	}
+	return text
 }
 
 // latestCauses sums up the recent messages, the cause of the newest one first.

@@ -59,10 +59,30 @@ func expectInspection(t *testing.T, s *monitor.Snapshot, listing Listing, patter
 	}
 }
 
+// Scripts search for these phrases.
+func TestInspectionKeepsItsWording(t *testing.T) {
+	tapped := holding(16, 16)
+	tapped.Status = status.FromTap.Status()
+	expectInspection(t, fixture.Snapshot(holding(1, 1)), Listing{}, `^dlq \(vhost shop, classic\): depth 1, consumers 0
+  1 message seen \(100%\)
+  SOURCE  REASON   MESSAGES  DEATHS  EXHAUSTED  OLDEST
+  quotes  expired  1         1       0          1h
+`)
+	expectInspection(t, fixture.Snapshot(tapped), Listing{}, `\n  16 messages seen \(100%\), inferred from its tap\n`)
+	expectInspection(t, fixture.Snapshot(holding(100_000, 99_999)), Listing{}, `99999 messages seen \(99.9%\)\n`)
+	expectInspection(t, fixture.Snapshot(), Listing{}, `^No dead-letter queues found`)
+}
+
+func TestInspectionExplainsExhaustionAtOneDeath(t *testing.T) {
+	q := fixture.DLQ("dlq", 80, fixture.Group("payments", death.DeliveryLimit, 80, time.Hour))
+	q.Sample.Groups[0].Exhausted = 80
+	expectInspection(t, fixture.Snapshot(q), Listing{}, `80 +1 +80 +1h\n.*One death is enough`)
+}
+
 func TestInspectionNamesWhatFailsNow(t *testing.T) {
 	consumed, deep := fixture.Failing(fixture.DLQ("dlq", 0), "orders", 3), fixture.Failing(holding(3000, 1000), "orders", 2000)
 	expectInspection(t, fixture.Snapshot(consumed), Listing{}, `depth 0`, `orders +rejected +3 +10s\n`)
-	expectInspection(t, fixture.Snapshot(deep), Listing{}, `(?s)orders +rejected +100 .*1,000 of 3,000 seen.*quotes +expired +1000 .* at least 1h\n`)
+	expectInspection(t, fixture.Snapshot(deep), Listing{}, `(?s)orders +rejected +100 .*1000 messages seen \(33.3%\).*quotes +expired +1000 .* at least 1h\n`)
 }
 
 func TestInspectionSaysWhatIsKnown(t *testing.T) {
