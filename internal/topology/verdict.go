@@ -122,6 +122,8 @@ func Screen(q *Queue, version Version, consent Consent, consumers optional.Value
 		return status.SingleActiveConsumer.Status()
 	case q.Expires.Known:
 		return status.Expires.Status()
+	case q.symfony && !consent.Redelivery:
+		return status.Symfony.Status()
 	case q.Type == Quorum && q.DelayedRetry:
 		return delayedRetry()
 	case q.Type == Quorum && !consent.UnlimitedQuorum:

@@ -66,14 +66,6 @@ const (
 	NotCounting  Counting = "none"
 )
 
-// Knowledge says in plain words what can be told about a queue's dead letters, and the one step that would tell more.
-type Knowledge struct {
-	Arrivals   string `json:"arrivals"`
-	Causes     string `json:"causes"`
-	Exhaustion string `json:"exhaustion"`
-	NextStep   string `json:"next_step,omitempty"`
-}
-
 // ArrivingWindow is how far back View.Arriving looks.
 const ArrivingWindow = 5 * time.Minute
 
