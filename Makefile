@@ -23,6 +23,7 @@ test: build
 	promtool=$$(scripts/tool promtool) && $$promtool test rules alerts/*.test.yaml
 	amtool=$$(scripts/tool amtool) && $$amtool check-config alerts/alertmanager.example.yaml
 	scripts/check-deploy
+	go test -C e2e ./browser
 	$(E2E) -timeout 30m
 
 test-versions:

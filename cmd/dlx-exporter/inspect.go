@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"golang.org/x/term"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -19,13 +21,13 @@ import (
 func (c *cli) addInspect() {
 	clause := c.app.Command("inspect", "Read the dead-letter queues once, and print depth, source, reason, count and age.")
 	queue := clause.Arg("queue", "Look at the queue of this name only.").String()
-	var listing listingFlags
+	var flags listingFlags
 	clause.Flag("messages", fmt.Sprintf("List the newest dead letters of each queue, up to %d, with their ids and traces.", watch.MaxRecent)).
-		PlaceHolder("N").IsSetByUser(&listing.hasLimit).IntVar(&listing.Limit)
-	clause.Flag("since", "List only dead letters of the last 15m, 2h or the like.").
-		PlaceHolder("DURATION").IsSetByUser(&listing.hasSince).DurationVar(&listing.Since)
+		PlaceHolder("N").StringVar(&flags.messages)
+	clause.Flag("since", "List only dead letters of the last 15m, 2h or the like.").PlaceHolder("DURATION").StringVar(&flags.since)
 	c.oneShot(clause, func(ctx context.Context, cfg *config.Config) error {
-		if err := listing.complete(); err != nil {
+		listing, err := flags.parse()
+		if err != nil {
 			return err
 		}
 		var done, total atomic.Int64
@@ -43,26 +45,28 @@ func (c *cli) addInspect() {
 		if err != nil {
 			return err
 		}
-		return write(c, report.NewStatus(snapshot, listing.Listing), report.Inspection)
+		return write(c, report.NewStatus(snapshot, listing), report.Inspection)
 	})
 }
 
-type listingFlags struct {
-	report.Listing
-	hasLimit, hasSince bool
-}
+// listingFlags are text, because kingpin's errors for a number or a duration name neither the flag nor the fix.
+type listingFlags struct{ messages, since string }
 
-// complete checks the flags, and lets --since stand alone.
-func (f *listingFlags) complete() error {
-	switch {
-	case f.hasLimit && (f.Limit < 1 || f.Limit > watch.MaxRecent):
-		return fmt.Errorf("--messages: give a number from 1 to %d, which is how many are kept of each queue", watch.MaxRecent)
-	case f.hasSince && f.Since <= 0:
-		return errors.New("--since: give a duration above zero, such as 15m")
-	case f.hasSince && !f.hasLimit:
-		f.Limit = watch.MaxRecent
+// parse lets --since stand alone.
+func (f listingFlags) parse() (listing report.Listing, err error) {
+	if f.since != "" {
+		since, err := model.ParseDuration(f.since)
+		if err != nil || since == 0 {
+			return listing, errors.New("--since: give a duration above zero, such as 15m, 2h or 1d")
+		}
+		listing = report.Listing{Limit: watch.MaxRecent, Since: time.Duration(since)}
 	}
-	return nil
+	if f.messages != "" {
+		if listing.Limit, err = strconv.Atoi(f.messages); err != nil || listing.Limit < 1 || listing.Limit > watch.MaxRecent {
+			return listing, fmt.Errorf("--messages: give a number from 1 to %d, which is how many are kept of each queue", watch.MaxRecent)
+		}
+	}
+	return listing, nil
 }
 
 // showProgress keeps one line up to date on a terminal, from the first second on, and erases it on stop.

@@ -12,6 +12,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -76,7 +77,7 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 	case *[]Rule:
 		return d.rules(node, path, into)
 	case *[]string:
-		return d.names(node, path, into)
+		return d.headerNames(node, path, into)
 	case *[]Labelling:
 		return d.labellings(node, path, into)
 	case *Labels:
@@ -201,7 +202,7 @@ func (d *decoder) rules(node *yaml.Node, path string, into *[]Rule) error {
 	return nil
 }
 
-func (d *decoder) names(node *yaml.Node, path string, into *[]string) error {
+func (d *decoder) headerNames(node *yaml.Node, path string, into *[]string) error {
 	if node.Kind != yaml.SequenceNode {
 		return d.fail(node, path, errors.New("must be a list, such as [tenant, order-id]"))
 	}
@@ -210,6 +211,9 @@ func (d *decoder) names(node *yaml.Node, path string, into *[]string) error {
 		if err := d.value(item, fmt.Sprintf("%s[%d]", path, i), reflect.ValueOf(&(*into)[i]).Elem()); err != nil {
 			return err
 		}
+	}
+	if err := death.CheckHeaders(*into); err != nil {
+		return d.fail(node, path, err)
 	}
 	return nil
 }
