@@ -94,3 +94,5 @@ queues: []
 #     max_deaths: 1           # also attempts_header, and single keys of sample, tap, details and alert
 #   - match: 'orders\.wait'
 #     tap: {enabled: true}    # on a delay queue, shows messages that circle in a retry loop
+#   - match: 'failed'
+#     sample: {enabled: true} # in a rule, also reads what looks like a Symfony failure queue. See docs/configuration.md.

@@ -55,7 +55,7 @@ func everything() *monitor.Snapshot {
 	return &monitor.Snapshot{
 		Config: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
 		Up:     true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
-		Errors: map[monitor.Stage]uint64{monitor.StageSample: 1}, Exceeded: map[monitor.Limit]bool{monitor.QueuesLimit: false},
+		Errors: map[monitor.Stage]uint64{watch.StageSample: 1}, Exceeded: map[monitor.Limit]bool{monitor.QueuesLimit: false},
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
 		Pending:  []monitor.Count{{VHost: "/", Name: "work", Messages: 2}},
 		Delayed:  []monitor.Count{{VHost: "/", Name: "later", Messages: 3}},

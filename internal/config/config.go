@@ -58,6 +58,9 @@ type Sample struct {
 	MaxBytes        Size          `yaml:"max_bytes"`
 	WithConsumers   bool          `yaml:"with_consumers"`
 	UnlimitedQuorum bool          `yaml:"unlimited_quorum"`
+
+	// ByRule is true where a rule itself switches sampling on, which is what it takes to read a Symfony failure queue.
+	ByRule bool
 }
 
 // Tap says whether a queue gets a tap, and bounds a new one.
@@ -157,6 +160,7 @@ func (s Sample) Consent() topology.Consent {
 		Enabled:         s.Enabled,
 		WithConsumers:   s.WithConsumers,
 		UnlimitedQuorum: s.UnlimitedQuorum,
+		Redelivery:      s.ByRule,
 		MaxBytes:        int64(s.MaxBytes),
 	}
 }

@@ -47,7 +47,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false} {false 67108864 168h0m0s 1h0m0s} {true []} {0 0 24h0m0s}}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s} {true []} {0 0 24h0m0s}}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)
@@ -158,6 +158,20 @@ func TestPrecedence(t *testing.T) {
 		amqpUser, amqpPassword, _ := cfg.RabbitMQ.AMQPLogin()
 		if got := fmt.Sprintf("%s %s:%s %s:%s", cfg.RabbitMQ.ManagementURL, user, password, amqpUser, amqpPassword); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOnlyARuleConsentsToRedelivery(t *testing.T) {
+	cfg := mustLoad(t, `
+sample: {enabled: true}
+queues:
+  - {match: 'on', sample: {enabled: true}}
+  - {match: 'off', sample: {enabled: false}}
+  - {match: other-key, sample: {max_messages: 5}}`)
+	for queue, want := range map[string]bool{"on": true, "off": false, "other-key": false, "no-rule": false} {
+		if got := cfg.For("/", queue).Sample.Consent().Redelivery; got != want {
+			t.Errorf("%s: Redelivery is %t", queue, got)
 		}
 	}
 }

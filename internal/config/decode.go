@@ -197,6 +197,7 @@ func (d *decoder) rules(node *yaml.Node, path string, into *[]Rule) error {
 			return d.fail(item, at+".match", errors.New(`is missing; add a pattern for the queue's name, such as match: '.*'`))
 		}
 		rule.NamesTap = d.has(at + ".tap.enabled")
+		rule.Sample.ByRule = rule.Sample.Enabled && d.has(at+".sample.enabled")
 		*into = append(*into, rule)
 	}
 	return nil
