@@ -5,17 +5,30 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# Replicas give one set of alerts. Each polls the broker itself.
+replicaCount: 1
+# How long a new pod runs before the old one stops. Prometheus must find and scrape it in that time.
+minReadySeconds: 90
+
 # A secret that you create in the release's namespace. A changed password needs no restart.
 existingSecret:
   name: dlx-exporter
   passwordKey: password
   usernameKey: '' # set it to take the user from the secret instead of from config
+  tokenKey: '' # set it to log in with an OAuth 2 token from the secret, instead of a password
 
-# The exporter's configuration file: see config.example.yaml. The chart adds rabbitmq.password_file.
+# The exporter's configuration file: see config.example.yaml. The chart adds the secret's file under rabbitmq.
+# If you set rabbitmq.bearer_token_file yourself, existingSecret is not mounted.
 config:
   rabbitmq:
     management_url: http://rabbitmq:15672
     username: dlx-exporter
+
+# TLS and basic auth for the exporter's own port: a secret with the file for --web.config.file.
+# Its other keys, such as certificates, are mounted beside that file.
+webConfig:
+  existingSecret: ''
+  key: web-config.yaml
 
 extraArgs: []
 # For the files named under config.rabbitmq.tls.
@@ -27,6 +40,7 @@ resources:
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
 
 # These two need the Prometheus Operator. Set the labels that your Prometheus selects by.
 serviceMonitor:
@@ -34,9 +48,15 @@ serviceMonitor:
   labels: {}
   interval: 30s
   relabelings: []
+  # To match webConfig. These go into the endpoint as they are.
+  scheme: http
+  tlsConfig: {}
+  basicAuth: {}
 # The rules and dashboards cover every exporter: enable them in one release only.
 prometheusRule:
   enabled: false
+  # Your own copy of docs/alerts.md. Each alert links to it, with # and its name in lower case.
+  runbookURL: ''
   labels: {}
 
 # A ConfigMap for Grafana's dashboard sidecar.

@@ -1,6 +1,8 @@
 # Turns on every option, for scripts/check-deploy.
 imagePullSecrets: [{name: registry}]
+replicaCount: 2
 existingSecret: {name: rabbitmq-user, passwordKey: pass, usernameKey: user}
+webConfig: {existingSecret: dlx-exporter-web}
 config:
   poll_interval: 30s
   sample: {max_messages: 5000, max_bytes: 128MiB}
@@ -13,11 +15,21 @@ extraVolumeMounts: [{name: ca, mountPath: /etc/rabbitmq-ca}]
 podAnnotations: {team: messaging}
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{key: monitoring, operator: Exists}]
+affinity:
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app.kubernetes.io/name: dlx-exporter}}}
 serviceMonitor:
+  scheme: https
+  tlsConfig: {serverName: dlx-exporter, ca: {secret: {name: dlx-exporter-web, key: ca.crt}}}
+  basicAuth:
+    username: {name: dlx-exporter-scrape, key: username}
+    password: {name: dlx-exporter-scrape, key: password}
   enabled: true
   labels: {release: prometheus}
   relabelings: [{targetLabel: cluster, replacement: eu}]
 prometheusRule:
+  runbookURL: https://wiki.example.org/dlx
   enabled: true
   labels: {release: prometheus}
 dashboards:

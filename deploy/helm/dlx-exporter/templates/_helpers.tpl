@@ -16,5 +16,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if hasKey .Values.config.rabbitmq "password" }}
 {{- fail "config.rabbitmq.password would be stored in a ConfigMap: put it in the secret named by existingSecret.name" }}
 {{- end }}
-{{- merge (dict "rabbitmq" (dict "password_file" "/etc/dlx-exporter/secret/password")) .Values.config | toYaml }}
+{{- $login := dict }}
+{{- if .Values.config.rabbitmq.bearer_token_file }}
+{{- else if .Values.existingSecret.tokenKey }}
+{{- $login = dict "bearer_token_file" "/etc/dlx-exporter/secret/token" }}
+{{- else }}
+{{- $login = dict "password_file" "/etc/dlx-exporter/secret/password" }}
+{{- end }}
+{{- merge (dict "rabbitmq" $login) .Values.config | toYaml }}
 {{- end }}

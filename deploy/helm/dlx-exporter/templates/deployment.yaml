@@ -1,3 +1,5 @@
+{{- $webConfig := (.Values.webConfig | default dict).existingSecret }}
+{{- $ownToken := .Values.config.rabbitmq.bearer_token_file -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,10 +8,12 @@ metadata:
   labels:
     {{- include "dlx-exporter.labels" . | nindent 4 }}
 spec:
-  # Two exporters that sample one queue hide messages from each other, so they never overlap.
-  replicas: 1
+  replicas: {{ .Values.replicaCount }}
+  # The old pod counts until the new one does.
+  minReadySeconds: {{ .Values.minReadySeconds }}
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
       {{- include "dlx-exporter.selector" . | nindent 6 }}
@@ -33,6 +37,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --config.file=/etc/dlx-exporter/config/config.yaml
+            {{- if $webConfig }}
+            - --web.config.file=/etc/dlx-exporter/web/{{ .Values.webConfig.key }}
+            {{- end }}
             {{- with .Values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -46,11 +53,22 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 10359}
-          # Neither probe fails with the broker: Prometheus must still be able to scrape dlx_up 0.
+          # No probe fails with the broker: Prometheus must still be able to scrape dlx_up 0.
+          {{- if or $webConfig (join " " .Values.extraArgs | contains "--web.config.file") }}
+          # The kubelet has no password or certificate. Under TLS each of these probes logs a line, so they are rare.
+          startupProbe:
+            tcpSocket: {port: http}
+            periodSeconds: 2
+            failureThreshold: 30
+          livenessProbe:
+            tcpSocket: {port: http}
+            periodSeconds: 60
+          {{- else }}
           livenessProbe:
             httpGet: {path: /-/healthy, port: http}
           readinessProbe:
             httpGet: {path: /-/ready, port: http}
+          {{- end }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
@@ -59,7 +77,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/dlx-exporter/config, readOnly: true}
+            {{- if not $ownToken }}
             - {name: secret, mountPath: /etc/dlx-exporter/secret, readOnly: true}
+            {{- end }}
+            {{- if $webConfig }}
+            - {name: web-config, mountPath: /etc/dlx-exporter/web, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -67,15 +90,26 @@ spec:
         - name: config
           configMap:
             name: {{ include "dlx-exporter.name" . }}
+        {{- if not $ownToken }}
         - name: secret
           secret:
             secretName: {{ .Values.existingSecret.name | quote }}
             items:
+              {{- with .Values.existingSecret.tokenKey }}
+              - {key: {{ quote . }}, path: token}
+              {{- else }}
               - {key: {{ .Values.existingSecret.passwordKey | quote }}, path: password}
+              {{- end }}
+        {{- end }}
+        {{- with $webConfig }}
+        - name: web-config
+          secret:
+            secretName: {{ quote . }}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with index $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}

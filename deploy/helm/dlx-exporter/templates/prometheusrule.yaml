@@ -10,5 +10,9 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/rules.yaml" | nindent 2 }}
+  {{- $rules := .Files.Get "files/rules.yaml" }}
+  {{- with .Values.prometheusRule.runbookURL }}
+  {{- $rules = replace "https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md" . $rules }}
+  {{- end }}
+  {{- $rules | nindent 2 }}
 {{- end }}

@@ -16,8 +16,13 @@ spec:
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
-      {{- with .Values.serviceMonitor.relabelings }}
-      relabelings:
+      {{- with .Values.serviceMonitor.scheme }}
+      scheme: {{ . }}
+      {{- end }}
+      {{- range $key := list "tlsConfig" "basicAuth" "relabelings" }}
+      {{- with index $.Values.serviceMonitor $key }}
+      {{ $key }}:
         {{- toYaml . | nindent 8 }}
+      {{- end }}
       {{- end }}
 {{- end }}
