@@ -157,6 +157,22 @@ tests:
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 16m, alertname: DLXDeadLettersArrived, exp_alerts: []}
 
+  - name: what is counted after a restart does not hide what came during it
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="dlx", instance="a"}
+        values: -3600+0x9 590+0x20
+      - series: dlx_up{job="dlx", instance="a"}
+        values: 1+0x30
+      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
+        values: 500+0x9 540 579+0x19
+      - series: dlx_dead_letters_total{job="dlx", instance="a", vhost="/", queue="dlq", reason="unknown"}
+        values: 0+0x10 39+0x19
+    promql_expr_test:
+      - expr: sum(dlx:dead_letters:increase5m)
+        eval_time: 12m
+        exp_samples: [{labels: '{}', value: 40}]
+
   - name: messages that came while a pod was being replaced fire
     interval: 1m
     input_series:

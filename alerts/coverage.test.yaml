@@ -27,6 +27,12 @@ tests:
         values: 1+0x20
       - series: dlx_sample_coverage_ratio{job="dlx", instance="a", vhost="/", queue="tapped"}
         values: 0+0x20
+      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="failed", role="dead_letter"}
+        values: 5+0x20
+      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="failed", status="symfony"}
+        values: 1+0x20
+      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="failed", method="depth"}
+        values: 1+0x20
       - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="untold", role="dead_letter"}
         values: 5+0x20
       - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="untold", status="delivery_limit"}
@@ -48,6 +54,10 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: tapped, status: from_tap}
             exp_annotations:
               summary: The causes of dead letters in tapped in vhost / are unknown (they came before its tap)
+              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: failed, status: symfony}
+            exp_annotations:
+              summary: 'The causes of dead letters in failed in vhost / are unknown (not read: symfony)'
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: untold, status: delivery_limit}
             exp_annotations:
@@ -94,6 +104,8 @@ tests:
       - series: dlx_tap_status{job="dlx", instance="b", vhost="/", queue="covered", status="ok"}
         values: 1+0x20
       - series: dlx_tap_status{job="dlx", instance="a", vhost="/", queue="parked", status="default_exchange"}
+        values: 1+0x20
+      - series: dlx_tap_status{job="dlx", instance="a", vhost="/", queue="full", status="queue_full"}
         values: 1+0x20
     alert_rule_test:
       - {eval_time: 14m, alertname: DLXTapFailing, exp_alerts: []}

@@ -105,7 +105,9 @@ groups:
       - record: dlx:dead_letters:increase5m
         expr: |
           max without (instance, pod) (
-            instance:dlx_unwatched_dead_letters:increase5m or instance:dlx_dead_letters:increase5m or 0 * dlx_dead_letters_total
+              instance:dlx_unwatched_dead_letters:increase5m + instance:dlx_dead_letters:increase5m
+            or
+              instance:dlx_unwatched_dead_letters:increase5m or instance:dlx_dead_letters:increase5m or 0 * dlx_dead_letters_total
           )
 
       - record: dlx:retries_exhausted:increase5m
@@ -363,9 +365,9 @@ groups:
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
 
       - alert: DLXTapFailing
-        # The statuses left out describe how the application routes, and no repair of the tap changes them.
+        # The statuses left out describe the queue and its routes, and no repair of the tap changes them.
         expr: |
-          max without (instance, pod) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes"})
+          max without (instance, pod) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full"})
           unless ignoring (instance, pod, status) dlx_tap_status{status="ok"}
         for: 15m
         labels:
