@@ -48,17 +48,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
 			Target: e.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL})
 		defer monitoring.Close()
-		expectData := func(query string) {
-			t.Helper()
-			lab.Until(t, func() error {
-				found, err := monitoring.Query(query)
-				if err == nil && len(found) == 0 {
-					return fmt.Errorf("no data for %s", query)
-				}
-				return err
-			})
-		}
-		expectData(`count(dlx_retries_exhausted_total{source_queue=~"work|payments"} == 0) == 2`)
+		expectData(t, monitoring, `count(dlx_retries_exhausted_total{source_queue=~"work|payments"} == 0) == 2`)
 
 		v.Send("work", 1)
 		v.Reject("work", 3)
@@ -76,7 +66,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 				"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": queue, "source_queue": cause[0]})
 			expectText(t, got.Annotations["summary"], regexp.QuoteMeta(queue), cause[0], cause[1])
 		}
-		expectData(`rate(dlx_retries_exhausted_total{source_queue="work"}[5m]) > 0`)
+		expectData(t, monitoring, `rate(dlx_retries_exhausted_total{source_queue="work"}[5m]) > 0`)
 
 		v.Fail("blocked", 1)
 		v.Publish("", parking, 1, amqp.Publishing{Headers: amqp.Table{"NServiceBus.FailedQ": "work", "NServiceBus.ExceptionInfo.ExceptionType": "System.IO.IOException"}})
@@ -85,7 +75,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 			t.Fatalf("found only %d queries", len(queries))
 		}
 		for _, query := range queries {
-			expectData(query)
+			expectData(t, monitoring, query)
 		}
 	})
 }

@@ -3,7 +3,9 @@ package lab
 import (
 	"encoding/json"
 	"net/url"
+	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Monitoring is a Prometheus with the shipped alert rules, and its Alertmanager.
@@ -18,21 +20,16 @@ type MonitoringOptions struct {
 	Interval                         string
 	PrometheusPort, AlertmanagerPort int
 	WebhookURL                       string // optional
+	// ExampleRoutes uses the example Alertmanager file. Its receivers become paths under WebhookURL.
+	ExampleRoutes bool
 }
 
 // StartMonitoring starts both under dir.
 func StartMonitoring(t Failer, dir string, o MonitoringOptions) *Monitoring {
 	t.Helper()
 	m := &Monitoring{PrometheusURL: "http://" + Address(o.PrometheusPort), AlertmanagerURL: "http://" + Address(o.AlertmanagerPort)}
-	webhooks := "[]"
-	if o.WebhookURL != "" {
-		webhooks = "[{url: '" + o.WebhookURL + "'}]"
-	}
 	m.alertmanager = Start(t, filepath.Join(dir, "alertmanager.log"), nil, Tool(t, "alertmanager"),
-		"--config.file", WriteFile(t, dir, "alertmanager.yaml", `
-route: {receiver: default, group_by: [alertname, vhost, queue], group_wait: 1s, group_interval: 2s}
-receivers: [{name: default, webhook_configs: %s}]
-`, webhooks),
+		"--config.file", WriteFile(t, dir, "alertmanager.yaml", "%s", o.routes(t)),
 		"--storage.path", filepath.Join(dir, "alertmanager"), "--web.listen-address", Address(o.AlertmanagerPort), "--cluster.listen-address=")
 	m.prometheus = Start(t, filepath.Join(dir, "prometheus.log"), nil, Tool(t, "prometheus"),
 		"--config.file", WriteFile(t, dir, "prometheus.yaml", `
@@ -45,6 +42,20 @@ scrape_configs: [{job_name: dlx-exporter, static_configs: [{targets: [%q], label
 	m.alertmanager.AwaitReady(t, m.AlertmanagerURL)
 	m.prometheus.AwaitReady(t, m.PrometheusURL)
 	return m
+}
+
+func (o MonitoringOptions) routes(t Failer) string {
+	if o.ExampleRoutes {
+		example, err := os.ReadFile(filepath.Join(Root(t), "alerts", "alertmanager.example.yaml"))
+		Check(t, err)
+		return strings.NewReplacer("http://127.0.0.1:5001", o.WebhookURL, "group_wait: 10s", "group_wait: 1s").Replace(string(example))
+	}
+	webhooks := "[]"
+	if o.WebhookURL != "" {
+		webhooks = "[{url: '" + o.WebhookURL + "'}]"
+	}
+	return `route: {receiver: default, group_by: [alertname, vhost, queue], group_wait: 1s, group_interval: 2s}
+receivers: [{name: default, webhook_configs: ` + webhooks + "}]\n"
 }
 
 // AwaitReady waits until a server of the Prometheus family says that it is ready.

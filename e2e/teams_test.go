@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+// pager stands in for the receivers of the example Alertmanager file, and keeps what was sent to those that page.
+type pager struct {
+	mu    sync.Mutex
+	pages map[string]bool
+}
+
+func (p *pager) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var notification struct{ Alerts []alert }
+	if err := json.NewDecoder(r.Body).Decode(&notification); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range notification.Alerts {
+		if strings.HasSuffix(r.URL.Path, "page") {
+			p.pages[fmt.Sprintf("%s: %s, from %s to %s", r.URL.Path[1:], a.Labels["alertname"], a.Labels["source_queue"], a.Labels["queue"])] = true
+		}
+	}
+}
+
+func (p *pager) expect(t *testing.T, want ...string) {
+	t.Helper()
+	lab.Until(t, func() error {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return difference("pages", slices.Sorted(maps.Keys(p.pages)), want)
+	})
+}
+
+func expectData(t *testing.T, m *lab.Monitoring, query string) {
+	t.Helper()
+	lab.Until(t, func() error {
+		found, err := m.Query(query)
+		if err == nil && len(found) == 0 {
+			return fmt.Errorf("no data for %s", query)
+		}
+		return err
+	})
+}
+
+func TestOwnersAndThresholdsNeedNoEditOfTheRules(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		receivers := &pager{pages: map[string]bool{}}
+		webhook := httptest.NewServer(receivers)
+		defer webhook.Close()
+		shared := v.DLQ("shared-dlq")
+		v.Queue("orders.work", shared)
+		v.Queue("billing.work", shared)
+		v.Queue("crawler", v.DLQ("crawler-dlq"))
+		e := watch(t, v, `
+max_deaths: 1
+labels: [{match: '(\w+)\..*', set: {team: $1}}]
+queues: [{match: crawler-dlq, alert: {exhausted: 20}}]`)
+		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{Target: e.address, Interval: "1s",
+			PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL, ExampleRoutes: true})
+		defer monitoring.Close()
+		expectData(t, monitoring, `count(dlx_counting_info{method="sample"}) == 2`)
+
+		v.Fail("crawler", 3)
+		expectData(t, monitoring, `dlx:retries_exhausted:increase5m{queue="crawler-dlq"} == 3`)
+		v.Fail("orders.work", 1)
+		v.Fail("billing.work", 1)
+		billing := "billing-page: DLXRetriesExhausted, from billing.work to shared-dlq"
+		orders := "orders-page: DLXRetriesExhausted, from orders.work to shared-dlq"
+		receivers.expect(t, billing, orders)
+		expectData(t, monitoring, `absent(ALERTS{alertname="DLXRetriesExhausted", queue="crawler-dlq"})`)
+
+		// The pages mute their own arrivals, and no others.
+		lab.Until(t, func() error {
+			body, err := lab.Get(monitoring.AlertmanagerURL + `/api/v2/alerts?filter=alertname="DLXDeadLettersArrived"`)
+			lab.Check(t, err)
+			var arrived []struct {
+				Labels map[string]string
+				Status struct{ State string }
+			}
+			lab.Check(t, json.Unmarshal(body, &arrived))
+			states := map[string]string{}
+			for _, a := range arrived {
+				states[a.Labels["source_queue"]] = a.Status.State
+			}
+			return difference("arrival alerts", states, map[string]string{"orders.work": "suppressed", "billing.work": "suppressed", "crawler": "active"})
+		})
+
+		v.Fail("crawler", 37)
+		receivers.expect(t, billing, orders, "page: DLXRetriesExhausted, from crawler to crawler-dlq")
+	})
+}
+
+func TestMessagesThatCameWhileTheExporterWasDownAlert(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("work.dlq", limitedQuorum))
+		v.Queue("calm", v.DLQ("calm.dlq", limitedQuorum))
+		v.Fail("work", 5)
+		v.Fail("calm", 5)
+		awaitDepth := func(queue string, n int) {
+			lab.Until(t, func() error {
+				var listed struct{ Messages int }
+				v.API(http.MethodGet, "queues", queue, nil, &listed)
+				return difference("the depth of "+queue, listed.Messages, n)
+			})
+		}
+		awaitDepth("work.dlq", 5)
+		awaitDepth("calm.dlq", 5)
+		e := watch(t, v, "")
+		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
+			Target: e.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort()})
+		defer monitoring.Close()
+		expectData(t, monitoring, `count(dlx:queue_messages:max == 5) == 2`)
+
+		e.stop()
+		v.Fail("work", 40)
+		awaitDepth("work.dlq", 45)
+		e.start()
+		expectData(t, monitoring, `ALERTS{alertname="DLXDeadLettersArrived", queue="work.dlq", reason="unknown", alertstate="firing"}`)
+		expectData(t, monitoring, `sum(dlx:dead_letters:increase5m) == 40`)
+		expectData(t, monitoring, `absent(ALERTS{alertname="DLXDeadLettersArrived", queue="calm.dlq"})`)
+	})
+}
