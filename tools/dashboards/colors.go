@@ -5,7 +5,7 @@ import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 // A palette gives label values a fixed colour.
 type palette map[string]string
 
-// reasonColors is the Okabe-Ito set, which stays distinct under colour blindness, and a grey.
+// reasonColors follows the Okabe-Ito set, which stays distinct under colour blindness, and adds a grey.
 func reasonColors() palette {
 	return palette{
 		"rejected":       "#D55E00",
@@ -15,10 +15,11 @@ func reasonColors() palette {
 		"application":    "#009E73",
 		"none":           "#999999",
 		"other":          "#56B4E9",
+		"unknown":        "#B8A800",
 	}
 }
 
-func severityColors() palette { return palette{"loss": "red", "warning": "orange"} }
+func severityColors() palette { return palette{"loss": "red", "critical": "red", "warning": "orange"} }
 
 func (p palette) mappings() []dashboard.ValueMapping {
 	results := map[string]dashboard.ValueMappingResult{}
@@ -32,7 +33,15 @@ func fixedColor(color string) *dashboard.FieldColorBuilder {
 	return dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdFixed).FixedColor(color)
 }
 
-// fromOne is one colour below 1, and another from there on.
-func fromOne(below, from string) []dashboard.Threshold {
-	return []dashboard.Threshold{{Color: below}, {Value: new(1.0), Color: from}}
+// thresholds has one colour from 0 and another from 1. Grafana paints a missing value in the colour below both.
+func thresholds(fromZero, fromOne string) *dashboard.ThresholdsConfigBuilder {
+	return dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).
+		Steps([]dashboard.Threshold{{Color: "text"}, {Value: new(0.0), Color: fromZero}, {Value: new(1.0), Color: fromOne}})
+}
+
+// nanAs shows NaN as a text.
+func nanAs(text string) []dashboard.ValueMapping {
+	special := dashboard.NewSpecialValueMap()
+	special.Options.Match, special.Options.Result.Text = dashboard.SpecialValueMatchNaN, &text
+	return []dashboard.ValueMapping{{SpecialValueMap: special}}
 }

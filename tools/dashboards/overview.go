@@ -6,111 +6,125 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/units"
 )
 
-const (
-	perQueue   = "job, vhost, queue"
-	deadLetter = `role="dead_letter"`
-)
+const deadLetter = `role="dead_letter"`
 
 func overview() page {
 	return page{
 		uid:         "dlx-overview",
 		title:       "RabbitMQ dead letters",
-		description: "What is being lost, what waits in dead-letter queues, and why it died.",
+		description: "Is anything wrong, where, why and since when.",
 		variables: []cog.Builder[dashboard.VariableModel]{
 			datasourceVariable(),
 			anyOf("job", "Job", "dlx_up"),
-			anyOf("vhost", "Vhost", `dlx_vhost_visible{job=~"$job"}`),
+			anyOf("cluster", "Cluster", `dlx_up{job=~"$job"}`),
+			anyOf("vhost", "Vhost", `dlx_vhost_visible{job=~"$job", cluster=~"$cluster"}`),
 			// Unfiltered by role, because a route's problems are labelled with its source queue.
-			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem", job=~"$job", vhost=~"$vhost"}`),
+			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem", job=~"$job", cluster=~"$cluster", vhost=~"$vhost"}`),
 		},
-		sections: []section{losses(), deadLetterQueues(), arrivals(), delayTiers(), exporter()},
+		sections: []section{
+			firstScreen(),
+			{"Routes and blind spots", []panel{routeProblems(inQueue, "", 13), blindSpotTable()}},
+			deadLetterQueues(), delayTiers(), exporter(),
+		},
 	}
 }
 
-func losses() section {
-	held := withLabel(withLabel(inQueue.value("dlx_pending_dead_letters"), "problem", "held in the source"), "severity", "warning")
-	return section{"Losses", []panel{
-		signal("Losing routes", "Routes on which the broker drops dead letters without an error.",
-			orZero("count("+inQueue.and(`severity="loss"`).value("dlx_route_problem")+")"), fromOne("green", "red")),
-		signal("Held in sources", "Dead letters that at-least-once sources have not handed over yet.",
-			orZero(sum(inQueue.value("dlx_pending_dead_letters"))), fromOne("green", "orange")),
-		signal("Retries exhausted", "Count-maxed arrivals in the time range. The first from a source never seen before is not included.",
-			orZero(sum(inQueue.inRange("dlx_retries_exhausted_total"))), fromOne("green", "red")),
+func firstScreen() section {
+	// Retries pass through a tapped delay queue, and are not dead letters yet.
+	arrived := "(" + inQueue.rise("dlx_dead_letters_total", perCause) + " unless on (" + perQueue + ") " + inQueue.and(`role="delay"`).series("dlx_queue_info") + ")"
+	return section{"", []panel{
+		signal("Retries exhausted", "Count-maxed arrivals in the time range.",
+			orZero(sum(inRange(inQueue.rise("dlx_retries_exhausted_total", perSource)))), "red").Interval(step).MaxDataPoints(maxSteps),
+		signal("Losing routes", "Queues whose dead letters the broker drops without an error.",
+			orZero(count(inQueue.and(`severity="loss"`).value("dlx_route_problem"))), "red"),
 		numbers("Waiting", "Messages in dead-letter queues. Streams are left out, because reading does not shorten them.",
-			query{"Waiting", orZero(sum(backlog()))}),
-		signal("Uncounted queues", "Dead-letter queues whose arrivals are missing from the rates below.",
-			orZero("count("+inQueue.and(`method="none"`).value("dlx_counting_info")+")"), fromOne("green", "orange")),
-		signal("Brokers polled", "The share of brokers whose last poll worked. The others have no figures here.",
-			"avg("+inJob.value("dlx_up")+")", fromOne("red", "green")).Unit(units.PercentUnit),
+			query{"Waiting", orZero(sum(backlog(inQueue.and(deadLetter).series("dlx_queue_messages"))))}),
+		byReason(bars("Arrivals by reason", "New messages in dead-letter queues.", query{"{{reason}}", sumBy("reason", arrived)})).Height(2 * short),
+		signal("Brokers polled", "The share of the brokers seen in the last day whose last poll worked. The others have no figures here.", "avg("+polled()+")", "green").
+			Thresholds(thresholds("red", "green")).Unit(units.PercentUnit).Decimals(0),
+		signal("Blind spots", "Faults that hide something from this dashboard and from the alerts. The table below lists them.", orZero(count(blindSpots())), "orange"),
+		signal("Causes unknown", "Dead-letter queues whose messages are not read, so that arrivals have no reason. Their status is in the table of queues.",
+			orZero(count(countedNoBetterThan("depth|none"))), "blue"),
+		firingAlerts(),
 		listing{
-			title:       "Route problems",
-			description: "Empty when all is well. `dlx-exporter check` explains each problem.",
-			width:       24,
-			labels:      []string{"severity", "problem", "queue", "vhost", "job"},
-			columns:     []column{{expr: maxBy(perQueue+", problem, severity", inQueue.series("dlx_route_problem")+" or "+held)}},
-			sortBy:      "severity",
-			ascending:   true,
-			colors:      map[string]palette{"severity": severityColors()},
+			title:       "Worst sources",
+			description: "Where the dead letters of the time range died, and why.",
+			empty:       "No arrivals were counted in this time range",
+			height:      7,
+			labels:      []string{"source_queue", "reason", "queue", "vhost", "broker"},
+			columns: []column{
+				{"arrived", whole, withSource(inRange(arrived))},
+				{"first seen", units.DateTimeFromNow, withSource("1000 * " + overRange("min_over_time", "timestamp("+arrived+")"))},
+				{"last seen", units.DateTimeFromNow, withSource("1000 * " + overRange("max_over_time", "timestamp("+arrived+")"))},
+			},
+			sortBy: "arrived",
+			linked: true,
 		},
 	}}
 }
 
-// backlog is the depth of each dead-letter queue that is not a stream.
-func backlog() string {
-	return once(inQueue.and(deadLetter).series("dlx_queue_messages") + " unless ignoring (type) " + inQueue.and(`type="stream"`).series("dlx_queue_info"))
+// backlog is a depth for each queue that is not a stream.
+func backlog(depth string) string {
+	return "(" + maxBy(perQueue, depth) + " unless " + inQueue.and(`type="stream"`).value("dlx_queue_info") + ")"
 }
 
+// tenDeepest picks its queues once for the whole range: a topk at each step would draw every queue that was ever among them.
+func tenDeepest(queues scope) string {
+	depth := queues.series("dlx_queue_messages")
+	deepest := maxBy(perQueue, "max_over_time("+depth+"[$__range] @ end())") + " unless " +
+		maxBy(perQueue, "last_over_time("+inQueue.and(`type="stream"`).series("dlx_queue_info")+"[$__range] @ end())")
+	return withBroker(maxBy(perQueue, depth) + " and topk(10, " + deepest + ")")
+}
+
+const queueLegend = "{{queue}}{{exchange}} ({{vhost}}, {{broker}})"
+
 func deadLetterQueues() section {
-	dlqs := inQueue.and(deadLetter)
+	queues := inQueue.and(`role=~"dead_letter|unclear"`)
+	depth, oldest := queues.value("dlx_queue_messages"), "(time() - "+minBy(perQueue, inQueue.series("dlx_sample_oldest_death_timestamp_seconds"))+")"
+	unclear := withLabel(inQueue.and(`role="unclear"`).value("dlx_queue_info"), "status", "role unclear")
 	return section{"Dead-letter queues", []panel{
 		listing{
-			title:       "Queues",
-			description: "Oldest comes from the sample: coverage and sample age say how far to trust it. Status says why a queue has none.",
-			width:       24,
-			labels:      []string{"queue", "vhost", "job", "status"},
+			title: "Queues",
+			description: "Oldest comes from the sample: coverage and sample age say how far to trust it, and status says why a queue has none. " +
+				"A queue whose role is unclear is not read and does not alert until the configuration gives it one.",
+			empty:  "No dead-letter queue is in view",
+			height: 10,
+			labels: []string{"queue", "vhost", "broker", "status"},
 			columns: []column{
-				{"depth", units.Short, sumBy(perQueue, dlqs.value("dlx_queue_messages"))},
-				{"consumers", units.Short, sumBy(perQueue, dlqs.value("dlx_queue_consumers"))},
-				{"oldest", units.Seconds, maxBy(perQueue, inQueue.age("dlx_sample_oldest_death_timestamp_seconds"))},
-				{"coverage", units.PercentUnit, minBy(perQueue, inQueue.value("dlx_sample_coverage_ratio"))},
-				{"sample age", units.Seconds, maxBy(perQueue, inQueue.age("dlx_sample_timestamp_seconds"))},
-				{expr: maxBy(perQueue+", status", inQueue.series("dlx_sample_status"))},
+				{"depth", whole, depth},
+				{"of limit", units.PercentUnit, depth + " / " + queues.value("dlx_queue_max_messages")},
+				{"oldest", units.Seconds, oldest},
+				{"of TTL", units.PercentUnit, oldest + " / " + queues.value("dlx_queue_ttl_seconds")},
+				{"consumers", whole, queues.value("dlx_queue_consumers")},
+				{"coverage", units.PercentUnit, inQueue.value("dlx_sample_coverage_ratio")},
+				{"sample age", units.Seconds, inQueue.age("dlx_sample_timestamp_seconds")},
+				{expr: sampleStatus() + " or on (" + perQueue + ") " + unclear},
 			},
 			sortBy: "depth",
 			linked: true,
 		},
-		graph("Depth", "The ten deepest dead-letter queues at each moment, streams aside.", units.Short,
-			query{"{{queue}} ({{vhost}})", "topk(10, " + sumBy(perQueue, backlog()) + ")"}).Span(24),
-	}}
-}
-
-func arrivals() section {
-	// Retries pass through a tapped delay queue, and are not dead letters yet.
-	notDelayed := " unless on (" + perQueue + ") " + inQueue.and(`role="delay"`).series("dlx_queue_info")
-	return section{"Arrivals", []panel{
-		reasonGraph("Arrivals by reason", "New messages in dead-letter queues. Exact for taps and streams, a lower bound for sampled queues.",
-			units.CountsPerMinute, inQueue.perMinute("dlx_dead_letters_total")+notDelayed),
-		graph("Retries exhausted by queue", "Count-maxed arrivals, for the ten queues with the most at each moment.", units.CountsPerMinute,
-			query{"{{queue}} ({{vhost}})", "topk(10, " + sumBy(perQueue, inQueue.perMinute("dlx_retries_exhausted_total")) + ")"}),
+		graph("Depth", "The ten dead-letter queues that were deepest in the time range, streams aside.", units.Short,
+			query{queueLegend, tenDeepest(inQueue.and(deadLetter))}),
+		bars("Retries exhausted by queue", "Count-maxed arrivals.",
+			query{queueLegend, withBroker(sumBy(perQueue, inQueue.rise("dlx_retries_exhausted_total", perSource)))}),
 	}}
 }
 
 func delayTiers() section {
 	tiers := inQueue.and(`role="delay"`)
-	waiting := sumBy(perQueue, tiers.value("dlx_queue_messages")) + " or " +
-		sumBy("job, vhost, exchange", inVhost.value("dlx_delayed_exchange_messages"))
-	return section{"Delay tiers", []panel{
-		graph("Waiting for a retry", "Messages in delay queues and in x-delayed-message exchanges. Being busy is normal here.", units.Short,
-			query{"{{queue}}{{exchange}} ({{vhost}})", waiting}),
+	return section{"Delay queues", []panel{
+		graph("Waiting for a retry", "Messages in the ten deepest delay queues, and in x-delayed-message exchanges. Being busy is normal here.", units.Short,
+			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages")))}).Span(10),
 		listing{
 			title:       "Delay queues",
 			description: "A queue that keeps growing, and last fell much longer ago than its TTL, is stalled. Per-message TTLs are not shown.",
-			width:       12,
-			labels:      []string{"queue", "vhost", "job"},
+			empty:       "No delay queue is in view",
+			width:       14,
+			labels:      []string{"queue", "vhost", "broker"},
 			columns: []column{
-				{"depth", units.Short, sumBy(perQueue, tiers.value("dlx_queue_messages"))},
-				{"TTL", units.Seconds, maxBy(perQueue, tiers.value("dlx_queue_ttl_seconds"))},
-				{"last fell", units.Seconds, maxBy(perQueue, tiers.age("dlx_queue_last_drain_timestamp_seconds"))},
+				{"depth", whole, tiers.value("dlx_queue_messages")},
+				{"TTL", units.Seconds, tiers.value("dlx_queue_ttl_seconds")},
+				{"last fell", units.Seconds, tiers.age("dlx_queue_last_drain_timestamp_seconds")},
 			},
 			sortBy: "depth",
 			linked: true,
@@ -121,8 +135,8 @@ func delayTiers() section {
 func exporter() section {
 	return section{"Exporter", []panel{
 		graph("Poll duration", "How long the management API takes to give the depths.", units.Seconds,
-			query{"{{job}}", maxBy("job", inJob.series("dlx_poll_duration_seconds"))}),
+			query{"{{broker}}", withBroker(maxBy(perBroker, inBroker.series("dlx_poll_duration_seconds")))}),
 		graph("Errors", "Failures by stage. The exporter's log has the details.", units.CountsPerMinute,
-			query{"{{stage}}", sumBy("stage", inJob.perMinute("dlx_errors_total"))}),
+			query{"{{stage}}", "60 * " + sumBy("stage", "rate("+inBroker.series("dlx_errors_total")+"[$__rate_interval])")}),
 	}}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
@@ -14,10 +15,26 @@ type page struct {
 	sections                []section
 }
 
-// A section is a titled run of panels, which fill lines of 24 columns from the left.
+// A section is a run of panels, with a heading unless its title is empty.
 type section struct {
 	title  string
 	panels []panel
+}
+
+// grid has the first free line of each column.
+type grid [24]uint32
+
+// place puts a panel as high as it fits, and then as far left.
+func (g *grid) place(p *dashboard.GridPos) {
+	p.X, p.Y = 0, slices.Max(g[:p.W])
+	for x := range uint32(len(g)) - p.W + 1 {
+		if y := slices.Max(g[x : x+p.W]); y < p.Y {
+			p.X, p.Y = x, y
+		}
+	}
+	for x := range p.W {
+		g[p.X+x] = p.Y + p.H
+	}
 }
 
 const tag = "dlx-exporter"
@@ -28,7 +45,9 @@ func render(p page) ([]byte, error) {
 		Time("now-6h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Variables(p.variables)
 	for _, s := range p.sections {
-		b.WithRow(dashboard.NewRowBuilder(s.title))
+		if s.title != "" {
+			b.WithRow(dashboard.NewRowBuilder(s.title))
+		}
 		for _, panel := range s.panels {
 			b.WithPanel(panel)
 		}
@@ -45,12 +64,15 @@ func render(p page) ([]byte, error) {
 
 	// Links to a single panel need an id that is the same after each import.
 	var id uint32
+	var g grid
 	for _, item := range d.Panels {
 		id++
 		if item.RowPanel != nil {
 			item.RowPanel.Id = id
+			g.place(item.RowPanel.GridPos)
 		} else {
 			item.Panel.Id = new(id)
+			g.place(item.Panel.GridPos)
 		}
 	}
 

@@ -18,8 +18,17 @@ type panel = cog.Builder[dashboard.Panel]
 
 // Panel heights, in grid lines.
 const (
-	short = 4
+	short = 3
 	tall  = 8
+)
+
+// whole is the unit that writes a count in full, with separators.
+const whole = "locale"
+
+// Panels that count arrivals work in steps of at least a minute, and at most this many.
+const (
+	step     = "1m"
+	maxSteps = 360
 )
 
 // A query is a PromQL expression, and the name under which its result is shown.
@@ -40,7 +49,7 @@ func current() *common.ReduceDataOptionsBuilder {
 // numbers shows the present value of each query.
 func numbers(title, description string, queries ...query) *stat.PanelBuilder {
 	b := stat.NewPanelBuilder().Title(title).Description(description).Datasource(datasource()).
-		Span(4).Height(short).Unit(units.Short).NoValue("unknown").ColorScheme(fixedColor("text")).
+		Span(4).Height(short).Unit(whole).NoValue("unknown").ColorScheme(fixedColor("text")).
 		GraphMode(common.BigValueGraphModeNone).Orientation(common.VizOrientationAuto).ReduceOptions(current())
 	for i, q := range queries {
 		b.WithTarget(q.target(i).Instant())
@@ -48,16 +57,15 @@ func numbers(title, description string, queries ...query) *stat.PanelBuilder {
 	return b
 }
 
-// signal is one number whose colour says whether it is good.
-func signal(title, description, expr string, steps []dashboard.Threshold) *stat.PanelBuilder {
+// signal is a count that is green at 0 and has the given colour above.
+func signal(title, description, expr, color string) *stat.PanelBuilder {
 	return numbers(title, description, query{title, expr}).
-		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdThresholds)).
-		Thresholds(dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).Steps(steps))
+		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdThresholds)).Thresholds(thresholds("green", color))
 }
 
-// words shows the name of each series, for metrics whose labels are the message.
-func words(title, description string, q query) *stat.PanelBuilder {
-	return numbers(title, description, q).TextMode(common.BigValueTextModeName)
+// words shows a label, for metrics whose labels are the message. With no series at all it would be blank.
+func words(title, description, label, expr string) *stat.PanelBuilder {
+	return numbers(title, description, query{"{{" + label + "}}", orSay(expr, "vector(0)", label, "unknown")}).TextMode(common.BigValueTextModeName)
 }
 
 func graph(title, description, unit string, queries ...query) *timeseries.PanelBuilder {
@@ -72,10 +80,28 @@ func graph(title, description, unit string, queries ...query) *timeseries.PanelB
 	return b
 }
 
-// reasonGraph stacks expr by reason, each in its own colour.
-func reasonGraph(title, description, unit, expr string) *timeseries.PanelBuilder {
-	b := graph(title, description, unit, query{"{{reason}}", sumBy("reason", expr)}).
-		FillOpacity(40).Stacking(common.NewStackingConfigBuilder().Mode(common.StackingModeNormal))
+func stacked() *common.StackingConfigBuilder {
+	return common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)
+}
+
+func emptyBars(title, description string) *timeseries.PanelBuilder {
+	return graph(title, description+" Each bar counts the messages since the one before.", units.Short).
+		DrawStyle(common.GraphDrawStyleBars).BarAlignment(common.BarAlignmentBefore).FillOpacity(100).LineWidth(0).Stacking(stacked()).
+		Interval(step).MaxDataPoints(maxSteps).Decimals(0).NoValue("None counted in this time range")
+}
+
+// bars stacks the messages of each step.
+func bars(title, description string, q query) *timeseries.PanelBuilder {
+	return emptyBars(title, description).WithTarget(q.target(0).Range())
+}
+
+// tracedBars is bars with the counter's exemplars.
+func tracedBars(title, description string, q query) *timeseries.PanelBuilder {
+	return emptyBars(title, description).WithTarget(q.target(0).Range().Exemplar(true))
+}
+
+// byReason gives each reason its own colour.
+func byReason(b *timeseries.PanelBuilder) *timeseries.PanelBuilder {
 	colors := reasonColors()
 	for _, reason := range slices.Sorted(maps.Keys(colors)) {
 		color := dashboard.FieldColor{Mode: dashboard.FieldColorModeIdFixed, FixedColor: new(colors[reason])}
@@ -87,8 +113,9 @@ func reasonGraph(title, description, unit, expr string) *timeseries.PanelBuilder
 // deathCounts draws a bar per histogram bucket. The heatmap format has Grafana sort the buckets as
 // numbers and subtract each from the next, whether Prometheus spells a bound 1 or 1.0.
 func deathCounts(title, description, buckets string) *bargauge.PanelBuilder {
-	q := query{"{{le}}", sumBy("le", buckets)}
-	return bargauge.NewPanelBuilder().Title(title).Description(description).Datasource(datasource()).
+	q := query{"{{le}}", buckets}
+	return bargauge.NewPanelBuilder().Title(title).Datasource(datasource()).
+		Description(description + " A bar covers the counts above the bar before it, up to its own label.").NoValue("unknown").
 		Height(tall).Unit(units.Short).Min(0).ColorScheme(fixedColor("blue")).ReduceOptions(current()).
 		DisplayMode(common.BarGaugeDisplayModeBasic).Orientation(common.VizOrientationVertical).
 		WithTarget(q.target(0).Instant().Format(prometheus.PromQueryFormatHeatmap))

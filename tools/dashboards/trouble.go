@@ -1,0 +1,81 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/grafana/grafana-foundation-sdk/go/units"
+)
+
+// The tables in this file list what is wrong. Each says so in a row when nothing is, and only when it can know.
+
+func firingAlerts() listing {
+	// An alert about a whole exporter has no vhost or queue, and belongs in every selection.
+	selected := scope("alertname=~\"DLX.+\", job=~`${job:regex}|`, cluster=~`${cluster:regex}|`, vhost=~`${vhost:regex}|`, queue=~`${queue:regex}|`")
+	firing := "1000 * " + selected.series("ALERTS_FOR_STATE") + " and ignoring (alertstate) " + selected.and(`alertstate="firing"`).series("ALERTS")
+	detailed := `label_join(` + firing + `, "detail", "", "reason", "problem", "status", "limit")`
+	// NaN leaves the cell empty.
+	rulesRun := "NaN * " + allSeen() + " and on () " + inBroker.series(rulesHeartbeat)
+	return listing{
+		title:       "Firing alerts",
+		description: "As Prometheus has them, before Alertmanager mutes any. Since is when the condition began.",
+		empty:       "Unknown: a broker is not in full view, or the alert rules are not loaded",
+		labels:      []string{"severity", "alertname", "queue", "source_queue", "detail", "vhost", "broker"},
+		columns: []column{{"since", units.DateTimeFromNow,
+			orSay(minBy(perSource+", alertname, severity, detail", detailed), rulesRun, "alertname", "None is firing")}},
+		sortBy:    "severity",
+		ascending: true,
+		linked:    true,
+	}
+}
+
+// routeProblems lists the problems of the queues in scope, narrowed by a PromQL clause.
+func routeProblems(queues scope, narrowed string, width uint32) listing {
+	held := withLabel(withLabel(queues.value("dlx_pending_dead_letters"), "problem", "held in the source"), "severity", "warning")
+	problems := maxBy(perQueue+", problem, severity", "("+queues.series("dlx_route_problem")+" or "+held+")"+narrowed)
+	return listing{
+		title:       "Route problems",
+		description: "Queues whose dead letters are lost, at risk or held up. `dlx-exporter check` explains each problem.",
+		empty:       "Unknown: a broker is not in full view",
+		width:       width,
+		height:      6,
+		labels:      []string{"severity", "problem", "queue", "vhost", "broker"},
+		columns:     []column{{expr: orSay(problems, allSeen(), "problem", "None found")}},
+		sortBy:      "severity",
+		ascending:   true,
+	}
+}
+
+// blindSpots has a series for each fault of the watching itself, named in the label "fault".
+func blindSpots() string {
+	named := func(fault, expr string) string { return withLabel(expr, "fault", fault) }
+	failingTap := maxBy(perQueue+", status", inQueue.and(`status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full"`).series("dlx_tap_status")) +
+		" unless on (" + perQueue + ") " + inQueue.and(`status="ok"`).series("dlx_tap_status")
+	up := maxBy(perBroker, inBroker.series("dlx_up"))
+	return maxBy(perQueue+", fault", strings.Join([]string{
+		named("cannot poll the broker", up+" == 0"),
+		named("exporter is gone", polled()+" unless "+up),
+		named("vhost has no exporter", abandonedVhosts()+" and on ("+perBroker+") "+up+" == 1"),
+		named("figures are stale", "time() - "+maxBy(perBroker, inBroker.series("dlx_poll_last_success_timestamp_seconds"))+" > 300 and "+up+" == 1"),
+		named("vhost not visible", maxBy(perVhost, inVhost.series("dlx_vhost_visible"))+" == 0"),
+		named("no vhost selected", maxBy(perBroker, inBroker.series("dlx_vhosts_selected"))+" == 0"),
+		named("reload failed", inBroker.series("dlx_config_last_reload_successful")+" == 0"),
+		copyLabel(inBroker.series("dlx_limit_exceeded")+" == 1", "fault", "over the limit: $1", "limit"),
+		copyLabel(failingTap, "fault", "tap: $1", "status"),
+		named("reading lags", minBy(perQueue, inQueue.series("dlx_stream_lag_entries"))+" > 1000"),
+		named("arrivals not counted", countedNoBetterThan("none")),
+	}, " or "))
+}
+
+func blindSpotTable() listing {
+	return listing{
+		title:       "What is not seen",
+		description: "Faults of the watching itself. The exporter's own page and its log give the cause and the remedy.",
+		empty:       "Unknown: Prometheus has no metrics from an exporter",
+		width:       11,
+		height:      6,
+		labels:      []string{"fault", "queue", "vhost", "broker"},
+		columns:     []column{{expr: orSay(blindSpots(), allSeen(), "fault", "None found")}},
+		sortBy:      "fault",
+		ascending:   true,
+	}
+}
