@@ -36,6 +36,7 @@ fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)
 	go test ./internal/rabbit -run '^$$' -fuzz FuzzManagementReplies -fuzztime $(FUZZ_TIME)
 	go test ./internal/topology -run '^$$' -fuzz FuzzParseDefinitions -fuzztime $(FUZZ_TIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzAdd -fuzztime $(FUZZ_TIME)
 
 lint:
 	go vet ./...

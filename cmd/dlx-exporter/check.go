@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"
@@ -15,41 +14,45 @@ import (
 func (c *cli) addCheck() {
 	clause := c.app.Command("check", "Audit the dead-letter routes. Exits with 1 if one of them loses messages.")
 	var offline bool
-	path := clause.Flag("definitions", "Audit this definitions file, or - for standard input, instead of a broker.").
-		PlaceHolder("FILE").IsSetByUser(&offline).String()
+	path := clause.Flag("definitions", "Instead of a broker, audit a definitions file or Topology Operator YAML: a file, a directory, or - for standard input.").
+		PlaceHolder("PATH").IsSetByUser(&offline).String()
+	release := clause.Flag("rabbitmq.version", "The version that --definitions is meant for, such as 4.3. Default: the one that the file names.").
+		PlaceHolder("VERSION").String()
+	failOn := clause.Flag("fail-on", "The lowest severity that gives exit code 1: loss or warning.").
+		Default(string(topology.Loss)).Enum(string(topology.Loss), string(topology.Warning))
 	c.oneShot(clause, func(ctx context.Context, cfg *config.Config) (err error) {
 		var result audit.Result
-		if offline {
-			result, err = auditFile(ctx, *path, cfg)
-		} else {
+		switch {
+		case offline:
+			result, err = auditFiles(ctx, *path, *release, cfg)
+		case *release != "":
+			err = errors.New("--rabbitmq.version goes with --definitions; a live broker tells its own")
+		default:
 			result, err = audit.Live(ctx, cfg)
 		}
 		if err == nil {
 			err = write(c, result, report.Audit)
 		}
-		if err == nil && result.Loses() {
+		if err == nil && result.Fails(topology.Severity(*failOn)) {
 			return errLoss
 		}
 		return err
 	})
 }
 
-func auditFile(ctx context.Context, path string, cfg *config.Config) (audit.Result, error) {
+func auditFiles(ctx context.Context, path, release string, cfg *config.Config) (audit.Result, error) {
 	// Nothing here needs winding down, and a read of standard input would not notice the signal.
 	defer context.AfterFunc(ctx, func() { os.Exit(exitError) })()
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return audit.Result{}, fmt.Errorf("%w; give --definitions the path of an exported file, or - for standard input", err)
-		}
-		defer file.Close()
+	version := topology.ParseVersion(release)
+	if release != "" && version == (topology.Version{}) {
+		return audit.Result{}, errors.New("--rabbitmq.version must be a RabbitMQ version such as 3.13 or 4.3.1")
 	}
-	specs, err := topology.ParseDefinitions(file)
+	input, err := audit.Read(path, os.Stdin)
 	if err != nil {
-		return audit.Result{}, fmt.Errorf("%s: %w", file.Name(), err)
+		return audit.Result{}, err
 	}
-	result := audit.File(specs, cfg)
+	input.Version = version
+	result := audit.File(input, cfg)
 	if len(result.Queues) == 0 && cfg.VHosts.Only != "" {
 		return result, errors.New("the file has no queues in that vhost; check --vhost, or leave it out for an export of one vhost")
 	}

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,68 +9,77 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Live audits a broker. It reads no message and declares nothing.
 func Live(ctx context.Context, cfg *config.Config) (Result, error) {
 	client := rabbit.NewClient(cfg.RabbitMQ)
 	defer client.Close()
-	vhosts, err := client.Connect(ctx, cfg.VHosts)
+	a := newAudit(cfg)
+	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(name string) error {
+		v, gaps, err := client.Topology(ctx, name, cfg.Roles(name))
+		if err != nil {
+			return err
+		}
+		for _, gap := range gaps {
+			a.note(name, gap.Error())
+		}
+		a.addLive(ctx, client, v)
+		return nil
+	})
 	if err != nil {
 		return Result{}, err
 	}
-	result, visible := newResult(), 0
-	for _, name := range vhosts {
-		v, gaps, err := client.Topology(ctx, name, cfg.Roles(name))
-		switch {
-		case errors.Is(err, rabbit.ErrInvisible):
-			gaps = append(gaps, err)
-		case err != nil:
-			return Result{}, err
-		default:
-			visible++
-			gaps = append(gaps, result.addLive(ctx, client, cfg, v)...)
-		}
-		for _, gap := range gaps {
-			result.Notes = append(result.Notes, fmt.Sprintf("vhost %s: %s", name, gap))
-		}
+	for _, name := range invisible {
+		a.note(name, rabbit.ErrInvisible.Error())
 	}
-	if visible == 0 {
-		return Result{}, errors.New("no vhost can be checked: the user has no permissions in any, or the filter selects none; grant some with rabbitmqctl set_permissions, and check --vhost and vhosts")
-	}
-	return result.finished(), ctx.Err()
+	return a.finish(), ctx.Err()
 }
 
-func (r *Result) addLive(ctx context.Context, client *rabbit.Client, cfg *config.Config, v *topology.VHost) (gaps []error) {
+func (a *audit) addLive(ctx context.Context, client *rabbit.Client, v *topology.VHost) {
 	full := map[string]bool{}
+	var transient []string
 	for _, q := range v.Queues {
-		rule, described := cfg.For(v.Name, q.Name), describe(q)
-		var depth rabbit.Depth
+		var polled watch.Polled
 		if q.Role == topology.DeadLetter || q.CanTurnAway() {
-			var err error
-			if depth, err = client.Depth(ctx, q); err == nil {
-				depth, err = client.ConfirmEmpty(ctx, q, depth)
-			}
-			if errors.Is(err, rabbit.ErrNotFound) {
-				continue
-			} else if err != nil {
-				gaps = append(gaps, fmt.Errorf("whether %q is full is unknown: %w", q.Name, err))
-			}
-			full[q.Name] = depth.Full(q)
+			polled = client.Poll(ctx, watch.Poll{Queue: q, ConfirmEmpty: true})
 		}
+		if polled.Gone {
+			continue
+		}
+		if polled.Err != nil {
+			a.note(v.Name, fmt.Sprintf("whether %q is full is unknown: %s", q.Name, polled.Err))
+		}
+		depth := polled.Depth
+		if depth.Full(q) {
+			full[q.Name] = true
+		}
+		if depth.Transient.V > 0 {
+			transient = append(transient, q.Name)
+		}
+		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name), Release: client.Broker().Release}
 		if q.Role == topology.DeadLetter {
-			described.Sampling = status.Of(couldObserve(ctx, client, q, rule, depth))
+			s.Sampling = status.Of(couldObserve(ctx, client, q, s.Rule, depth))
+			s.Deep = s.Sampling.Code == status.OK && exceedsSample(q, s.Rule.Sample, depth)
 		}
-		if rule.WantsTap(q) {
-			described.Tap = liveTapOutlook(ctx, client, v, q)
+		if s.Rule.WantsTap(q) {
+			s.Tap = liveTapOutlook(ctx, client, v, q)
 		}
-		r.Queues = append(r.Queues, described)
+		a.addQueue(s)
 	}
-	r.Problems = append(r.Problems, v.Problems(full)...)
-	return gaps
+	a.addVHost(v, v.Problems(full, transient...))
 }
 
-func couldObserve(ctx context.Context, client *rabbit.Client, q *topology.Queue, rule config.Rule, depth rabbit.Depth) error {
+func exceedsSample(q *topology.Queue, sample config.Sample, depth watch.Depth) bool {
+	most := sample.MaxMessages
+	if q.Type == topology.Quorum {
+		most = topology.QuorumPrefetch
+	}
+	return depth.Messages.V > int64(most) || depth.Bytes.V > int64(sample.MaxBytes)
+}
+
+func couldObserve(ctx context.Context, client *rabbit.Client, q *topology.Queue, rule config.Rule, depth watch.Depth) error {
 	if q.Type != topology.Stream {
 		return client.CouldSample(ctx, q, rule.Settings, depth)
 	}

@@ -56,7 +56,7 @@ func (u *RuleUse) Idle() (notes []string) {
 func (c *Config) IdleAcceptances(problems []topology.Problem) (notes []string) {
 	for i, a := range c.Accept {
 		if !slices.ContainsFunc(problems, a.Covers) {
-			notes = append(notes, fmt.Sprintf("the entry accept[%d] (match: '%s', problem: %s) matched nothing; if the problem is fixed, remove it", i, a.Match.text(), a.Problem))
+			notes = append(notes, fmt.Sprintf("the entry accept[%d] (match: '%s', problem: %s) matched nothing in this check; correct it, or remove it if the problem is fixed", i, a.Match.text(), a.Problem))
 		}
 	}
 	return notes

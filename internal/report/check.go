@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -15,31 +16,59 @@ func Audit(w io.Writer, result audit.Result) error {
 	p := newPage()
 	for rest := result.Queues; len(rest) > 0; {
 		n := 1
-		for n < len(rest) && rest[n].VHost == rest[0].VHost {
+		for n < len(rest) && rest[n].VHost == rest[0].VHost && rest[n].Cluster == rest[0].Cluster {
 			n++
 		}
 		p.routes(rest[:n])
 		p.roles(rest[:n])
 		rest = rest[n:]
 	}
-	p.notes(result.Notes)
-	p.problems(result.Problems)
+	if len(result.Notes) > 0 {
+		p.heading("NOTES")
+	}
+	for _, note := range result.Notes {
+		p.paragraph("  ", note)
+	}
+	p.findings("ACCEPTED", result.Accepted)
+	p.findings("PROBLEMS", result.Problems)
+	p.heading(verdict(result))
+	return p.writeTo(w)
+}
+
+func (p *page) findings(heading string, problems []topology.Problem) {
+	if len(problems) > 0 {
+		p.heading(heading)
+	}
+	for _, problem := range problems {
+		p.row(fmt.Sprintf("  %s: %s at %s (vhost %s)", problem.Severity, problem.Kind, problem.Queue, audit.Place(problem.Cluster, problem.VHost)))
+		p.paragraph("    ", cmp.Or(problem.Why, problem.Detail))
+	}
+}
+
+func verdict(result audit.Result) string {
+	if len(result.Queues) == 0 {
+		return "Nothing was checked: there are no queues."
+	}
 	severities := map[topology.Severity]int{}
 	for _, problem := range result.Problems {
 		severities[problem.Severity]++
 	}
-	p.heading(fmt.Sprintf("%s checked: %s, %s.", plural(len(result.Queues), "queue"),
-		plural(severities[topology.Loss], "loss problem"), plural(severities[topology.Warning], "warning")))
-	return p.writeTo(w)
+	text := fmt.Sprintf("%s checked: %s, %s", plural(len(result.Queues), "queue"),
+		plural(severities[topology.Loss], "loss problem"), plural(severities[topology.Warning], "warning"))
+	if len(result.Accepted) > 0 {
+		text += fmt.Sprintf(", %d accepted", len(result.Accepted))
+	}
+	return text + "."
 }
 
 func (p *page) routes(queues []audit.Queue) {
-	p.heading("ROUTES in vhost " + queues[0].VHost)
+	p.heading("ROUTES in vhost " + audit.Place(queues[0].Cluster, queues[0].VHost))
 	none := true
 	for _, q := range queues {
 		switch {
 		case q.Route != nil:
-			p.row("  "+q.Name, "-> "+exchange(q.Route), "-> "+targets(q.Route))
+			p.row("  "+q.Name, "-> "+exchange(q.Route), "-> "+targets(q.Route.Destination))
+			p.keyRoutes(q.Route)
 		case q.Unknown != "":
 			p.row("  "+q.Name, "-> (unknown)", "-> (unknown)")
 		default:
@@ -49,6 +78,16 @@ func (p *page) routes(queues []audit.Queue) {
 	}
 	if none {
 		p.row("  No queue has a dead-letter exchange.")
+	}
+}
+
+// keyRoutes shows the keys only where they lead different ways.
+func (p *page) keyRoutes(route *audit.Route) {
+	if route.Certain {
+		return
+	}
+	for _, k := range route.ByKey {
+		p.row("", "   with key ["+k.Key+"]", "-> "+targets(k.Destination))
 	}
 }
 
@@ -63,7 +102,7 @@ func exchange(route *audit.Route) string {
 	return name
 }
 
-func targets(route *audit.Route) string {
+func targets(route audit.Destination) string {
 	const shown = 5
 	names := strings.Join(route.Targets[:min(len(route.Targets), shown)], ", ")
 	if more := len(route.Targets) + route.MoreTargets - shown; more > 0 {
@@ -79,7 +118,7 @@ func targets(route *audit.Route) string {
 }
 
 func (p *page) roles(queues []audit.Queue) {
-	p.heading("QUEUES in vhost " + queues[0].VHost)
+	p.heading("QUEUES in vhost " + audit.Place(queues[0].Cluster, queues[0].VHost))
 	for _, role := range []topology.Role{topology.DeadLetter, topology.Delay, topology.Unclear} {
 		for _, q := range queues {
 			if q.Role == role {
@@ -112,4 +151,5 @@ func (p *page) watchedQueue(q audit.Queue) {
 	} else if q.Tap.Code != "" {
 		p.refusal(indent, "Tap", q.Tap)
 	}
+	p.knowledge(indent, q.Known)
 }

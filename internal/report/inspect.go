@@ -73,7 +73,7 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 	if contents.Seen == 0 || contents.Partial {
 		p.fedBy(q)
 	}
-	p.knowledge(q.Known)
+	p.knowledge("  ", q.Known)
 	if q.Listed != nil {
 		p.messages(s, q)
 	}
@@ -145,10 +145,10 @@ func (p *page) fedBy(q Queue) {
 	}
 }
 
-func (p *page) knowledge(known watch.Knowledge) {
+func (p *page) knowledge(indent string, known watch.Knowledge) {
 	for _, line := range [][2]string{{"Arrivals", known.Arrivals}, {"Causes", known.Causes}, {"Exhaustion", known.Exhaustion}, {"Next step", known.NextStep}} {
 		if line[1] != "" {
-			p.paragraph("  ", line[0]+": "+line[1])
+			p.paragraph(indent, line[0]+": "+line[1])
 		}
 	}
 }

@@ -6,18 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
-
-// MaxDefinitionsBytes bounds a definitions file. An export of 5,000 queues has about 2 MiB.
-const MaxDefinitionsBytes = 64 << 20
 
 const howToExport = "export one with rabbitmqctl export_definitions, or from the management UI"
 
@@ -81,18 +74,7 @@ type parameters []struct {
 }
 
 // ParseDefinitions reads an export of a broker or of one vhost, or a hand-written file of the same shape.
-func ParseDefinitions(r io.Reader) ([]Spec, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxDefinitionsBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > MaxDefinitionsBytes {
-		return nil, errors.New("is larger than the limit of 64 MiB; export and check one vhost at a time")
-	}
-	// PowerShell's ">" saves UTF-16.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-		return nil, err
-	}
+func ParseDefinitions(data []byte) ([]Spec, error) {
 	var d definitions
 	if err := json.Unmarshal(data, &d); err != nil {
 		return nil, explainJSON(data, err)

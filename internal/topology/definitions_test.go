@@ -1,11 +1,9 @@
 package topology
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf16"
 )
 
 const wholeBroker = `{
@@ -29,7 +27,7 @@ const wholeBroker = `{
 }`
 
 func summarize(text string) (string, error) {
-	specs, err := ParseDefinitions(strings.NewReader(text))
+	specs, err := ParseDefinitions([]byte(text))
 	var parts []string
 	for _, spec := range specs {
 		parts = append(parts, spec.VHost+": "+summary(Build(spec, discovered), nil))
@@ -37,26 +35,16 @@ func summarize(text string) (string, error) {
 	return strings.Join(parts, "; "), err
 }
 
-func TestDefinitionsAsPeopleSaveThem(t *testing.T) {
+func TestDefinitionsOfABrokerAndOfAVHost(t *testing.T) {
 	const want = "eu: end=dead_letter; us: dlq=dead_letter loss:policy_not_applied@work warning:dlq_drops@dlq"
-	wide := []byte{0xff, 0xfe}
-	for _, unit := range utf16.Encode([]rune(wholeBroker)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
-	for form, text := range map[string]string{"plain": wholeBroker, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(wholeBroker, "\n", "\r\n"), "UTF-16": string(wide)} {
-		if got, err := summarize(text); got != want || err != nil {
-			t.Errorf("%s: got %q, %v", form, got, err)
-		}
+	if got, err := summarize(wholeBroker); got != want || err != nil {
+		t.Errorf("got %q, %v", got, err)
 	}
 	const oneVHost = `{"original_vhost_name": "eu", "queues": [{"name": "dlq", "arguments": {"x-message-ttl": "5000"}}]}`
 	if got, err := summarize(oneVHost); got != "eu: dlq=dead_letter warning:dlq_drops@dlq" || err != nil {
 		t.Errorf("one vhost: got %q, %v", got, err)
 	}
 }
-
-type endless struct{}
-
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestDefinitionsThatAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
@@ -76,9 +64,6 @@ func TestDefinitionsThatAreRefused(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
-	if _, err := ParseDefinitions(io.MultiReader(strings.NewReader("{"), endless{})); err == nil || !strings.Contains(err.Error(), "64 MiB") {
-		t.Errorf("an endless file: %v", err)
-	}
 }
 
 func FuzzParseDefinitions(f *testing.F) {
@@ -87,7 +72,7 @@ func FuzzParseDefinitions(f *testing.F) {
 		"exchanges": [{"name": "x", "type": "topic", "arguments": {"alternate-exchange": "x"}}],
 		"bindings": [{"source": "x", "destination": "a.wait", "routing_key": "#.*"}, {"source": "x", "destination": "x", "destination_type": "exchange"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		specs, _ := ParseDefinitions(strings.NewReader(text))
+		specs, _ := ParseDefinitions([]byte(text))
 		for _, spec := range specs {
 			v, full := Build(spec, discovered), map[string]bool{}
 			for _, q := range v.Queues {

@@ -62,7 +62,7 @@ func parse(t *testing.T, description string) Spec {
 	if err != nil {
 		t.Fatal(err)
 	}
-	specs, err := ParseDefinitions(strings.NewReader(string(text)))
+	specs, err := ParseDefinitions(text)
 	if err != nil {
 		t.Fatal(err)
 	}

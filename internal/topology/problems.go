@@ -26,6 +26,8 @@ var ProblemKinds = []string{
 
 // Problem is a fault in a queue's dead-letter route. A queue has at most one of each kind.
 type Problem struct {
+	// Cluster is set where an audit covers several.
+	Cluster  string   `json:"cluster,omitempty"`
 	VHost    string   `json:"vhost"`
 	Queue    string   `json:"queue"`
 	Kind     string   `json:"problem"`

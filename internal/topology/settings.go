@@ -94,6 +94,9 @@ type Arguments struct {
 	priorities           bool
 }
 
+// QueueType is the value of x-queue-type, or "".
+func (a *Arguments) QueueType() string { return a.queueType }
+
 // UnmarshalJSON never fails on a strange shape; it marks the settings incomplete.
 func (a *Arguments) UnmarshalJSON(data []byte) error {
 	table, settings, err := decodeSettings(data, "x-")

@@ -1,0 +1,109 @@
+// Package manifest reads the Kubernetes resources of RabbitMQ's Messaging Topology Operator.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// APIGroup starts the apiVersion of the operator's resources.
+const APIGroup = "rabbitmq.com/"
+
+// Set gathers the resources of any number of files.
+type Set struct {
+	// Notes name what was read but may not mean what its author thinks.
+	Notes     []string
+	resources []resource
+}
+
+// Empty reports whether no queue, exchange, binding, policy or vhost has been found.
+func (s *Set) Empty() bool { return len(s.resources) == 0 }
+
+// Add reads the documents of one file, and passes over those of other kinds. An error names the file and the line.
+func (s *Set) Add(file string, data []byte) error {
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", file, explainSyntax(data, err))
+		}
+		for _, node := range itemsOf(document.Content[0]) {
+			if err := s.addResource(file, node); err != nil {
+				return fmt.Errorf("%s: %w", file, err)
+			}
+		}
+	}
+}
+
+// itemsOf unpacks what "kubectl get" prints for several resources.
+func itemsOf(document *yaml.Node) []*yaml.Node {
+	if document.Kind == yaml.SequenceNode {
+		return document.Content
+	}
+	if items := member(document, "items"); items != nil && items.Kind == yaml.SequenceNode && strings.HasSuffix(text(document, "kind"), "List") {
+		return items.Content
+	}
+	return []*yaml.Node{document}
+}
+
+// member returns the value of a key in a mapping, or nil.
+func member(node *yaml.Node, key string) *yaml.Node {
+	if node = resolved(node); node == nil || node.Kind != yaml.MappingNode {
+		return nil
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return resolved(node.Content[i+1])
+		}
+	}
+	return nil
+}
+
+func text(node *yaml.Node, key string) string {
+	if value := member(node, key); value != nil {
+		return value.Value
+	}
+	return ""
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+const renderFirst = "pipe the output of helm template or kustomize build into --definitions -"
+
+var (
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	// notText is what YAML forbids in a file. Invalid UTF-8 matches as U+FFFD.
+	notText = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\x{FFFD}]`)
+)
+
+// explainSyntax supplies the line where the parser leaves it out, and never quotes the file, which may hold secrets.
+func explainSyntax(data []byte, err error) error {
+	lineOf := func(offset int) int { return 1 + bytes.Count(data[:max(0, offset)], []byte("\n")) }
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if match := unknownAnchor.FindStringSubmatch(cause); match != nil {
+		return fmt.Errorf("line %d: YAML reads a leading * as an alias; put the value in single quotes", lineOf(bytes.Index(data, []byte("*"+match[1]))))
+	}
+	if !strings.HasPrefix(cause, "line ") {
+		if at := notText.FindIndex(data); at != nil {
+			return fmt.Errorf("line %d: %s; save the file as UTF-8 text", lineOf(at[0]), cause)
+		}
+		cause = "line 1: " + cause
+	}
+	if bytes.Contains(data, []byte("{{")) {
+		return fmt.Errorf("%s; if this is a template, %s", cause, renderFirst)
+	}
+	return fmt.Errorf("%s; indent with spaces, and put patterns and routing keys in single quotes", cause)
+}
