@@ -8,7 +8,7 @@ E2E = go test -C e2e -parallel 6
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 
-.PHONY: build demo test test-versions test-faults fuzz lint bench dashboards dist
+.PHONY: build demo test test-versions test-faults test-frameworks fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -32,6 +32,9 @@ test-versions:
 test-faults:
 	DLX_TEST_FAULTS=200 $(E2E) -timeout 60m -run TestFaults -v
 
+test-frameworks:
+	$(E2E) -timeout 30m -tags frameworks -run TestReal -v
+
 fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)
 	go test ./internal/rabbit -run '^$$' -fuzz FuzzManagementReplies -fuzztime $(FUZZ_TIME)
@@ -40,7 +43,7 @@ fuzz:
 
 lint:
 	go vet ./...
-	go vet -C e2e ./...
+	go vet -C e2e -tags frameworks ./...
 	go vet -C tools/dashboards ./...
 	lint=$$(scripts/tool golangci-lint) && for module in . e2e tools/dashboards; do (cd $$module && $$lint run) || exit; done
 

@@ -36,12 +36,11 @@ type Setup struct {
 	// Version is a release such as 4.2.5, the path of an installation's rabbitmq-server, or the Version
 	// of a Broker, which leads to that broker's installation.
 	Version string
-	// Conf holds more lines for rabbitmq.conf.
+	// Conf holds more lines for rabbitmq.conf. Without a cluster_name in it each node reports a name of
+	// its own, as in most installations.
 	Conf string
 	// Plugins are enabled beside management, prometheus and the consistent-hash exchange.
 	Plugins []string
-	// Unnamed leaves cluster_name unset, as most installations do. Each node then reports its own name.
-	Unnamed bool
 }
 
 // StartBroker starts a node under dir, with more lines for rabbitmq.conf.
@@ -94,10 +93,6 @@ func (s Setup) StartCluster(t Failer, dir string, size int) []*Broker {
 	epmd := Start(t, filepath.Join(home, "epmd.log"), env, "epmd")
 	epmd.Await(t, func() error { return listening(Address(epmdPort)) })
 
-	extraConf := s.Conf
-	if !s.Unnamed {
-		extraConf = fmt.Sprintf("cluster_name = lab-%d\n%s", epmdPort, extraConf)
-	}
 	nodes := make([]*Broker, size)
 	for i := range nodes {
 		amqpPort, managementPort, metricsPort := FreePort(), FreePort(), FreePort()
@@ -115,7 +110,7 @@ prometheus.tcp.ip = 127.0.0.1
 prometheus.tcp.port = %d
 %s
 %s
-`, Address(amqpPort), managementPort, metricsPort, peers(epmdPort, i), extraConf)
+`, Address(amqpPort), managementPort, metricsPort, peers(epmdPort, i), s.Conf)
 		b.env = append([]string{
 			"RABBITMQ_NODENAME=" + b.Node, "RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()), "RABBITMQ_CONFIG_FILE=" + conf,
 			"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "log"),

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -31,8 +32,14 @@ func Check(t Failer, err error) {
 }
 
 // Patience is how long a condition may take. Nothing here measures time, and on two busy cores a
-// broker can take over two minutes to boot.
-const Patience = 5 * time.Minute
+// broker can take over two minutes to boot. DLX_TEST_PATIENCE shortens the wait for a test that is known to fail.
+var Patience = func() time.Duration {
+	patience, err := time.ParseDuration(cmp.Or(os.Getenv("DLX_TEST_PATIENCE"), "5m"))
+	if err != nil {
+		panic("DLX_TEST_PATIENCE must be a duration such as 45s: " + err.Error())
+	}
+	return patience
+}()
 
 // Until waits until the condition returns no error.
 func Until(t Failer, condition func() error) {
