@@ -8,7 +8,7 @@ E2E = go test -C e2e -parallel 6
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 
-.PHONY: build demo test test-versions test-faults test-frameworks fuzz lint bench dashboards dist
+.PHONY: build demo test test-versions test-faults test-frameworks test-audit fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -34,6 +34,9 @@ test-faults:
 
 test-frameworks:
 	$(E2E) -timeout 30m -tags frameworks -run TestReal -v
+
+test-audit:
+	DLX_TEST_TOPOLOGIES=500 $(E2E) -timeout 60m -run TestGeneratedTopologies -v
 
 fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)

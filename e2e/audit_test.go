@@ -13,14 +13,39 @@ import (
 )
 
 type auditResult struct {
-	Queues []struct {
-		VHost, Name, Type, Role string
-		Route                   *struct {
-			Targets []string
-			Certain bool
-		}
-	}
-	Problems []struct{ VHost, Queue, Problem, Severity, Detail string }
+	Queues   []auditQueue
+	Problems []auditProblem
+}
+
+type auditQueue struct {
+	VHost, Name, Type, Role string
+	Route                   *auditRoute
+}
+
+type auditRoute struct {
+	Destination
+	ByKey []auditKeyRoute `json:"by_key"`
+}
+
+type auditKeyRoute struct {
+	Key string `json:"routing_key"`
+	Destination
+}
+
+type Destination struct {
+	Targets []string
+	Certain bool
+}
+
+type auditProblem struct{ VHost, Queue, Problem, Severity, Detail string }
+
+// has reports whether a queue has a problem of that kind or severity.
+func (r auditResult) has(queue, what string) bool {
+	return slices.ContainsFunc(r.Problems, func(p auditProblem) bool { return p.Queue == queue && (p.Problem == what || p.Severity == what) })
+}
+
+func (r auditResult) queue(name string) auditQueue {
+	return r.Queues[slices.IndexFunc(r.Queues, func(q auditQueue) bool { return q.Name == name })]
 }
 
 // auditOffline audits the broker's export of one vhost.
@@ -52,6 +77,13 @@ func TestLossesAreRealAndFlagged(t *testing.T) {
 				v.Bind("amq.topic", "dead", "dlq")
 			},
 			func(v *lab.VHost) { v.Bind("amq.topic", "dead.*", "dlq") }},
+		{"no_binding", // of the key that the message came with
+			func(v *lab.VHost) {
+				v.Queue("work", amqp.Table{"x-dead-letter-exchange": "amq.direct"})
+				v.Queue("dlq")
+				v.Bind("amq.direct", "dlq", "dlq")
+			},
+			func(v *lab.VHost) { v.Bind("amq.direct", "work", "dlq") }},
 		{"policy_not_applied",
 			func(v *lab.VHost) {
 				v.Queue("work")
@@ -158,66 +190,4 @@ func TestPatternThatOnlyTheBrokerUnderstands(t *testing.T) {
 			t.Errorf("offline, nothing can be claimed: %+v", offline)
 		}
 	})
-}
-
-func TestRandomTopologies(t *testing.T) {
-	for seed := range uint64(4) {
-		t.Run(fmt.Sprint("seeds from ", seed*5), func(t *testing.T) {
-			onBrokers(t, anyVersion, func(t *testing.T, b *lab.Broker) {
-				for i := range uint64(5) {
-					t.Run(fmt.Sprint(seed*5+i), func(t *testing.T) { testRandomTopology(t, newVHost(t, b), seed*5+i) })
-				}
-			})
-		})
-	}
-}
-
-func testRandomTopology(t *testing.T, v *lab.VHost, seed uint64) {
-	sources, targets := buildRandomTopology(v, seed)
-	t.Cleanup(func() {
-		if t.Failed() {
-			var export json.RawMessage
-			v.API(http.MethodGet, "definitions", "", nil, &export)
-			t.Logf("the topology: %s", export)
-		}
-	})
-	var live auditResult
-	prepare(t, v, "sample: {enabled: false}").commandJSON(&live, "check")
-	expectEqual(t, "the offline audit", auditOffline(t, v), live)
-
-	for _, q := range live.Queues {
-		if !slices.Contains(sources, q.Name) {
-			continue
-		}
-		id := v.Fail(q.Name, 1)[0]
-		// The queue answers this only after it has routed the dead letter.
-		_, _, err := v.Channel().Get(q.Name, false)
-		lab.Check(t, err)
-		found := []string{}
-		for _, target := range targets {
-			// A marker that has arrived shows that nothing is still on its way.
-			marker := v.Send(target, 1)[0]
-			for got := ""; got != marker; {
-				delivery := v.Take(target)
-				lab.Check(t, delivery.Ack(false))
-				if got = delivery.MessageId; got == id {
-					found = append(found, target)
-				}
-			}
-		}
-		flagged := slices.ContainsFunc(live.Problems, func(p struct{ VHost, Queue, Problem, Severity, Detail string }) bool {
-			return p.Queue == q.Name && p.Severity == "loss"
-		})
-		switch {
-		case flagged && len(found) > 0:
-			t.Errorf("%s is flagged, but its dead letter reached %v", q.Name, found)
-		case q.Route == nil:
-			expectEqual(t, "queues reached from "+q.Name, found, []string{})
-		case q.Route.Certain:
-			expectEqual(t, "queues reached from "+q.Name, found, q.Route.Targets)
-			expectEqual(t, q.Name+" is flagged", flagged, len(found) == 0)
-		case len(q.Route.Targets) > 0 && slices.ContainsFunc(found, func(name string) bool { return !slices.Contains(q.Route.Targets, name) }):
-			t.Errorf("%s reached %v, beyond the expected %v", q.Name, found, q.Route.Targets)
-		}
-	}
 }

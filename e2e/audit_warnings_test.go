@@ -1,0 +1,162 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+func expectProblems(t *testing.T, v *lab.VHost, want ...string) {
+	t.Helper()
+	e := prepare(t, v, "sample: {enabled: false}")
+	lab.Until(t, func() error {
+		var result auditResult
+		code := e.commandJSON(&result, "check", "--fail-on", "warning")
+		var got []string
+		for _, p := range result.Problems {
+			got = append(got, p.Severity+" "+p.Queue+" "+p.Problem)
+		}
+		if !slices.Equal(got, want) || code != min(1, len(want)) {
+			return fmt.Errorf("check exits with %d and finds %q, want %q", code, got, want)
+		}
+		return nil
+	})
+}
+
+// expectNextAlone shows that what was in a queue is gone: a later message comes out first.
+func expectNextAlone(t *testing.T, v *lab.VHost, queue string) {
+	t.Helper()
+	v.AwaitReady(queue, 0)
+	expectContents(t, v, queue, v.Send(queue, 1))
+}
+
+func TestWarningsAreOfRealLosses(t *testing.T) {
+	for name, test := range map[string]func(*testing.T, *lab.VHost){
+		"a delivery limit in a retry loop": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", quorum, lab.DeliveryLimit(2), lab.To("", "orders.retry"))
+			v.Queue("orders.retry", lab.TTL(1), lab.To("", "orders"))
+			expectProblems(t, v, "warning orders limit_cycle")
+			v.Send("orders", 1)
+			v.Return("orders", 3)
+			// This one goes round the same loop behind the first, and only it comes back.
+			expectContents(t, v, "orders", v.Fail("orders", 1))
+		},
+		"a length limit in a retry loop": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", lab.MaxLength(1), lab.To("", "orders.retry"))
+			v.Queue("orders.retry", lab.TTL(1), lab.To("", "orders"))
+			expectProblems(t, v, "warning orders limit_cycle")
+			second := v.Send("orders", 2)[1:]
+			v.Reject("orders", 1)
+			expectContents(t, v, "orders", second)
+		},
+		"a delay queue that expires": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders")
+			v.Queue("orders.delay", lab.TTL(3_600_000), lab.To("", "orders"))
+			v.Policy("expiry", "delay", 0, amqp.Table{"expires": 3_600_000})
+			v.Send("orders.delay", 1)
+			expectProblems(t, v, "warning orders.delay delay_expires")
+			v.Policy("expiry", "delay", 0, amqp.Table{"expires": 1})
+			lab.Until(t, func() error {
+				var queues []struct{ Name string }
+				lab.Check(t, v.Broker.API(http.MethodGet, v.Path("queues", "")+"?disable_stats=true", nil, &queues))
+				return difference("queues", len(queues), 1)
+			})
+			expectNextAlone(t, v, "orders")
+		},
+		"an error exchange without its queue": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders")
+			v.Exchange("orders_error", "fanout")
+			expectProblems(t, v, "warning orders error_queue_missing")
+			v.Publish("orders_error", "", 1, amqp.Publishing{})
+			v.Queue("orders_error")
+			v.Bind("orders_error", "", "orders_error")
+			expectProblems(t, v)
+			expectContents(t, v, "orders_error", v.Publish("orders_error", "", 1, amqp.Publishing{}))
+		},
+		"a delivery limit and no route": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", quorum, lab.DeliveryLimit(2))
+			expectProblems(t, v, "warning orders limit_without_dlx")
+			v.Send("orders", 1)
+			v.Return("orders", 3)
+			expectNextAlone(t, v, "orders")
+		},
+		"a shadowed policy": func(t *testing.T, v *lab.VHost) {
+			v.DLQ("dlq")
+			v.Policy("route", "^orders$", 0, amqp.Table{"dead-letter-exchange": "dlq.x"})
+			v.Policy("cap", "^orders$", 1, amqp.Table{"max-length": 10})
+			v.Queue("orders")
+			expectProblems(t, v, "warning orders policy_shadowed")
+			v.Fail("orders", 1)
+			expectNextAlone(t, v, "orders")
+			expectNextAlone(t, v, "dlq")
+		},
+		"a quorum queue drops its head under reject-publish-dlx": func(t *testing.T, v *lab.VHost) {
+			v.Policy("cap", "^dlq$", 0, amqp.Table{"max-length": 1, "overflow": "reject-publish-dlx"})
+			v.Queue("dlq", quorum)
+			expectProblems(t, v, "warning dlq dlq_drops")
+			expectContents(t, v, "dlq", v.Send("dlq", 5)[4:])
+		},
+	} {
+		t.Run(name, func(t *testing.T) { inVHosts(t, "3.13", test) })
+	}
+}
+
+func TestDefaultDeliveryLimitIsNoted(t *testing.T) {
+	inVHosts(t, version4, func(t *testing.T, v *lab.VHost) {
+		v.Queue("orders", quorum)
+		v.Queue("mails", quorum)
+		v.Queue("unlimited", unlimitedQuorum(v))
+		output, code := prepare(t, v, "").command("check", "--fail-on", "warning")
+		expectEqual(t, "exit code", code, 0)
+		expectText(t, output, `such\s+queues:\s+2`)
+		v.Send("orders", 1)
+		v.Return("orders", 21)
+		expectNextAlone(t, v, "orders")
+	})
+}
+
+func TestDeliveryCountIsInherited(t *testing.T) {
+	inVHosts(t, version4, func(t *testing.T, v *lab.VHost) {
+		v.Queue("orders", quorum, v.DLQ("orders.dlq", quorum))
+		killAndRequeue := func() []string {
+			ids := v.Send("orders", 1)
+			v.Return("orders", 21)
+			v.Return("orders.dlq", 1)
+			return ids
+		}
+		if atLeast(v.Broker, "4.3") {
+			expectProblems(t, v, "warning orders.dlq dlq_limit_inherited")
+			killAndRequeue()
+			expectNextAlone(t, v, "orders.dlq")
+			v.Policy("advised", "dlq$", 0, amqp.Table{"delivery-limit": -1})
+		}
+		expectProblems(t, v)
+		expectContents(t, v, "orders.dlq", killAndRequeue())
+	})
+}
+
+func TestWhatARestartDeletesIsFlagged(t *testing.T) {
+	t.Parallel()
+	b := ownBroker(t, brokers[len(brokers)-1].Version, "")
+	v := b.NewVHost(t, "restart")
+	for _, name := range []string{"transient", "persistent"} {
+		v.Queue(name, v.DLQ(name+".dlq"))
+	}
+	for range 3 {
+		lab.Check(t, v.Channel().Publish("", "transient", false, false, amqp.Publishing{Body: []byte("x")}))
+	}
+	v.Reject("transient", 3)
+	kept := v.Fail("persistent", 3)
+	v.AwaitReady("transient.dlq", 3)
+	expectProblems(t, v, "warning transient.dlq not_persistent")
+
+	b.Stop()
+	b.Start(t)
+	expectContents(t, v, "persistent.dlq", kept)
+	expectNextAlone(t, v, "transient.dlq")
+}
