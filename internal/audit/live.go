@@ -94,15 +94,15 @@ func liveTapOutlook(ctx context.Context, client *rabbit.Client, v *topology.VHos
 	if err != nil {
 		return status.Of(err)
 	}
-	tap, outlook := topology.TapName(q.Name), tapOutlook(v.PlanTap(q, bindings))
+	tap, outlook := q.TapName(), tapOutlook(v.PlanTap(q, bindings))
 	switch {
 	case outlook.Code != status.OK:
 		return outlook
 	case !slices.Contains(v.Taps, tap):
-		return status.Status{Code: status.Pending, Detail: "The exporter will declare it. " + status.TapForbidden(tap).Detail}
+		return status.Status{Code: status.Pending, Detail: "The exporter will declare it. " + q.TapForbidden().Detail}
 	}
 	if err = client.CouldFollow(ctx, v.Name, tap); status.Of(err).Code == status.Forbidden {
-		return status.TapForbidden(tap)
+		return q.TapForbidden()
 	}
 	return status.Of(err)
 }

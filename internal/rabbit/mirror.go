@@ -75,7 +75,7 @@ func (c *Client) mirror(ctx context.Context, order watch.KeepTap, bindings []top
 	case tooWide:
 		result.Gap = status.StaleBinding.Status()
 	case err != nil:
-		result.Gap = status.TapForbidden(name)
+		result.Gap = order.Queue.TapForbidden()
 	case unbound > 0:
 		result.Gap = status.MissingBinding.Status()
 	}

@@ -33,6 +33,26 @@ func IsTap(s QueueSpec) bool {
 	return s.queueType() == Stream && strings.HasPrefix(s.Name, TapPrefix)
 }
 
+// TapName returns the name of the queue's tap.
+func (q *Queue) TapName() string { return TapName(q.Name) }
+
+// TapPermissions is the command that grants all that the queue's tap needs.
+func (q *Queue) TapPermissions() string {
+	return status.TapPermissions(q.VHost, q.Name, q.exchanges()...)
+}
+
+// TapForbidden is the queue's status where the user lacks some of its TapPermissions.
+func (q *Queue) TapForbidden() status.Status {
+	return status.TapForbidden(q.VHost, q.Name, q.exchanges()...)
+}
+
+func (q *Queue) exchanges() (names []string) {
+	for _, b := range q.bindings {
+		names = append(names, b.Source)
+	}
+	return names
+}
+
 // TapPlan says how a queue can be tapped.
 type TapPlan struct {
 	// Bindings are those that the tap must have. With none, it cannot be tapped at all.

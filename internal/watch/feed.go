@@ -47,7 +47,7 @@ func (m *Machine) chooseStream() (stream string, counts bool) {
 	case m.wantsTap() && tap != nil && tap.Bound:
 		code := m.reads.status.Code
 		samplesSeeAll := code == "" || code == status.Draining && m.novelty.hasBaseline || code == status.OK && m.reads.last.end != AtTheBudget
-		return topology.TapName(q.Name), tap.Gap == status.Status{} || q.Role == topology.Delay || !samplesSeeAll
+		return q.TapName(), tap.Gap == status.Status{} || q.Role == topology.Delay || !samplesSeeAll
 	}
 	return "", false
 }

@@ -125,7 +125,7 @@ func (s Situation) readableIfEnabled() bool {
 
 func (s Situation) stepToTap(gap status.Status) string {
 	if gap.Code == "" || gap.Code == status.Pending {
-		return "Set tap.enabled. " + status.TapForbidden(topology.TapName(s.Queue.Name)).Detail
+		return "Set tap.enabled. " + s.Queue.TapForbidden().Detail
 	}
 	return "It cannot have a tap as it is. " + gap.Detail + " Then set tap.enabled."
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // flawMemory is how long a tap is not called exact after it has proved not to be.
@@ -103,7 +102,7 @@ func (m *Machine) tapStatus() status.Status {
 	case m.feed == nil:
 		return status.Pending.Status()
 	case m.feed.status.Code == status.Forbidden:
-		return status.TapForbidden(topology.TapName(m.queue().Name))
+		return m.queue().TapForbidden()
 	case m.feed.status.Code != status.OK:
 		return m.feed.status
 	case m.now.Sub(t.bypassedAt) < flawMemory:
