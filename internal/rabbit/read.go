@@ -76,6 +76,11 @@ func (r *reader) read(ctx context.Context) (pass watch.Pass, err error) {
 		return watch.Pass{Ready: depth.V}, status.Draining.Status()
 	}
 
+	if r.statistics == optional.Of[int64](0) && r.permit.Method() == topology.ByConsume && ready.V > 0 {
+		// The verdict has weighed the priorities and sizes of no message at all.
+		return pass, status.Pending.Because("Its messages are not in the broker's statistics yet, which must show that a read is safe.")
+	}
+
 	r.start = r.received()
 	if r.permit.Method() == topology.ByConsume {
 		pass, err = r.consume(min(ready.V, topology.QuorumPrefetch))
