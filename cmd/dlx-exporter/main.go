@@ -41,6 +41,9 @@ type cli struct {
 	commands map[string]command
 	sources  config.Sources
 	log      promslog.Config
+	server   *server
+
+	checkOnly, tapEnabled, tapFlagGiven bool
 	// vhost and output are flags of the one-shot commands.
 	vhost, output string
 }
@@ -56,34 +59,37 @@ func main() {
 	}
 }
 
-func run(args []string) error {
-	stampVersion()
+func newCLI() *cli {
 	c := &cli{
 		app:      kingpin.New("dlx-exporter", "Prometheus exporter for RabbitMQ dead letters.\n\nThe login comes from DLX_USERNAME and DLX_PASSWORD, a URL, or the configuration file."),
 		commands: map[string]command{},
 	}
 	c.app.Version(version.Print("dlx-exporter")).UsageWriter(os.Stdout).HelpFlag.Short('h')
 	c.app.Flag("config.file", "Configuration file. None is needed.").PlaceHolder("FILE").StringVar(&c.sources.File)
-	checkOnly := c.app.Flag("config.check", "Check the configuration and exit.").Bool()
+	c.app.Flag("config.check", "Check the configuration and exit.").BoolVar(&c.checkOnly)
 	// kingpin is not told about the environment: the order of precedence is the config package's job.
 	c.app.Flag("rabbitmq.management-url", "URL of the management API ($DLX_MANAGEMENT_URL). Default: http://localhost:15672.").
 		PlaceHolder("URL").StringVar(&c.sources.Flags.ManagementURL)
 	c.app.Flag("rabbitmq.amqp-url", "URL for AMQP ($DLX_AMQP_URL). Default: the management host, on the port that the broker reports.").
 		PlaceHolder("URL").StringVar(&c.sources.Flags.AMQPURL)
-	var tapEnabled, tapFlagGiven bool
 	c.app.Flag("tap.enabled", "Give each dead-letter queue a tap, for exact counts and causes ($DLX_TAP_ENABLED). It declares queues on the broker.").
-		IsSetByUser(&tapFlagGiven).BoolVar(&tapEnabled)
+		IsSetByUser(&c.tapFlagGiven).BoolVar(&c.tapEnabled)
 	c.sources.Environment = config.Overrides{
 		ManagementURL: os.Getenv("DLX_MANAGEMENT_URL"), AMQPURL: os.Getenv("DLX_AMQP_URL"),
 		Username: os.Getenv("DLX_USERNAME"), Password: os.Getenv("DLX_PASSWORD"),
 		TapEnabled: os.Getenv("DLX_TAP_ENABLED"),
 	}
 	logflag.AddFlags(c.app, &c.log)
-	server := c.addServe()
+	c.server = c.addServe()
 	c.addInspect()
 	c.addCheck()
 	c.addTap()
+	return c
+}
 
+func run(args []string) error {
+	stampVersion()
+	c := newCLI()
 	// kingpin would take a lone "-" for a flag, and a queue named "@x" for a file of arguments.
 	kingpin.EnableFileExpansion = false
 	if i := slices.Index(args, "-"); i > 0 && args[i-1] == "--definitions" {
@@ -93,15 +99,15 @@ func run(args []string) error {
 	if err != nil {
 		return fmt.Errorf("%s; try --help", userInfo.ReplaceAllString(err.Error(), "<login>@"))
 	}
-	if tapFlagGiven {
-		c.sources.Flags.TapEnabled = strconv.FormatBool(tapEnabled)
+	if c.tapFlagGiven {
+		c.sources.Flags.TapEnabled = strconv.FormatBool(c.tapEnabled)
 	}
 	cfg, err := config.Load(c.sources)
 	if err != nil {
 		return err
 	}
-	if *checkOnly {
-		if err := server.checkWebConfig(); err != nil {
+	if c.checkOnly {
+		if err := c.server.checkWebConfig(); err != nil {
 			return err
 		}
 		for _, warning := range cfg.Warnings() {
