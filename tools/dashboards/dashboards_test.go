@@ -24,11 +24,11 @@ func read(t *testing.T, path string) []byte {
 // A savedPanel is a panel as Grafana reads it.
 type savedPanel struct {
 	Type, Title, Description string
-	GridPos                  struct{ X, Y, W int }
+	GridPos                  struct{ X, Y, W, H int }
 	FieldConfig              struct{ Defaults struct{ Unit string } }
 	Targets                  []struct{ Expr string }
 
-	file string
+	file, section string
 }
 
 func (p savedPanel) exprs() []string {
@@ -47,9 +47,12 @@ func allPanels(t *testing.T) []savedPanel {
 		if err := json.Unmarshal(read(t, "dashboards/"+name), &saved); err != nil || len(saved.Panels) == 0 {
 			t.Fatalf("%s: %d panels, error %v", name, len(saved.Panels), err)
 		}
+		var section string
 		for _, p := range saved.Panels {
-			if p.Type != "row" {
-				p.file = name
+			if p.Type == "row" {
+				section = p.Title
+			} else {
+				p.file, p.section = name, section
 				panels = append(panels, p)
 			}
 		}
@@ -85,19 +88,40 @@ func TestPanelsAreComplete(t *testing.T) {
 }
 
 func TestSampledPanelsHaveCoverageAndAgeBesideThem(t *testing.T) {
-	type line struct {
-		file string
-		y    int
-	}
-	queries := map[line]string{}
+	queries := map[string]string{}
 	for _, p := range allPanels(t) {
-		queries[line{p.file, p.GridPos.Y}] += strings.Join(p.exprs(), "\n")
+		queries[p.file+": "+p.section] += strings.Join(p.exprs(), "\n")
 	}
 	sampled := regexp.MustCompile(`dlx_sample_(messages|deaths|exhausted|exceptions|oldest)`)
-	for l, text := range queries {
+	for section, text := range queries {
 		qualified := strings.Contains(text, "dlx_sample_coverage_ratio") && strings.Contains(text, "dlx_sample_timestamp_seconds")
 		if metric := sampled.FindString(text); metric != "" && !qualified {
-			t.Errorf("%s: the line at y=%d shows %s without coverage and age", l.file, l.y, metric)
+			t.Errorf("%s shows %s without coverage and age", section, metric)
+		}
+	}
+}
+
+func TestTheFirstScreenSaysWhatIsWrong(t *testing.T) {
+	const firstScreen = 21 // grid lines of 38 px that fit into 900 px below the variables
+	var shown []string
+	for _, p := range allPanels(t) {
+		if p.file == "overview.json" && p.GridPos.Y+p.GridPos.H <= firstScreen {
+			shown = append(shown, p.Title)
+		}
+	}
+	for _, title := range []string{"Firing alerts", "Arrivals by reason", "Worst sources"} {
+		if !slices.Contains(shown, title) {
+			t.Errorf("%s is not among %v", title, shown)
+		}
+	}
+}
+
+func TestEachAlertHasAPanel(t *testing.T) {
+	panels, page := allPanels(t), read(t, "docs/dashboards.md")
+	for _, r := range readAlerts(t) {
+		row := regexp.MustCompile(`(?m)^\| ([^|]+) \|[^|]*\b` + r.Alert + `\b`).FindSubmatch(page)
+		if row == nil || !slices.ContainsFunc(panels, func(p savedPanel) bool { return p.Title == string(row[1]) }) {
+			t.Errorf("docs/dashboards.md names no panel for %s", r.Alert)
 		}
 	}
 }

@@ -71,12 +71,15 @@ func backlog(depth string) string {
 // tenDeepest picks its queues once for the whole range: a topk at each step would draw every queue that was ever among them.
 func tenDeepest(queues scope) string {
 	depth := queues.series("dlx_queue_messages")
-	deepest := maxBy(perQueue, "max_over_time("+depth+"[$__range] @ end())") + " unless " +
+	deepest := maxBy(perQueue, "max_over_time("+depth+"[$__range] @ end())") + " > 0 unless " +
 		maxBy(perQueue, "last_over_time("+inQueue.and(`type="stream"`).series("dlx_queue_info")+"[$__range] @ end())")
 	return withBroker(maxBy(perQueue, depth) + " and topk(10, " + deepest + ")")
 }
 
-const queueLegend = "{{queue}}{{exchange}} ({{vhost}}, {{broker}})"
+const (
+	queueLegend = "{{queue}}{{exchange}} ({{vhost}}, {{broker}})"
+	noneHeld    = "No message was seen in this time range"
+)
 
 func deadLetterQueues() section {
 	queues := inQueue.and(`role=~"dead_letter|unclear"`)
@@ -104,9 +107,9 @@ func deadLetterQueues() section {
 			linked: true,
 		},
 		graph("Depth", "The ten dead-letter queues that were deepest in the time range, streams aside.", units.Short,
-			query{queueLegend, tenDeepest(inQueue.and(deadLetter))}),
+			query{queueLegend, tenDeepest(inQueue.and(deadLetter))}).NoValue(noneHeld).Height(withLongLegend),
 		bars("Retries exhausted by queue", "Count-maxed arrivals.",
-			query{queueLegend, withBroker(sumBy(perQueue, inQueue.rise("dlx_retries_exhausted_total", perSource)))}),
+			query{queueLegend, withBroker(sumBy(perQueue, inQueue.rise("dlx_retries_exhausted_total", perSource)))}).Height(withLongLegend),
 	}}
 }
 
@@ -114,12 +117,14 @@ func delayTiers() section {
 	tiers := inQueue.and(`role="delay"`)
 	return section{"Delay queues", []panel{
 		graph("Waiting for a retry", "Messages in the ten deepest delay queues, and in x-delayed-message exchanges. Being busy is normal here.", units.Short,
-			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages")))}).Span(10),
+			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages")))}).
+			NoValue(noneHeld).Height(withLongLegend),
 		listing{
 			title:       "Delay queues",
 			description: "A queue that keeps growing, and last fell much longer ago than its TTL, is stalled. Per-message TTLs are not shown.",
 			empty:       "No delay queue is in view",
-			width:       14,
+			width:       12,
+			height:      withLongLegend,
 			labels:      []string{"queue", "vhost", "broker"},
 			columns: []column{
 				{"depth", whole, tiers.value("dlx_queue_messages")},

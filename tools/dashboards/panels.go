@@ -18,8 +18,9 @@ type panel = cog.Builder[dashboard.Panel]
 
 // Panel heights, in grid lines.
 const (
-	short = 3
-	tall  = 8
+	short          = 3
+	tall           = 8
+	withLongLegend = 10
 )
 
 // whole is the unit that writes a count in full, with separators.

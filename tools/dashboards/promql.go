@@ -96,10 +96,20 @@ func polled() string {
 	return fmt.Sprintf("(%s unless on (%s) %s or 0 * %s)", maxBy(perBroker, up), perBroker, abandonedVhosts(), maxBy(perBroker, "last_over_time("+up+"[1d])"))
 }
 
-// allSeen has a value only while every selected broker is polled and no vhost or queue is hidden.
+func staleBrokers() string {
+	return "time() - " + maxBy(perBroker, inBroker.series("dlx_poll_last_success_timestamp_seconds")) + " > 300"
+}
+
+func hiddenVhosts() string { return maxBy(perVhost, inVhost.series("dlx_vhost_visible")) + " == 0" }
+
+func brokersWithNoVhost() string {
+	return maxBy(perBroker, inBroker.series("dlx_vhosts_selected")) + " == 0"
+}
+
+// allSeen has a value only while every selected broker is polled in time and no vhost or queue is hidden.
 func allSeen() string {
-	return fmt.Sprintf("(min(%s) == 1 unless on () (%s == 0 or %s == 1))", polled(),
-		maxBy(perVhost, inVhost.series("dlx_vhost_visible")), inBroker.and(`limit!="sources"`).series("dlx_limit_exceeded"))
+	hidden := []string{staleBrokers(), hiddenVhosts(), brokersWithNoVhost(), inBroker.and(`limit!="sources"`).series("dlx_limit_exceeded") + " == 1"}
+	return fmt.Sprintf("(min(%s) == 1 unless on () (%s))", polled(), strings.Join(hidden, " or "))
 }
 
 // orZero reads "nothing" as 0, but only while all is seen: an outage must not look clean.

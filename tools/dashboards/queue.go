@@ -101,7 +101,7 @@ func queueContents() section {
 		},
 		deathCounts("Death counts", "Sampled messages by how often they died.", sumBy("le", maxBy("le, reason", inQueue.series("dlx_sample_deaths_bucket")))).Span(10),
 		numbers("Worst cases", "Sampled messages that have exhausted their retries, and the time since the oldest death.",
-			query{"exhausted", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages")))},
+			query{"exhausted", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages"))) + " or 0 * " + sum(inQueue.value("dlx_sample_coverage_ratio")+" > 0")},
 			query{"oldest", "time() - min(" + inQueue.series("dlx_sample_oldest_death_timestamp_seconds") + ")"},
 		).Height(tall).Orientation(common.VizOrientationHorizontal).OverrideByName("oldest", withUnit(units.Seconds)),
 	}}

@@ -29,7 +29,7 @@ type listing struct {
 
 // labelWidths fit the longest value of each label, in pixels. Names, which have none, share the rest.
 var labelWidths = map[string]int{
-	"severity": 95, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
+	"severity": 105, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
 }
 
 // labelTitles are the headings that differ from the label's name.
@@ -78,8 +78,10 @@ func (l listing) Build() (dashboard.Panel, error) {
 		organize.Rename[field] = c.title
 		b.OverrideByName(c.title, c.properties())
 	}
-	// Links need these two. Older and newer Grafanas hide a column by different options.
-	b.OverrideByRegexp("^(job|cluster)$", []property{{Id: "custom.hidden", Value: true}, {Id: "custom.hideFrom", Value: map[string]bool{"viz": true}}})
+	// Links need these two, also when empty. Older and newer Grafanas hide a column by different options.
+	b.OverrideByRegexp("^(job|cluster)$", []property{
+		{Id: "noValue", Value: ""}, {Id: "custom.hidden", Value: true}, {Id: "custom.hideFrom", Value: map[string]bool{"viz": true}},
+	})
 	b.WithTransformation(dashboard.DataTransformerConfig{Id: "merge", Options: struct{}{}}).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize})
 	return b.Build()
@@ -105,7 +107,7 @@ func plainText() dashboard.FieldColor {
 }
 
 func (c column) properties() []property {
-	width := max(85, 8*len(c.title)+30)
+	width := max(85, 8*len(c.title)+40)
 	if c.unit == units.DateTimeFromNow {
 		width = 145
 	}
