@@ -42,6 +42,8 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		v.Queue("blocked", lab.AtLeastOnce(), lab.To("missing", ""))
 		v.Queue("blind.dlq", limitedQuorum)
 		v.Exchange("later", "direct")
+		v.Queue("waiting", lab.To("", "work"), lab.TTL(86_400_000))
+		v.Send("waiting", 1)
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/exchanges/", dressAsDelayed("later"))
 		e := watch(t, v, g.settings()+"queues: [{match: payments.dlq, tap: {enabled: true}}]")
@@ -70,7 +72,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 
 		v.Fail("blocked", 1)
 		v.Publish("", parking, 1, amqp.Publishing{Headers: amqp.Table{"NServiceBus.FailedQ": "work", "NServiceBus.ExceptionInfo.ExceptionType": "System.IO.IOException"}})
-		queries := dashboardQueries(t, map[string]string{"job": "dlx-exporter", "vhost": v.Name, "queue": parking})
+		queries := dashboardQueries(t, map[string]string{"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": parking})
 		if len(queries) < 40 {
 			t.Fatalf("found only %d queries", len(queries))
 		}
@@ -82,7 +84,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 
 var (
 	labelValues = regexp.MustCompile(`^label_values\((.*), *(\w+)\)$`)
-	variable    = regexp.MustCompile(`(=~)?(["` + "`" + `])\$\{?(job|vhost|queue)(:regex)?\}?["` + "`]")
+	variable    = regexp.MustCompile(`(=~)?(["` + "`" + `])\$\{?(job|cluster|vhost|queue)(:regex)?\}?(\|?)["` + "`]")
 )
 
 // dashboardQueries returns every panel and variable query, filled in as Grafana does it.
@@ -129,9 +131,9 @@ func dashboardQueries(t *testing.T, selected map[string]string) (queries []strin
 				case parts[1] != "":
 					value = regexp.QuoteMeta(value)
 				}
-				return parts[1] + parts[2] + value + parts[2]
+				return parts[1] + parts[2] + value + parts[5] + parts[2]
 			})
-			queries = append(queries, strings.NewReplacer("$__rate_interval", "5m", "$__interval", "5m", "$__range", "1h").Replace(query))
+			queries = append(queries, strings.NewReplacer("$__rate_interval", "5m", "$__interval_ms", "5000", "$__interval", "5s", "$__range", "10m").Replace(query))
 		}
 	}
 	return queries

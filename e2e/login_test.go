@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
@@ -111,8 +113,14 @@ func TestTheManagementTagIsEnough(t *testing.T) {
 		v.Queue("tapped", v.DLQ("tapped.dlq", limitedQuorum))
 		v.Queue("broken")
 		v.Policy("lost", "^broken$", 0, map[string]any{"dead-letter-exchange": "missing"})
-		e := watch(t, v, fmt.Sprintf("rabbitmq: {amqp_url: %q}\nvhosts: {include: '%s(_closed)?'}\nqueues: [{match: tapped.dlq, tap: {enabled: true}}]",
-			v.Broker.AMQPURL, v.Name), asUser(v)...)
+		// This user is not told the AMQP port, and the lab's is not the usual one.
+		amqpURL, err := amqp.ParseURI(v.Broker.AMQPURL)
+		lab.Check(t, err)
+		g := newGateway(t, v.Broker, "")
+		g.edit("/api/overview", func(_ string, overview map[string]any) {
+			overview["listeners"] = []any{map[string]any{"protocol": "amqp", "port": amqpURL.Port}}
+		})
+		e := watch(t, v, g.settings()+"vhosts: {include: '"+v.Name+"(_closed)?'}\nqueues: [{match: tapped.dlq, tap: {enabled: true}}]", asUser(v)...)
 		e.expect(series{"counting_info sampled.dlq sample": 1, "counting_info tapped.dlq tap": 1,
 			"route_problem broken exchange_missing loss": 1, "vhosts_selected": 1, "vhost_visible @" + closed.Name: absent})
 		v.Fail("sampled", 2)

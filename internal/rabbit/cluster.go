@@ -53,7 +53,7 @@ func (c *Client) nodes(ctx context.Context, vhost string) (nodes []string, err e
 		Members []string
 	}
 	var overview struct{ Listeners []place }
-	err = c.get(ctx, "overview?columns=listeners", &overview)
+	err = c.get(ctx, overviewWithListeners, &overview)
 	places := overview.Listeners
 	if err == nil && len(places) == 0 {
 		err = c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true&columns=node,members", &places)

@@ -108,7 +108,7 @@ func (c *Client) amqpURL(ctx context.Context) (string, error) {
 			Port           int
 		}
 	}
-	if err := c.get(ctx, "overview?columns=node,listeners", &overview); err != nil {
+	if err := c.get(ctx, overviewWithListeners, &overview); err != nil {
 		return "", err
 	}
 	ports := map[string]int{}

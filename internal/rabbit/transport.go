@@ -68,6 +68,10 @@ func holeError(err error) error {
 	return err
 }
 
+// overviewWithListeners names a column that every user gets. The other two need the monitoring tag, and
+// with no column left the broker would answer with a list.
+const overviewWithListeners = "overview?columns=cluster_name,node,listeners"
+
 // get decodes a reply for which rabbit-hole's types do not suffice.
 func (c *Client) get(ctx context.Context, path string, into any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.config.ManagementURL+"/api/"+path, nil)
