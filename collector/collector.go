@@ -2,11 +2,14 @@
 package collector
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -40,9 +43,16 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// NewGatherer gives the metrics of New together with those of others. It spares each scrape the checking
-// and sorting of every series that a registry would do.
-func NewGatherer(snapshot func() *monitor.Snapshot, others prometheus.Gatherer) prometheus.Gatherer {
+// Handler serves the metrics of New together with those of others.
+func Handler(snapshot func() *monitor.Snapshot, others prometheus.Gatherer, options promhttp.HandlerOpts) http.Handler {
+	// This gzip takes a third of the time of promhttp's own.
+	options.DisableCompression = true
+	compress, _ := gzhttp.NewWrapper(gzhttp.EnableZstd(false)) // only bad options make it fail
+	return compress(promhttp.HandlerFor(newGatherer(snapshot, others), options))
+}
+
+// newGatherer spares each scrape the checking and sorting of every series that a registry would do.
+func newGatherer(snapshot func() *monitor.Snapshot, others prometheus.Gatherer) prometheus.Gatherer {
 	c := &collector{metrics: newCatalogue(), snapshot: snapshot}
 	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		families, err := others.Gather()

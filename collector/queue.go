@@ -141,12 +141,12 @@ func (b *batch) buildArrivals(q *monitor.Queue, l labels) {
 	for _, origin := range slices.SortedFunc(maps.Keys(arrivals.ByOrigin), func(a, b death.Origin) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason))
 	}) {
-		sample := b.value(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).with("reason", string(origin.Reason)))
-		sample.Counter.Exemplar = exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason })
+		b.traced(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).with("reason", string(origin.Reason)),
+			exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason }))
 	}
 	for _, source := range slices.Sorted(maps.Keys(arrivals.Exhausted)) {
-		sample := b.value(b.retriesExhausted, float64(arrivals.Exhausted[source]), from(source))
-		sample.Counter.Exemplar = exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == source && m.Exhausted })
+		b.traced(b.retriesExhausted, float64(arrivals.Exhausted[source]), from(source),
+			exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == source && m.Exhausted }))
 	}
 	// Where only depths were counted, death counts are unknown and not 0.
 	if q.Counting != watch.ByDepth || len(arrivals.Exhausted) > 0 || arrivals.Deaths.Count > 0 {

@@ -33,7 +33,13 @@ type labels []*dto.LabelPair
 // with returns a copy that has one more label.
 func (l labels) with(name, value string) labels {
 	i, _ := slices.BinarySearchFunc(l, name, func(pair *dto.LabelPair, name string) int { return strings.Compare(pair.GetName(), name) })
-	return slices.Concat(l[:i], labels{{Name: &name, Value: new(strings.ToValidUTF8(value, "\uFFFD"))}}, l[i:])
+	// In one allocation, because encoding is mostly waiting for memory.
+	label := &struct {
+		name, value string
+		pair        dto.LabelPair
+	}{name: name, value: strings.ToValidUTF8(value, "\uFFFD")}
+	label.pair.Name, label.pair.Value = &label.name, &label.value
+	return slices.Concat(l[:i], labels{&label.pair}, l[i:])
 }
 
 func queueLabels(vhost, queue string, configured config.Labels) labels {
@@ -66,15 +72,23 @@ type batch struct {
 	series []series
 }
 
-func (b *batch) value(m *metric, value float64, l labels) *dto.Metric {
+// zeroCounter is shared, because most counters stay at 0.
+var zeroCounter = &dto.Counter{Value: new(0.0)}
+
+func (b *batch) value(m *metric, value float64, l labels) { b.traced(m, value, l, nil) }
+
+// traced is value for a counter that may have an exemplar.
+func (b *batch) traced(m *metric, value float64, l labels, exemplar *dto.Exemplar) {
 	sample := &dto.Metric{Label: l}
-	if m.kind == counter {
-		sample.Counter = &dto.Counter{Value: &value}
-	} else {
-		sample.Gauge = &dto.Gauge{Value: &value}
+	switch {
+	case m.kind != counter:
+		sample.Gauge = &dto.Gauge{Value: new(value)}
+	case value == 0:
+		sample.Counter = zeroCounter
+	default:
+		sample.Counter = &dto.Counter{Value: new(value), Exemplar: exemplar}
 	}
 	b.series = append(b.series, series{m, sample})
-	return sample
 }
 
 func (b *batch) known(m *metric, n optional.Value[int64], l labels) {

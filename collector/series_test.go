@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -31,7 +30,7 @@ func both(snapshot **monitor.Snapshot) (direct, checked prometheus.Gatherer) {
 	current := func() *monitor.Snapshot { return *snapshot }
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(New(current))
-	return NewGatherer(current, prometheus.NewRegistry()), registry
+	return newGatherer(current, prometheus.NewRegistry()), registry
 }
 
 func expectLines(t *testing.T, text string, lines ...string) {
@@ -119,30 +118,4 @@ func TestExemplarsNameTheNewestCountedTrace(t *testing.T) {
 		`dlx_dead_letters_total{queue="dlq",reason="application",source_queue="work",vhost="/"} 1.0 # {trace_id="new"} 1.0`,
 		`dlx_retries_exhausted_total{queue="dlq",source_queue="work",vhost="/"} 1.0 # {trace_id="old"} 1.0`,
 		`dlx_retries_exhausted_total{queue="dlq",source_queue="idle",vhost="/"} 0.0`)
-}
-
-// BenchmarkScrape has 250 dead-letter queues with 10 sources each, and a new snapshot for each scrape.
-func BenchmarkScrape(b *testing.B) {
-	s := everything()
-	queue := s.Queues[0]
-	s.Queues = nil
-	for i := range 250 {
-		queue.Name, queue.Arrivals = fmt.Sprintf("service-%d.dlq", i), death.NewArrivals()
-		for source := range 10 {
-			queue.Arrivals.Expect(fmt.Sprintf("service-%d.work-%d", i, source), death.Rejected)
-		}
-		s.Queues = append(s.Queues, queue)
-	}
-	direct, checked := both(&s)
-	for name, from := range map[string]prometheus.Gatherer{"gatherer": direct, "registry": checked} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				s = new(*s)
-				if families, err := from.Gather(); err != nil || len(families) == 0 {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
 }

@@ -118,7 +118,7 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
-	mux.Handle(s.metricsPath, promhttp.HandlerFor(collector.NewGatherer(watcher.Snapshot, registry), promhttp.HandlerOpts{
+	mux.Handle(s.metricsPath, collector.Handler(watcher.Snapshot, registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError), ErrorHandling: promhttp.ContinueOnError,
 		EnableOpenMetrics: s.openMetrics,
 	}))
