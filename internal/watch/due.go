@@ -89,7 +89,8 @@ func (m *Machine) readIsDue() bool {
 	// Each read of a quorum queue counts against a later delivery limit, so none is made on spec.
 	if q.Type == topology.Classic {
 		churns := depth.Full(q) && !q.RefusesWhenFull() // its head gives way to each arrival
-		if since >= settings.RefreshInterval || churns {
+		returned := last.hidden > 0 && depth.Unacknowledged == 0 && since >= StatisticsLag
+		if since >= settings.RefreshInterval || churns || returned {
 			return true
 		}
 	}

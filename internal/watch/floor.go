@@ -53,6 +53,8 @@ type reading struct {
 	// known is how many arrivals were known at that time, and knownEarlier how many StatisticsLag before.
 	known, knownEarlier int64
 	startingPoint       bool
+	// live means that it is the queue's own count.
+	live bool
 }
 
 // startEmpty is for a queue whose whole life is watched.
@@ -69,9 +71,13 @@ func (f *floor) start(now time.Time, messages optional.Value[int64]) {
 		return
 	}
 	f.phase = running
-	if messages.Known {
-		f.readings = append(f.readings, reading{at: now, messages: messages.V, startingPoint: true})
+	if !messages.Known {
+		return
 	}
+	if messages.V > 0 && f.lastNonZero == 0 {
+		f.startsFrom = now.Add(settling) // statistics that say 0 have yet to recover
+	}
+	f.readings = append(f.readings, reading{at: now, messages: messages.V, startingPoint: true, live: true})
 }
 
 // started reports whether an arrival from now on will be proved.
@@ -81,22 +87,22 @@ func (f *floor) started() bool {
 
 // interrupt keeps the offsets, which hold across any gap, and drops the readings that have not been borne out.
 func (f *floor) interrupt() {
-	f.readings = nil
-	if f.phase != unstarted {
-		f.phase = interrupted
-	}
+	f.readings = slices.DeleteFunc(f.readings, func(r reading) bool { return !r.live })
+	f.phase = interrupted
 }
 
 // observe takes in new statistics. counted is how many arrivals are known by other means.
 func (f *floor) observe(now time.Time, depth Depth, counted int64) {
 	if !depth.Messages.Known {
-		f.interrupt()
+		if f.phase != unstarted {
+			f.interrupt()
+		}
 		return
 	}
-	switch {
-	case f.phase == unstarted || f.phase == interrupted && !f.byDepth.Known:
-		f.phase, f.startsFrom, f.lastTaken = uncounted, now.Add(StatisticsLag), depth.Taken
-	case f.phase == interrupted:
+	switch f.phase {
+	case unstarted:
+		f.phase, f.startsFrom = uncounted, now.Add(StatisticsLag)
+	case interrupted:
 		f.phase, f.startsFrom = running, now.Add(settling) // a queue that is recovering looks emptier than it is
 	}
 	messages := depth.Messages.V

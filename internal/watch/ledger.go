@@ -20,8 +20,9 @@ type ledger struct {
 	total      int64
 	missed     int64
 
-	// bySample and byDepth are what was counted without a follower, since there last was one.
-	bySample, byDepth int64
+	// bySample and byDepth say what was counted without a follower, since there last was one.
+	bySample bool
+	byDepth  int64
 	// owed is how many of the follower's next arrivals may have been counted already, and owedCauses
 	// whether their causes were too.
 	owed       int64
@@ -93,7 +94,7 @@ func (l *ledger) onlySource() string {
 
 // sampled counts a message that a read found to be new.
 func (l *ledger) sampled(now time.Time, cause death.Cause) {
-	l.bySample++
+	l.bySample = true
 	l.count(now, cause)
 }
 
@@ -139,8 +140,11 @@ func (l *ledger) raiseTo(now time.Time, proved int64, published bool) int64 {
 
 // takeOver is told how many arrivals were waiting in the tap when its follower started.
 func (l *ledger) takeOver(waiting int64) {
-	l.owed, l.owedCauses = min(waiting, l.bySample+l.byDepth), l.bySample > 0
-	l.bySample, l.byDepth = 0, 0
+	l.owed, l.owedCauses = min(waiting, l.byDepth), l.bySample
+	if l.bySample {
+		l.owed = waiting // any of them may be one that a sample saw
+	}
+	l.bySample, l.byDepth = false, 0
 }
 
 func (l *ledger) note(now time.Time, origin death.Origin, messages, exhausted int64) {
