@@ -97,9 +97,9 @@ func (r *runner) pollVHost(v *vhost, current *round) {
 func (r *runner) loadTopology(v *vhost, current *round) {
 	v.loading = true
 	current.open++
-	start, name, roles := time.Now(), v.name, r.config.Roles(v.name)
+	start, name, roles, before := time.Now(), v.name, r.config.Roles(v.name), v.topology
 	r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
-		loaded, gaps, err := broker.Topology(ctx, name, roles)
+		loaded, gaps, err := broker.TopologySince(ctx, name, roles, before)
 		return func() {
 			defer r.answered(current)
 			if v.loading = false; r.vhosts[name] != v {

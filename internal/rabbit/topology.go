@@ -41,8 +41,13 @@ func (c *Client) EachVHost(ctx context.Context, selection config.VHosts, visit f
 
 // Topology loads and analyses one vhost. gaps names the optional parts that the broker refused.
 func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role) (v *topology.VHost, gaps []error, err error) {
+	return c.TopologySince(ctx, vhost, roles, nil)
+}
+
+// TopologySince is Topology with the evidence of an earlier analysis, such as where consumers have been seen.
+func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error) {
 	in := "/" + url.PathEscape(vhost)
-	spec := topology.Spec{VHost: vhost, Version: c.Broker().Version()}
+	spec := topology.Spec{VHost: vhost, Version: c.Broker().Version(), Before: before}
 	// tolerate tells a refusal, which lasts, from a failure, after which the older topology is the better one.
 	tolerate := func(part string, err error) (refused bool, failure error) {
 		if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {

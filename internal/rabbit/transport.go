@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"syscall"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -103,6 +105,10 @@ func (c *Client) send(ctx context.Context, request *http.Request) ([]byte, error
 		err = c.timedOut()
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		err = fmt.Errorf("%w; set rabbitmq.tls.ca_file or server_name", err)
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+		err = errors.New("the connection was closed before the reply was complete; check whether the broker is restarting, any proxy in front of it, and the scheme and port of management_url")
+	} else if _, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("%w; check that the broker is running, and management_url", err)
 	}
 	return nil, fmt.Errorf("%s %s: %w", request.Method, request.URL.EscapedPath(), err)
 }

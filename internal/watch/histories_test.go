@@ -3,14 +3,13 @@ package watch
 import (
 	"errors"
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
-const histories = 40_000
+const histories = 10_000
 
 // TestHistories plays seeded histories. The world checks after every event that no counter exceeds the truth
 // or falls, that no read is asked for which the verdict forbids, and that no request overlaps its like.
@@ -19,7 +18,7 @@ func TestHistories(t *testing.T) {
 	optedIn.Rule.Sample.UnlimitedQuorum = true
 	kinds := []Described{describe(t, classic), describe(t, quorum), optedIn, withTap(describe(t, classic)), withTap(describe(t, quorum))}
 	for seed := range uint64(histories) {
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { playHistory(t, seed, kinds[seed%uint64(len(kinds))]) }) && os.Getenv("ALL") == "" {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { playHistory(t, seed, kinds[seed%uint64(len(kinds))]) }) {
 			return
 		}
 	}

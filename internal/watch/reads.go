@@ -154,6 +154,9 @@ func (m *Machine) countSample(pass Pass) {
 		m.ledger.sampled(m.now, message.Cause)
 		m.remember(message.Letter, time.Time{}, true)
 	}
+	if pass.End == AtTheBudget && len(m.recent.list()) == 0 {
+		m.rememberBacklog(pass)
+	}
 	if !pass.sawAll() {
 		return
 	}

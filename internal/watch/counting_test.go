@@ -1,0 +1,155 @@
+package watch
+
+import (
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+type byReason = map[death.Reason]uint64
+
+// watching returns a world whose machine has got to know the queue.
+func watching(t *testing.T, about Described, backlog int) *world {
+	return newWorld(t, 1, about, backlog).wait(2 * time.Minute)
+}
+
+func (w *world) wantCounts(method Counting, want byReason) *world {
+	w.t.Helper()
+	view, got := w.machine.View(), byReason{}
+	for origin, n := range view.Arrivals.ByOrigin {
+		if n > 0 {
+			got[origin.Reason] += n
+		}
+	}
+	if view.Counting != method || !maps.Equal(got, want) {
+		w.fail("got %v by %s, want %v by %s", got, view.Counting, want, method)
+	}
+	return w
+}
+
+func TestDepthCountsWhatCannotBeRead(t *testing.T) {
+	w := watching(t, describe(t, quorum), 500).wantCounts(ByDepth, nil)
+	w.die(10, rejected).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 10})
+	if n := w.machine.View().Arrivals.ByOrigin[death.Origin{Source: "work", Reason: death.Unknown}]; n != 10 {
+		t.Errorf("%d are put down to the only source", n)
+	}
+	w.peek(20, 40*time.Second).wait(time.Minute).take(30).wait(time.Minute).purge(100).wait(time.Minute)
+	w.restartBroker(time.Minute).wait(5*time.Minute).wantCounts(ByDepth, byReason{death.Unknown: 10})
+	w.die(4, rejected).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 14})
+	if w.reads > 0 {
+		t.Errorf("it was read %d times", w.reads)
+	}
+}
+
+func TestDepthCountsWhatConsumersTakeAtOnce(t *testing.T) {
+	watching(t, describe(t, quorum), 0).die(10, rejected).take(10).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 10})
+}
+
+func TestDepthNamesNoSourceWhereClientsPublish(t *testing.T) {
+	w := watching(t, describe(t, quorum), 0).publish(1).wait(time.Minute).publish(5).wait(time.Minute)
+	if n := w.machine.View().Arrivals.ByOrigin[death.Origin{Reason: death.Unknown}]; n < 5 {
+		t.Errorf("got %v", w.machine.View().Arrivals.ByOrigin)
+	}
+}
+
+func TestDepthCountsBehindADeepHead(t *testing.T) {
+	w := watching(t, describe(t, classic), 1500).die(10, rejected).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 10})
+	// They come into view, and must not count again.
+	w.take(1000).wait(3*time.Minute).wantCounts(BySample, byReason{death.Unknown: 10})
+}
+
+func TestDepthCountsWithoutTheQueuesOwnAnswer(t *testing.T) {
+	w := newWorld(t, 1, describe(t, quorum), 50)
+	w.countErr = status.Forbidden.Status()
+	w.wait(time.Minute).die(3, rejected).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 3})
+}
+
+func TestAQueueThatIsBornCountsFromEmpty(t *testing.T) {
+	for arguments, want := range map[string]struct {
+		Counting
+		death.Reason
+	}{classic: {BySample, death.Rejected}, quorum: {ByDepth, death.Unknown}} {
+		about := describe(t, arguments)
+		about.Born = true
+		newWorld(t, 1, about, 0).die(10, rejected).wait(30*time.Second).wantCounts(want.Counting, byReason{want.Reason: 10})
+	}
+}
+
+func TestSamplesCountIdenticalMessagesByTheirNumber(t *testing.T) {
+	w := watching(t, describe(t, classic), 3).dieAlike(2).wait(time.Minute).dieAlike(3).wait(time.Minute)
+	w.peek(4, time.Minute).dieAlike(1).wait(3*time.Minute).wantCounts(BySample, byReason{death.Rejected: 6})
+}
+
+func TestWhatComesAndGoesBetweenReadsIsUnknown(t *testing.T) {
+	w := watching(t, describe(t, classic), 0).die(5, rejected).take(5).wait(2 * time.Minute)
+	w.wantCounts(BySample, byReason{death.Unknown: 5})
+}
+
+func TestDepthTakesOverFromReadsThatFail(t *testing.T) {
+	w := watching(t, describe(t, classic), 2)
+	w.failFor(&w.readErr, errDown, 5*time.Minute).die(5, rejected).wait(3*time.Minute).wantCounts(ByDepth, byReason{death.Unknown: 5})
+	w.wait(5*time.Minute).wantCounts(BySample, byReason{death.Unknown: 5})
+}
+
+func TestATapCountsWhatWaitedForTheExporter(t *testing.T) {
+	w := newWorld(t, 1, withTap(describe(t, quorum)), 0)
+	w.tapped = true
+	w.die(40, rejected).wait(3*time.Minute).wantCounts(ByTap, byReason{death.Rejected: 40})
+}
+
+func TestWhatATapMissesIsUnknown(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0).die(10, rejected).dieUntapped(120).wait(time.Minute)
+	w.wantCounts(ByTap, byReason{death.Rejected: 10, death.Unknown: 120})
+	if view := w.machine.View(); view.Sample != nil {
+		t.Errorf("the tap still stands in for the queue: %+v", view.Sample)
+	}
+}
+
+func TestPublishesPastATapMakeItPartial(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0).publish(3).wait(time.Minute).wantCounts(ByPartialTap, byReason{death.Unknown: 3})
+	if got := w.machine.View().Tap.Code; got != status.DirectPublishes {
+		t.Errorf("got %s", got)
+	}
+	w.wait(flawMemory).wantCounts(ByTap, byReason{death.Unknown: 3})
+}
+
+func TestATapOnAFullQueueIsNotCalledExact(t *testing.T) {
+	about := withTap(describe(t, `{"x-max-length": 10, "x-overflow": "reject-publish"}`))
+	watching(t, about, 0).die(10, rejected).wait(time.Minute).wantCounts(ByPartialTap, byReason{death.Rejected: 10})
+}
+
+func TestASilentTapLeavesTheCountToDepthAndAddsTheCausesLater(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0)
+	w.failFor(&w.followErr, errDown, 5*time.Minute).die(7, rejected).wait(4*time.Minute).wantCounts(ByDepth, byReason{death.Unknown: 7})
+	w.wait(3*time.Minute).wantCounts(ByTap, byReason{death.Unknown: 7})
+	if n := w.machine.View().Arrivals.Exhausted["work"]; n != 7 {
+		t.Errorf("%d are exhausted", n)
+	}
+}
+
+func TestAHandOverCountsNothingTwice(t *testing.T) {
+	w := newWorld(t, 1, withTap(describe(t, classic)), 0)
+	w.failFor(&w.followErr, status.Forbidden.Status(), 5*time.Minute).wait(time.Minute)
+	w.die(5, rejected).wait(time.Minute).wantCounts(BySample, byReason{death.Rejected: 5})
+	// The same five wait in the tap.
+	w.wait(5*time.Minute).die(2, rejected).wait(time.Minute).wantCounts(ByTap, byReason{death.Rejected: 7})
+	// And all seven stand in the queue.
+	w.reload(func(about *Described) { about.Rule.Tap.Enabled = false }).wait(time.Minute)
+	w.die(1, rejected).wait(time.Minute).wantCounts(BySample, byReason{death.Rejected: 8})
+}
+
+func TestSamplesCountWhereATapIsPartial(t *testing.T) {
+	w := newWorld(t, 1, withTap(describe(t, classic)), 0)
+	w.gap = status.DefaultExchange.Status()
+	w.wait(time.Minute).die(2, rejected).dieUntapped(3).wait(time.Minute).wantCounts(BySample, byReason{death.Rejected: 5})
+}
+
+func TestAStreamCountsFromItsEnd(t *testing.T) {
+	w := watching(t, describe(t, stream), 30).die(4, rejected).wait(time.Minute).wantCounts(ByStream, byReason{death.Rejected: 4})
+	if view := w.machine.View(); view.Sample.Seen != 34 || view.Lag != empty || w.reads > 0 {
+		t.Errorf("%d reads, and %+v", w.reads, view)
+	}
+}

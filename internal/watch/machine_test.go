@@ -1,0 +1,132 @@
+package watch
+
+import (
+	"errors"
+	"go/build"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+func TestThePackageIsPure(t *testing.T) {
+	pkg, err := build.ImportDir(".", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if i := slices.IndexFunc(pkg.Imports, regexp.MustCompile(`^(sync|context|net|log|os|io)\b|rabbit`).MatchString); i >= 0 {
+		t.Errorf("it imports %s", pkg.Imports[i])
+	}
+}
+
+func TestATapIsCheckedAgainAfterAChangeDuringACheck(t *testing.T) {
+	m, about := New(Continuous), withTap(describe(t, quorum))
+	play(m, 0, about, Polled{Depth: depthOf(0, 0)})
+	changed := withTap(describe(t, quorum))
+	order, ok := find[KeepTap](play(m, time.Second, changed, TapChecked{Bound: true}))
+	if !ok || !order.Recheck || order.Topology != changed.Topology {
+		t.Errorf("got %+v", order)
+	}
+	if asks[KeepTap](play(m, 2*time.Second, TapChecked{Bound: true})) {
+		t.Error("it is checked without end")
+	}
+}
+
+func TestLagIsAbsentWhileUnknown(t *testing.T) {
+	m := New(Continuous)
+	follow, _ := find[Follow](play(m, 0, describe(t, stream), Polled{Depth: depthOf(0, 0)}))
+	for _, step := range []struct {
+		Report
+		want optional.Value[int64]
+	}{{Starting{}, unknown}, {Following{}, unknown}, {Following{optional.Of[int64](7)}, optional.Of[int64](7)}, {Interrupted{errDown}, unknown}} {
+		if play(m, 0, FromFeed{follow.Feed, step.Report}); m.View().Lag != step.want {
+			t.Errorf("after %#v: got %v", step.Report, m.View().Lag)
+		}
+	}
+}
+
+func TestFiguresAreAbsentWhileUnknown(t *testing.T) {
+	for name, event := range map[string]Event{"no contact": ContactLost{}, "a failed poll": Polled{Err: errDown}} {
+		w := watching(t, describe(t, classic), 5).die(2, rejected).wait(time.Minute)
+		w.tell(event)
+		if view := w.machine.View(); view.Messages.Known || view.Sample != nil || w.machine.Failure() == nil {
+			t.Errorf("%s: got %+v", name, view)
+		}
+		w.wantCounts(NotCounting, byReason{death.Rejected: 2})
+	}
+}
+
+func TestAZeroThatAnotherAccountContradictsIsUnknown(t *testing.T) {
+	five := optional.Of[int64](5)
+	if Credible(empty, five).Known || Credible(empty, unknown) != empty || Credible(five, empty) != five {
+		t.Error("the rule is broken")
+	}
+}
+
+func TestADeletedQueueIsForgotten(t *testing.T) {
+	w := watching(t, withTap(describe(t, classic)), 5)
+	effects := w.machine.Step(w.now, Polled{Gone: true})
+	order, _ := find[KeepTap](effects)
+	if _, exists := w.machine.Depth(); exists || !order.Gone || !asks[Unfollow](effects) || !asks[RefreshTopology](effects) {
+		t.Errorf("got %+v", effects)
+	}
+}
+
+func TestAReadOfAQueueThatWasReplacedIsDropped(t *testing.T) {
+	m := New(Continuous)
+	play(m, 0, describe(t, classic), Polled{Depth: depthOf(1, 1)}, describe(t, quorum), ReadEnded{Pass: Pass{Messages: make([]Sampled, 1), Ready: 1}})
+	if view := m.View(); view.Sample != nil || view.Arrivals != nil {
+		t.Errorf("got %+v", view)
+	}
+}
+
+func TestAnotherBrokerStartsOver(t *testing.T) {
+	w := watching(t, describe(t, classic), 0).die(2, rejected).wait(time.Minute)
+	if w.machine.Step(w.now, Restarted{OtherBroker: true}); w.machine.View().Arrivals != nil {
+		t.Error("the counters are kept")
+	}
+}
+
+func TestALastingConditionIsLoggedOnce(t *testing.T) {
+	w := watching(t, describe(t, quorum), 0).wait(time.Hour)
+	if len(w.log) != 1 || !w.log[0].Warning || !strings.Contains(strings.Join(w.log[0].Attributes, " "), "next_step Set tap.enabled") {
+		t.Errorf("got %+v", w.log)
+	}
+	m := New(Continuous)
+	play(m, 0, describe(t, classic))
+	first := play(m, 0, Polled{Err: errors.New("dial port 1: refused")})
+	second := play(m, 0, Polled{Err: errors.New("dial port 2: refused")})
+	if !asks[Log](first) || asks[Log](second) || !asks[Failed](second) {
+		t.Errorf("got %+v, then %+v", first, second)
+	}
+}
+
+func TestOneLookChangesNothingAndCountsNothing(t *testing.T) {
+	m := New(OneLook)
+	order, _ := find[KeepTap](play(m, 0, withTap(describe(t, quorum)), Tick{}, Polled{Depth: depthOf(0, 0)}))
+	follow, _ := find[Follow](play(m, 0, TapChecked{Bound: true}))
+	entry := FromFeed{follow.Feed, Entry{Letter: death.Letter{Cause: rejected}}}
+	play(m, 0, FromFeed{follow.Feed, Starting{}}, entry, entry, entry, FromFeed{follow.Feed, Following{empty}})
+	if m.Settled() {
+		t.Error("it does not wait for the queue's own count")
+	}
+	play(m, 0, Counted{Ready: optional.Of[int64](2)})
+	if view := m.View(); !m.Settled() || !order.ReadOnly || !follow.ReadOnly || view.Arrivals != nil || view.Sample.Seen != 2 || view.Messages.V != 2 {
+		t.Errorf("got %+v", view)
+	}
+}
+
+func TestOneLookTriesADrainedQueueOnceMore(t *testing.T) {
+	m, refusal := New(OneLook), ReadEnded{Pass: Pass{Ready: 3}, Err: status.Draining.Status()}
+	if !asks[WakeAt](play(m, 0, describe(t, classic), Polled{Depth: depthOf(5, 50)}, refusal)) || !asks[Read](play(m, secondLook, Woken{})) {
+		t.Fatal("there is no second look")
+	}
+	if play(m, secondLook, refusal); !m.Settled() {
+		t.Error("there is a third")
+	}
+}
