@@ -18,7 +18,8 @@ demo:
 	@exec bin/demo
 
 test: build
-	go test -race ./cmd/... ./collector/... ./internal/...
+	go test -race -skip TestHistories ./cmd/... ./collector/... ./internal/...
+	go test -run TestHistories ./internal/watch # it has no goroutine, and the race detector would take minutes
 	go test -C tools/dashboards ./...
 	promtool=$$(scripts/tool promtool) && $$promtool test rules alerts/*.test.yaml
 	amtool=$$(scripts/tool amtool) && $$amtool check-config alerts/alertmanager.example.yaml

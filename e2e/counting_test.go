@@ -93,7 +93,7 @@ func TestUnchangedQueuesAreNotReadAgain(t *testing.T) {
 		awaitStatistics(t, v, map[string]int{"a.dlq": 3, "b.dlq": 3, "deep.dlq": 20})
 		e := watch(t, v, "sample: {unlimited_quorum: true, max_messages: 10}")
 		first := e.expect(series{"sample_messages a.dlq rejected a": 3, "sample_messages b.dlq rejected b": 3, "sample_coverage_ratio deep.dlq": 0.5,
-			"counting_info deep.dlq none": 1, "retries_exhausted_total deep.dlq c": absent})
+			"counting_info deep.dlq depth": 1, "retries_exhausted_total deep.dlq c": absent})
 
 		v.Fail("c", 20)
 		e.expect(series{"queue_messages deep.dlq dead_letter": 40, "sample_coverage_ratio deep.dlq": 0.25})
@@ -104,7 +104,7 @@ func TestUnchangedQueuesAreNotReadAgain(t *testing.T) {
 		v.Drain("deep.dlq", 35)
 		e.expect(series{"counting_info deep.dlq sample": 1, "sample_messages deep.dlq rejected c": 5})
 		v.Fail("c", 1)
-		e.expectOnly("dead_letters_total", series{"deep.dlq rejected c": 1})
+		e.expect(series{"dead_letters_total deep.dlq rejected c": 1})
 	})
 }
 

@@ -107,6 +107,14 @@ func (e *exporter) stop() {
 	}
 }
 
+// pause holds the exporter still while something happens.
+func (e *exporter) pause(meanwhile func()) {
+	e.t.Helper()
+	lab.Check(e.t, e.Signal(syscall.SIGSTOP))
+	meanwhile()
+	lab.Check(e.t, e.Signal(syscall.SIGCONT))
+}
+
 func (e *exporter) reload(settings string) {
 	e.t.Helper()
 	const reloaded = "Reloaded the configuration"

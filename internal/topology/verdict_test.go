@@ -87,3 +87,17 @@ func TestJudge(t *testing.T) {
 		})
 	}
 }
+
+func TestSymfonysFailureQueueIsReadOnlyOnRequest(t *testing.T) {
+	v := build(t, "exchange delays direct\nqueue failed\nqueue work dlx= key=work.dlq\nqueue work.dlq")
+	for _, test := range []struct {
+		queue      string
+		redelivery bool
+		want       status.Code
+	}{{"failed", false, status.Symfony}, {"failed", true, status.OK}, {"work.dlq", false, status.OK}} {
+		err := Screen(v.Queue(test.queue), v.Version, Consent{Enabled: true, Redelivery: test.redelivery}, optional.Of[int64](0))
+		if !status.Is(err, test.want) {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}

@@ -39,7 +39,7 @@ func describe(t testing.TB, arguments string) Described {
 
 func describeAll(t testing.TB, definitions string) Described {
 	t.Helper()
-	specs, err := topology.ParseDefinitions(strings.NewReader("{" + definitions + "}"))
+	specs, err := topology.ParseDefinitions([]byte("{" + definitions + "}"))
 	cfg, configErr := config.Load(config.Sources{})
 	if err != nil || configErr != nil {
 		t.Fatal(err, configErr)

@@ -1,0 +1,208 @@
+package monitor
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+var rejected = death.Letter{Cause: death.Cause{Source: "work", Reason: death.Rejected, Count: 3}}
+
+// scripted is a Broker whose answers, delays and failures a test sets.
+type scripted struct {
+	mu sync.Mutex
+	// vhosts has the queues of each, as in a definitions file. One with none is invisible.
+	vhosts map[string][]string
+	depths map[string]int64
+	// delays and failures go by request, as in "poll dlq", or by kind, as in "poll".
+	delays   map[string]time.Duration
+	failures map[string]error
+
+	asked           map[string]int
+	busy, mostBusy  map[string]int
+	entries         chan watch.Report
+	logged          bytes.Buffer
+	monitor         *Monitor
+	followerOfOrder map[int]*rabbit.Follower
+}
+
+func queueSpec(name, kind string) string {
+	return `{"name": "` + name + `", "arguments": {"x-queue-type": "` + kind + `"}}`
+}
+
+func newScripted(queues ...string) *scripted {
+	b := &scripted{
+		vhosts: map[string][]string{"/": queues}, depths: map[string]int64{}, delays: map[string]time.Duration{}, failures: map[string]error{},
+		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan watch.Report), followerOfOrder: map[int]*rabbit.Follower{},
+	}
+	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker { return b })
+	return b
+}
+
+func configure(t *testing.T, text string) *config.Config {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(config.Sources{File: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg
+}
+
+// run keeps the monitor running until the test ends.
+func (b *scripted) run(t *testing.T, configuration string) *scripted {
+	cfg := configure(t, configuration)
+	var running sync.WaitGroup
+	running.Go(func() { b.monitor.Run(t.Context(), cfg) })
+	t.Cleanup(running.Wait)
+	return b
+}
+
+// after lets fake time pass.
+func (b *scripted) after(d time.Duration) *Snapshot {
+	time.Sleep(d)
+	synctest.Wait()
+	return b.monitor.Snapshot()
+}
+
+func (b *scripted) change(do func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	do()
+}
+
+func (b *scripted) times(request string) (n int) {
+	b.change(func() { n = b.asked[request] })
+	return n
+}
+
+func (b *scripted) lines(text string) (n int) {
+	b.change(func() { n = strings.Count(b.logged.String(), text) })
+	return n
+}
+
+func (b *scripted) Write(line []byte) (n int, err error) {
+	b.change(func() { n, err = b.logged.Write(line) })
+	return n, err
+}
+
+func (b *scripted) serve(ctx context.Context, kind, name string) (depth int64, err error) {
+	request := kind + " " + name
+	var delay time.Duration
+	b.change(func() {
+		for _, key := range []string{kind, request} {
+			b.asked[key]++
+			b.busy[key]++
+			b.mostBusy[key], delay = max(b.mostBusy[key], b.busy[key]), max(delay, b.delays[key])
+		}
+	})
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+	b.change(func() {
+		b.busy[kind]--
+		b.busy[request]--
+		if depth, err = b.depths[name], b.failures[request]; err == nil {
+			err = b.failures[kind]
+		}
+	})
+	return depth, err
+}
+
+func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts []string, err error) {
+	_, err = b.serve(ctx, "connect", "")
+	b.change(func() { vhosts = slices.Sorted(maps.Keys(b.vhosts)) })
+	return slices.DeleteFunc(vhosts, func(name string) bool { return !selection.Selects(name) }), err
+}
+
+func (b *scripted) Broker() rabbit.Broker { return rabbit.Broker{Cluster: "test", Release: "4.2.5"} }
+
+func (b *scripted) TopologySince(ctx context.Context, vhost string, roles func(string) topology.Role, _ *topology.VHost) (*topology.VHost, []error, error) {
+	if _, err := b.serve(ctx, "topology", vhost); err != nil {
+		return nil, nil, err
+	}
+	var queues string
+	if b.change(func() { queues = strings.Join(b.vhosts[vhost], ",") }); queues == "" {
+		return nil, nil, rabbit.ErrInvisible
+	}
+	specs, err := topology.ParseDefinitions([]byte(`{"queues": [` + queues + `]}`))
+	if err != nil {
+		return nil, nil, err
+	}
+	specs[0].VHost, specs[0].Version = vhost, b.Broker().Version()
+	return topology.Build(specs[0], roles), nil, nil
+}
+
+func (b *scripted) Poll(ctx context.Context, order watch.Poll) watch.Polled {
+	depth, err := b.serve(ctx, "poll", order.Queue.Name)
+	return watch.Polled{Depth: watch.Depth{Messages: optional.Of(depth), Ready: optional.Of(depth)}, Err: err}
+}
+
+func (b *scripted) Count(ctx context.Context, order watch.Count) watch.Counted {
+	depth, err := b.serve(ctx, "count", order.Queue.Name)
+	return watch.Counted{Ready: optional.Of(depth), Err: err}
+}
+
+func (b *scripted) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
+	depth, err := b.serve(ctx, "read", order.Queue.Name)
+	return watch.ReadEnded{Pass: watch.Pass{Messages: slices.Repeat([]watch.Sampled{{Letter: rejected}}, int(depth)), Ready: depth}, Err: err}
+}
+
+func (b *scripted) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
+	_, err := b.serve(ctx, "tap", order.Queue.Name)
+	return watch.TapChecked{Bound: true, Err: err}
+}
+
+func (b *scripted) PruneTap(ctx context.Context, _, tap, _ string) (done bool, err error) {
+	_, err = b.serve(ctx, "prune", tap)
+	return err == nil, err
+}
+
+func (b *scripted) Follow(ctx context.Context, follower *rabbit.Follower, order watch.Follow, report func(watch.Report)) {
+	if _, _ = b.serve(ctx, "follow", order.Stream); ctx.Err() != nil {
+		return
+	}
+	var resumed bool
+	b.change(func() { resumed, b.followerOfOrder[order.Feed] = b.followerOfOrder[order.Feed] == follower, follower })
+	if !resumed {
+		report(watch.Starting{})
+	}
+	report(watch.Following{Lag: optional.Of[int64](0)})
+	for {
+		select {
+		case news := <-b.entries:
+			report(news)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (b *scripted) Close() {}
+
+func counted(q Queue) (n uint64) {
+	for _, count := range q.Arrivals.ByOrigin {
+		n += count
+	}
+	return n
+}

@@ -1,0 +1,248 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+var (
+	dlq     = queueSpec("dlq", "classic")
+	errDown = errors.New("connection refused")
+)
+
+func manyQueues(n int, pattern string) (queues []string) {
+	for i := range n {
+		queues = append(queues, queueSpec(fmt.Sprintf(pattern, i), "classic"))
+	}
+	return queues
+}
+
+func TestItPollsReadsAndCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq, queueSpec("work", "classic"))
+		if b.depths["dlq"] = 5; b.monitor.Ready() || b.monitor.Snapshot().Up {
+			t.Error("it is ready before its first poll")
+		}
+		first := b.run(t, "").after(time.Second)
+		b.change(func() { b.depths["dlq"] = 8 })
+		s := b.after(time.Minute)
+		if !b.monitor.Ready() || !s.Up || len(s.Queues) != 1 || s.Queues[0].Sample.Seen != 8 || counted(s.Queues[0]) != 3 {
+			t.Errorf("got %+v", s)
+		}
+		if q := first.Queues[0]; q.Sample.Seen != 5 || counted(q) != 0 {
+			t.Errorf("an earlier snapshot has changed: %+v", q)
+		}
+		if b.times("poll work") > 0 || b.times("read") != 2 || b.times("topology") != 1 {
+			t.Errorf("it asked for %v", b.asked)
+		}
+	})
+}
+
+func TestThePollDurationIsThatOfASlowPoll(t *testing.T) {
+	for _, interval := range []string{"15s", "2s"} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(dlq, queueSpec("other.dlq", "classic"))
+			b.delays["poll dlq"] = 8 * time.Second
+			b.run(t, "poll_interval: "+interval)
+			var longest time.Duration
+			for range 60 {
+				longest = max(longest, b.after(time.Second).PollDuration)
+			}
+			if longest != 8*time.Second || b.mostBusy["poll dlq"] != 1 {
+				t.Errorf("every %s: got %s, and %d requests at once", interval, longest, b.mostBusy["poll dlq"])
+			}
+		})
+	}
+}
+
+func TestRequestsAreLimitedButASlowOneHoldsNoOtherUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(manyQueues(40, "%02d.dlq")...)
+		b.delays["poll"], b.delays["read"] = patience/2, time.Second
+		if b.run(t, "").after(14 * time.Second); b.mostBusy["poll"] != requestSlots || b.mostBusy["read"] != readSlots {
+			t.Errorf("%d polls and %d reads ran at once", b.mostBusy["poll"], b.mostBusy["read"])
+		}
+		b.change(func() {
+			for i := range 2 * requestSlots {
+				b.delays[fmt.Sprintf("poll %02d.dlq", i)] = time.Hour
+			}
+			b.depths["39.dlq"] = 7
+		})
+		if s := b.after(10 * time.Second); !s.Up || s.Queues[39].Messages.V != 7 {
+			t.Errorf("got %+v", s.Queues[39])
+		}
+	})
+}
+
+func TestAnOutageHidesTheFiguresAndKeepsTheCounters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq).run(t, "")
+		b.after(time.Second)
+		b.change(func() { b.depths["dlq"] = 3 })
+		b.after(time.Minute)
+		b.change(func() { b.failures["connect"] = errDown })
+		if s := b.after(time.Minute); s.Up || len(s.Queues) > 0 || s.Failure != errDown.Error() || s.Errors[watch.StageConnect] != 4 {
+			t.Errorf("got %+v", s)
+		}
+		b.change(func() { clear(b.failures) })
+		if s := b.after(time.Minute); !s.Up || counted(s.Queues[0]) != 3 || b.lines("Cannot poll") != 1 || b.lines("Polling the broker") != 2 {
+			t.Errorf("got %+v after\n%s", s, &b.logged)
+		}
+	})
+}
+
+func TestTheLastGoodTopologyStands(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq).run(t, "")
+		b.after(time.Second)
+		b.change(func() { b.failures["topology"], b.depths["dlq"] = fmt.Errorf("GET: %w", rabbit.ErrTooLarge), 2 })
+		s := b.after(5 * time.Minute)
+		if !s.Up || counted(s.Queues[0]) != 2 || len(s.Notes) != 1 || !s.Exceeded[ResponseLimit] || s.Errors[watch.StageTopology] == 0 {
+			t.Errorf("got %+v", s)
+		}
+	})
+}
+
+func TestVHostsComeAndGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq)
+		b.vhosts["hidden"], b.vhosts["shop"] = nil, []string{dlq}
+		if s := b.run(t, "").after(time.Second); fmt.Sprint(s.Visible) != "map[/:true hidden:false shop:true]" || len(s.Queues) != 2 {
+			t.Errorf("got %+v", s)
+		}
+		b.change(func() { delete(b.vhosts, "shop") })
+		if s := b.after(15 * time.Second); len(s.Visible) != 2 || len(s.Queues) != 1 {
+			t.Errorf("got %+v", s)
+		}
+	})
+}
+
+func TestOnlyAQueueThatIsDeclaredWhileWatchedCountsFromEmpty(t *testing.T) {
+	for outage, want := range map[bool]uint64{false: 10, true: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(queueSpec("work", "classic")).run(t, "topology_interval: 15s")
+			if b.after(time.Second); outage {
+				// A broker that has just come back may list a queue late.
+				b.change(func() { b.failures["connect"] = errDown })
+				b.after(15 * time.Second)
+				b.change(func() { clear(b.failures) })
+				b.after(15 * time.Second)
+			}
+			b.change(func() { b.vhosts["/"], b.depths["dlq"] = append(b.vhosts["/"], dlq), 10 })
+			if got := counted(b.after(time.Minute).Queues[0]); got != want {
+				t.Errorf("after an outage: %t: got %d", outage, got)
+			}
+		})
+	}
+}
+
+func TestAReloadKeepsCountersAndFollowersAndAppliesRolesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq, queueSpec("stream.dlq", "stream")).run(t, "")
+		arrival := watch.Entry{Letter: rejected, Arrival: true}
+		b.entries <- arrival
+		b.after(time.Second)
+		b.change(func() { b.delays["topology"], b.depths["dlq"] = 40*time.Second, 5 })
+		b.monitor.Reload(configure(t, "queues: [{match: dlq, role: ignore}]"))
+		b.entries <- arrival
+		b.after(50 * time.Second)
+		b.entries <- arrival
+		if s := b.after(time.Second); len(s.Queues) != 1 || counted(s.Queues[0]) != 3 || b.times("read") != 1 {
+			t.Errorf("got %+v after %v", s.Queues, b.asked)
+		}
+	})
+}
+
+type blockedWriter chan struct{}
+
+func (w blockedWriter) Write(line []byte) (int, error) {
+	<-w
+	return len(line), nil
+}
+
+func TestASnapshotWaitsForNoLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, blocked := newScripted(dlq), make(blockedWriter)
+		b.monitor.log = slog.New(slog.NewTextHandler(blocked, nil))
+		if b.run(t, "").after(time.Minute) == nil || b.times("connect") == 0 {
+			t.Error("there is no snapshot")
+		}
+		close(blocked)
+	})
+}
+
+func TestQueuesPastTheLimitAreNamedInANote(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(manyQueues(maxOtherQueues+1, "q%d")...)
+		s := b.run(t, "queues: [{match: '.*', role: delay}]").after(time.Second)
+		if len(s.Queues) != maxOtherQueues || !s.Exceeded[QueuesLimit] || !strings.Contains(s.Notes[0], "role: ignore") {
+			t.Errorf("got %d queues and %q", len(s.Queues), s.Notes)
+		}
+	})
+}
+
+func TestALossIsLoggedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(`{"name": "work", "arguments": {"x-dead-letter-exchange": "missing"}}`)
+		if s := b.run(t, "").after(10 * time.Minute); len(s.Problems) != 1 || b.lines("Dead letters are being lost") != 1 {
+			t.Errorf("got %+v after\n%s", s.Problems, &b.logged)
+		}
+	})
+}
+
+func TestOnlyAnExporterWithTapsLooksAfterStrayOnes(t *testing.T) {
+	for configuration, want := range map[string]int{"": 0, "tap: {enabled: true}": 2} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(queueSpec(topology.TapName("gone"), "stream"))
+			b.failures["prune"] = errDown
+			b.run(t, configuration).after(20 * time.Second)
+			b.change(func() { clear(b.failures) })
+			s := b.after(time.Minute)
+			if b.times("prune") != want || !slices.ContainsFunc(s.Notes, func(note string) bool { return strings.Contains(note, "tap remove") }) {
+				t.Errorf("%q: got %v and %q", configuration, b.asked, s.Notes)
+			}
+		})
+	}
+}
+
+func TestInspect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq, queueSpec("slow.dlq", "stream"), queueSpec("stream.dlq", "stream"), queueSpec("work", "classic"))
+		b.depths["dlq"], b.delays["follow slow.dlq"] = 4, time.Hour
+		look := func(name string) (*Snapshot, error) {
+			return b.monitor.inspect(t.Context(), configure(t, "tap: {enabled: true}"), name, func(int, int) {})
+		}
+		s, err := look("")
+		if err != nil || len(s.Queues) != 3 || s.Queues[0].Sample.Seen != 4 || b.times("tap") > 0 {
+			t.Fatalf("got %+v, %v", s, err)
+		}
+		if slow, quick := s.Queues[1].Status, s.Queues[2].Status; !strings.Contains(slow.Detail, "rabbitmq.timeout") || quick.Code != status.OK {
+			t.Errorf("got %v and %v", slow, quick)
+		}
+		if s, err := look("work"); err != nil || len(s.Queues) != 1 || b.times("read work") > 0 {
+			t.Errorf("got %+v, %v", s, err)
+		}
+		if _, err := look("nothing"); err == nil || !strings.Contains(err.Error(), `no queue "nothing"`) {
+			t.Errorf("got %v", err)
+		}
+		b.change(func() { b.vhosts["/"] = nil })
+		if _, err := look(""); !errors.Is(err, rabbit.ErrNoVHost) {
+			t.Errorf("got %v", err)
+		}
+		b.change(func() { b.failures["connect"] = errDown })
+		if _, err := look(""); err == nil || err.Error() != errDown.Error() {
+			t.Errorf("got %v", err)
+		}
+	})
+}
