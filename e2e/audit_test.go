@@ -179,6 +179,44 @@ func TestRolesWeighConsumers(t *testing.T) {
 	})
 }
 
+func TestWorkQueueStaysUnreadWhenItsConsumerIsDown(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		v.Queue("inbox", lab.To("", "tasks"))
+		v.Queue("tasks")
+		consumer := v.NewChannel()
+		_, err := consumer.Consume("tasks", "", false, false, false, false, nil)
+		lab.Check(t, err)
+		awaitConsumers := func(n int) {
+			lab.Until(t, func() error {
+				var consumers []struct{}
+				v.API(http.MethodGet, "consumers", "", nil, &consumers)
+				return difference("consumers", len(consumers), n)
+			})
+		}
+		awaitConsumers(1)
+		e := watch(t, v, "")
+		e.expectOnly("queue_info", series{"tasks unclear classic": 1})
+
+		lab.Check(t, consumer.Close())
+		waiting := v.Publish("", "inbox", 2, amqp.Publishing{Expiration: "1"})
+		awaitConsumers(0)
+		v.Queue("later.dlq") // shows that the topology has been loaded since
+		e.expect(series{"sample_status later.dlq ok": 1, "queue_messages tasks unclear": 2})
+		e.stop()
+		expectUntouched(t, v, "tasks", waiting)
+	})
+}
+
+func TestCheckGoesOnPastAVHostWithoutPermissions(t *testing.T) {
+	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		v.Queue("dlq")
+		newUser(t, v, "^$", "^$", "dlq")
+		output, code := run(t, "", asUser(v), "check", "--rabbitmq.management-url", v.Broker.ManagementURL, "--rabbitmq.amqp-url", v.Broker.AMQPURL)
+		expectEqual(t, "exit code", code, 0)
+		expectText(t, output, "vhost /: the user has no permissions", "1 queue checked", "Arrivals: ", "Causes: ", "Exhaustion: ", "Next step: ")
+	})
+}
+
 func TestPatternThatOnlyTheBrokerUnderstands(t *testing.T) {
 	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.DLQ("graveyard")

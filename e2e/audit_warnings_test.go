@@ -153,10 +153,19 @@ func TestWhatARestartDeletesIsFlagged(t *testing.T) {
 	v.Reject("transient", 3)
 	kept := v.Fail("persistent", 3)
 	v.AwaitReady("transient.dlq", 3)
-	expectProblems(t, v, "warning transient.dlq not_persistent")
+	flagged := []string{"warning transient.dlq not_persistent"}
+	if !atLeast(b, "4.3") { // which refuses such a queue
+		_, err := v.Channel().QueueDeclare("volatile.dlq", false, false, false, false, nil)
+		lab.Check(t, err)
+		v.Send("volatile.dlq", 1)
+		flagged = append(flagged, "warning volatile.dlq not_persistent")
+	}
+	expectProblems(t, v, flagged...)
 
 	b.Stop()
 	b.Start(t)
 	expectContents(t, v, "persistent.dlq", kept)
 	expectNextAlone(t, v, "transient.dlq")
+	v.Queue("volatile.dlq")
+	expectNextAlone(t, v, "volatile.dlq")
 }

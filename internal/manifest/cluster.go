@@ -52,7 +52,7 @@ func (s *Set) Clusters() (clusters []Cluster, err error) {
 		if len(byCluster) > 1 {
 			cluster.Name = cmp.Or(name, "(not named)")
 		}
-		if cluster.VHosts, err = vhostsOf(byCluster[name]); err != nil {
+		if cluster.VHosts, err = s.vhostsOf(byCluster[name]); err != nil {
 			return nil, err
 		}
 		clusters = append(clusters, cluster)
@@ -83,7 +83,7 @@ func (s *Set) clusterNames() map[clusterRef]string {
 	return names
 }
 
-func vhostsOf(resources []*resource) ([]topology.Spec, error) {
+func (s *Set) vhostsOf(resources []*resource) ([]topology.Spec, error) {
 	resources, err := withoutRepeats(resources)
 	if err != nil {
 		return nil, err
@@ -98,6 +98,9 @@ func vhostsOf(resources []*resource) ([]topology.Spec, error) {
 	for _, r := range resources {
 		if vhosts[r.vhost] == nil {
 			vhosts[r.vhost] = &topology.Spec{VHost: r.vhost}
+			if _, declared := queueTypes[r.vhost]; !declared && len(queueTypes) > 0 && r.vhost != "/" {
+				s.Notes = append(s.Notes, fmt.Sprintf("%s: line %d: no Vhost is named %q, so its queues are taken to be classic by default", r.file, r.line, r.vhost))
+			}
 		}
 		if err := r.addTo(vhosts[r.vhost], queueTypes[r.vhost]); err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", r.file, r.line, err)

@@ -105,5 +105,5 @@ func explainSyntax(data []byte, err error) error {
 	if bytes.Contains(data, []byte("{{")) {
 		return fmt.Errorf("%s; if this is a template, %s", cause, renderFirst)
 	}
-	return fmt.Errorf("%s; indent with spaces, and put patterns and routing keys in single quotes", cause)
+	return fmt.Errorf("%s; use plain spaces (not tabs or non-breaking ones), and put patterns and routing keys in single quotes", cause)
 }

@@ -52,6 +52,8 @@ func TestResources(t *testing.T) {
 			object("Queue", "name: c, vhost: v, type: stream, arguments: {x-queue-type: classic}") + object("Vhost", "name: v, defaultQueueType: quorum"),
 			"[v] a=quorum b=classic c=stream"},
 		"the vhost is / even beside a Vhost": {object("Vhost", "name: v") + object("Queue", "name: a, vhost: null"), "[/] a=classic [v]"},
+		"a misspelt vhost": {object("Vhost", "name: v") + object("Queue", "name: a, vhost: V"),
+			`[V] a=classic [v] f.yaml: line 6: no Vhost is named "V", so its queues are taken to be classic by default`},
 		"priorities": {object("Queue", "name: a") + object("Policy", "name: p, pattern: a, definition: {dead-letter-exchange: x}") +
 			object("Policy", "name: q, pattern: a, priority: 1, definition: {max-length: 1}"), "[/] a=classic policy_shadowed@a"},
 		"an operator policy": {object("Queue", "name: dlq") + object("OperatorPolicy", "name: p, pattern: ., definition: {max-length: 1.0e+3}"), "[/] dlq=classic dlq_drops@dlq"},

@@ -41,7 +41,7 @@ const (
 var (
 	scheduleWords = []string{"schedule", "schedules", "scheduled", "scheduler", "scheduling", "later", "postpone", "postponed", "defer", "timer", "timers", "snooze", "snoozed", "hold", "holding", "sleep", "ttl"}
 	// otherOutcomes stand where a weak word does in the name of its twin.
-	otherOutcomes       = []string{"success", "successes", "successful", "succeeded", "succeed", "ok", "done", "complete", "completed", "finished", "processed", "confirmed", "approved", "accepted", "passed", "info", "warn", "warning"}
+	otherOutcomes       = []string{"success", "successes", "successful", "succeeded", "succeed", "ok", "done", "complete", "completed", "finished", "processed", "confirmed", "approved", "accepted", "passed", "sent", "delivered", "paid", "info", "warn", "warning"}
 	massTransitSuffixes = []string{"_error", "_skipped"}
 )
 

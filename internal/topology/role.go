@@ -58,7 +58,7 @@ func (v *VHost) assignRoles(configured func(string) Role, spec Spec) {
 		if q.Role == "" {
 			q.Role, q.RoleReason = c.asTarget(q)
 		}
-		q.symfony = v.symfony && c.feedersOf(q, true).failing == nil
+		q.symfony = (q.symfony || v.symfony) && c.feedersOf(q, true).failing == nil
 		if q.Role == Unclear {
 			q.RoleReason += "; settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
 		}

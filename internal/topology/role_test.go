@@ -3,6 +3,9 @@ package topology
 import (
 	"strings"
 	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 func TestRoles(t *testing.T) {
@@ -66,6 +69,7 @@ func TestRoles(t *testing.T) {
 			"default.XQ=dead_letter warning:dlq_drops@default.XQ"},
 		{"a failure word on a queue that is consumed", "queue logs.error +consumer", "logs.error=unclear"},
 		{"Symfony with several failure transports", "exchange delays direct; queue async; queue failed +consumer; queue failed_high", "failed=dead_letter failed_high=dead_letter"},
+		{"Symfony before its first retry", "queue high; queue failed_high +consumer; exchange failed_low fanout; queue failed_low", "failed_high=dead_letter failed_low=dead_letter"},
 		{"the same name without Symfony", "queue failed_high", "failed_high=unclear"},
 		{"Moleculer", "queue FAILED_MESSAGES +consumer", "FAILED_MESSAGES=dead_letter"},
 		{"the parts of a tap are no route", `
@@ -110,6 +114,13 @@ func TestEvidenceOfDelaying(t *testing.T) {
 		{"the same names without a retry", "queue a ttl=9 dlx= key=a-expired; queue a-expired", "a=unclear a-expired=unclear"},
 		{"a retried queue that expires into a plain one", "queue a ttl=9 dlx= key=b; queue a.retry ttl=1 dlx= key=a; queue b", "a=unclear a.retry=delay b=unclear"},
 	})
+}
+
+func TestSymfonysFailureQueueIsNotReadBeforeItsFirstRetry(t *testing.T) {
+	v := build(t, "queue high\nqueue failed_high")
+	if err := Screen(v.Queue("failed_high"), v.Version, Consent{Enabled: true}, optional.Of[int64](0)); !status.Is(err, status.Symfony) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestSightingsOfConsumersAreRemembered(t *testing.T) {

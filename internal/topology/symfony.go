@@ -11,8 +11,14 @@ func (v *VHost) recogniseSymfony() {
 		return strings.HasPrefix(q.Name, "delay_") && strings.HasSuffix(q.Name, "_retry")
 	})
 	for _, q := range v.Queues {
-		if v.symfony && (q.Name == "failed" || strings.HasPrefix(q.Name, "failed_")) && !q.arguments.DeadLetterExchange.Known {
+		transport, named := strings.CutPrefix(q.Name, "failed_")
+		switch own := v.exchanges[q.Name]; {
+		case q.arguments.DeadLetterExchange.Known:
+		case v.symfony && (named || q.Name == "failed"):
 			q.naming = naming{hint: deadHint, word: "failed", last: true, stem: q.naming.stem}
+		case named && q.naming.hint == vagueHint && (v.queues[transport] != nil || own != nil && own.declaredType == "fanout"):
+			// Until its first retry, Messenger has declared only its transports.
+			q.naming.hint, q.naming.last, q.symfony = failureHint, true, true
 		}
 	}
 }
