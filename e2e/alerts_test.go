@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -46,7 +48,8 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		v.Send("waiting", 1)
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/exchanges/", dressAsDelayed("later"))
-		e := watch(t, v, g.settings()+"queues: [{match: payments.dlq, tap: {enabled: true}}]")
+		e := prepare(t, v, g.settings()+"queues: [{match: payments.dlq, tap: {enabled: true}}]")
+		e.start("--web.enable-openmetrics")
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
 			Target: e.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL})
 		defer monitoring.Close()
@@ -71,13 +74,23 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		expectData(t, monitoring, `rate(dlx_retries_exhausted_total{source_queue="work"}[5m]) > 0`)
 
 		v.Fail("blocked", 1)
-		v.Publish("", parking, 1, amqp.Publishing{Headers: amqp.Table{"NServiceBus.FailedQ": "work", "NServiceBus.ExceptionInfo.ExceptionType": "System.IO.IOException"}})
+		const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
+		v.Publish("", parking, 1, amqp.Publishing{Headers: amqp.Table{"traceparent": "00-" + traceID + "-00f067aa0ba902b7-01",
+			"NServiceBus.FailedQ": "work", "NServiceBus.ExceptionInfo.ExceptionType": "System.IO.IOException"}})
 		queries := dashboardQueries(t, map[string]string{"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": parking})
-		if len(queries) < 40 {
-			t.Fatalf("found only %d queries", len(queries))
+		traced := slices.DeleteFunc(slices.Clone(queries), func(q target) bool { return !q.Exemplar })
+		if len(queries) < 40 || len(traced) == 0 {
+			t.Fatalf("found only %d queries, %d with exemplars", len(queries), len(traced))
 		}
 		for _, query := range queries {
-			expectData(t, monitoring, query)
+			expectData(t, monitoring, query.Expr)
+		}
+		for _, query := range traced {
+			lab.Until(t, func() error {
+				body, err := lab.Get(monitoring.PrometheusURL + "/api/v1/query_exemplars?query=" + url.QueryEscape(query.Expr))
+				lab.Check(t, err)
+				return difference("the trace among the exemplars of "+query.Expr, strings.Contains(string(body), traceID), true)
+			})
 		}
 	})
 }
@@ -87,13 +100,19 @@ var (
 	variable    = regexp.MustCompile(`(=~)?(["` + "`" + `])\$\{?(job|cluster|vhost|queue)(:regex)?\}?(\|?)["` + "`]")
 )
 
+// target is one query of a panel.
+type target struct {
+	Expr     string
+	Exemplar bool
+}
+
 // dashboardQueries returns every panel and variable query, filled in as Grafana does it.
 // The overview has all queues selected, and the other dashboard one.
-func dashboardQueries(t *testing.T, selected map[string]string) (queries []string) {
+func dashboardQueries(t *testing.T, selected map[string]string) (queries []target) {
 	files, err := filepath.Glob("../dashboards/*.json")
 	lab.Check(t, err)
 	type panel struct {
-		Targets []struct{ Expr string }
+		Targets []target
 		Panels  []panel
 	}
 	for _, file := range files {
@@ -106,11 +125,9 @@ func dashboardQueries(t *testing.T, selected map[string]string) (queries []strin
 			}
 		}
 		lab.Check(t, json.Unmarshal(text, &dashboard))
-		var found []string
+		var found []target
 		for panels := dashboard.Panels; len(panels) > 0; panels = append(panels[1:], panels[0].Panels...) {
-			for _, target := range panels[0].Targets {
-				found = append(found, target.Expr)
-			}
+			found = append(found, panels[0].Targets...)
 		}
 		for _, v := range dashboard.Templating.List {
 			if v.Type == "query" {
@@ -118,11 +135,11 @@ func dashboardQueries(t *testing.T, selected map[string]string) (queries []strin
 				if parts == nil {
 					t.Fatalf("%s: cannot run the variable query %q", file, v.Definition)
 				}
-				found = append(found, fmt.Sprintf(`count by (%[2]s) (%[1]s) unless on (%[2]s) vector(1)`, parts[1], parts[2]))
+				found = append(found, target{Expr: fmt.Sprintf(`count by (%[2]s) (%[1]s) unless on (%[2]s) vector(1)`, parts[1], parts[2])})
 			}
 		}
 		for _, query := range found {
-			query = variable.ReplaceAllStringFunc(query, func(use string) string {
+			query.Expr = variable.ReplaceAllStringFunc(query.Expr, func(use string) string {
 				parts := variable.FindStringSubmatch(use)
 				value := selected[parts[3]]
 				switch {
@@ -133,7 +150,8 @@ func dashboardQueries(t *testing.T, selected map[string]string) (queries []strin
 				}
 				return parts[1] + parts[2] + value + parts[5] + parts[2]
 			})
-			queries = append(queries, strings.NewReplacer("$__rate_interval", "5m", "$__interval_ms", "5000", "$__interval", "5s", "$__range", "10m").Replace(query))
+			query.Expr = strings.NewReplacer("$__rate_interval", "5m", "$__interval_ms", "5000", "$__interval", "5s", "$__range", "10m").Replace(query.Expr)
+			queries = append(queries, query)
 		}
 	}
 	return queries

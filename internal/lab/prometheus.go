@@ -38,7 +38,7 @@ rule_files: [%q]
 alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
 scrape_configs: [{job_name: dlx-exporter, static_configs: [{targets: [%q], labels: {cluster: lab}}]}]
 `, o.Interval, filepath.Join(Root(t), "alerts", "dlx-exporter.rules.yaml"), Address(o.AlertmanagerPort), o.Target),
-		"--storage.tsdb.path", filepath.Join(dir, "prometheus"), "--web.listen-address", Address(o.PrometheusPort))
+		"--enable-feature=exemplar-storage", "--storage.tsdb.path", filepath.Join(dir, "prometheus"), "--web.listen-address", Address(o.PrometheusPort))
 	m.alertmanager.AwaitReady(t, m.AlertmanagerURL)
 	m.prometheus.AwaitReady(t, m.PrometheusURL)
 	return m

@@ -118,12 +118,12 @@ func delayTiers() section {
 	return section{"Delay queues", []panel{
 		graph("Waiting for a retry", "Messages in the ten deepest delay queues, and in x-delayed-message exchanges. Being busy is normal here.", units.Short,
 			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages")))}).
-			NoValue(noneHeld).Height(withLongLegend),
+			NoValue(noneHeld).Span(10).Height(withLongLegend),
 		listing{
 			title:       "Delay queues",
 			description: "A queue that keeps growing, and last fell much longer ago than its TTL, is stalled. Per-message TTLs are not shown.",
 			empty:       "No delay queue is in view",
-			width:       12,
+			width:       14,
 			height:      withLongLegend,
 			labels:      []string{"queue", "vhost", "broker"},
 			columns: []column{

@@ -76,7 +76,7 @@ func (l listing) Build() (dashboard.Panel, error) {
 		}
 		organize.Index[field] = len(l.labels) + i
 		organize.Rename[field] = c.title
-		b.OverrideByName(c.title, c.properties())
+		b.OverrideByName(c.title, c.properties(c.title == l.sortBy))
 	}
 	// Links need these two, also when empty. Older and newer Grafanas hide a column by different options.
 	b.OverrideByRegexp("^(job|cluster)$", []property{
@@ -106,8 +106,11 @@ func plainText() dashboard.FieldColor {
 	return dashboard.FieldColor{Mode: dashboard.FieldColorModeIdFixed, FixedColor: new("text")}
 }
 
-func (c column) properties() []property {
-	width := max(85, 8*len(c.title)+40)
+func (c column) properties(sorted bool) []property {
+	width := max(85, 8*len(c.title)+20)
+	if sorted {
+		width += 20 // for the arrow
+	}
 	if c.unit == units.DateTimeFromNow {
 		width = 145
 	}
