@@ -104,11 +104,9 @@ func TestAMQP10(t *testing.T) {
 
 func TestFrameworkQueues(t *testing.T) {
 	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
-		for _, name := range []string{"orders", "orders_error", "billing", "billing.dlq", "error", "jobs.failed", "messages"} {
+		for _, name := range []string{"orders", "orders_error", "billing", "billing.dlq", "error", "jobs.failed"} {
 			v.Queue(name)
 		}
-		v.Queue("delay_messages__1000_retry", lab.To("", "messages"), lab.TTL(3_600_000), amqp.Table{"x-expires": 3_700_000})
-		waiting, working := v.Send("delay_messages__1000_retry", 1), v.Send("messages", 1)
 		e := watch(t, v, "queues: [{match: 'jobs.failed', attempts_header: tries, max_deaths: 5}]")
 		e.expect(series{"retries_exhausted_total orders_error orders": 0, "retries_exhausted_total billing.dlq billing": 0,
 			"counting_info error sample": 1, "counting_info jobs.failed sample": 1})
@@ -131,8 +129,6 @@ func TestFrameworkQueues(t *testing.T) {
 			"sample_deaths_sum orders_error application": 3, "sample_oldest_death_timestamp_seconds orders_error": 1772360430,
 			"sample_deaths_sum error application": absent, "sample_oldest_death_timestamp_seconds error": absent,
 		})
-		expectUntouched(t, v, "delay_messages__1000_retry", waiting)
-		expectUntouched(t, v, "messages", working)
 	})
 }
 
@@ -161,5 +157,28 @@ func TestForgedSources(t *testing.T) {
 		got := e.expect(series{"sample_messages dlq rejected work": 1, "sample_messages dlq rejected bad\ufffd": 5,
 			"sample_messages dlq rejected other": 7 + 10_000 - 19, "limit_exceeded sources": 1})
 		expectEqual(t, "series", len(got.under("sample_messages")), 22)
+	})
+}
+
+// From 4.3 these reach even a classic queue flagged as redelivered.
+func TestDeliveredDeadLettersCountOnce(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		toDLQ := v.DLQ("dlq")
+		v.Queue("rejects", toDLQ)
+		v.Queue("crashes", quorum, toDLQ, lab.DeliveryLimit(1))
+		e := watch(t, v, forced)
+		e.expect(series{"counting_info dlq sample": 1})
+
+		v.Fail("rejects", 3)
+		for range 2 {
+			v.Send("crashes", 1)
+			v.Return("crashes", 2)
+		}
+		want := series{"rejected rejects": 3, "delivery_limit crashes": 2}
+		e.expectOnly("dead_letters_total dlq", want)
+		e.awaitChanges("sample_timestamp_seconds dlq", 3)
+		got := e.scrape()
+		expectEqual(t, "arrivals after more reads", got.under("dead_letters_total dlq"), want)
+		expectEqual(t, "exhausted", got.under("retries_exhausted_total dlq"), series{"crashes": 2})
 	})
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -19,7 +20,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
-// These tests run the frameworks themselves, with the programs in frameworks/. In each, one message fails four times.
+// These tests run the frameworks themselves, with the programs in frameworks/, where one message fails four times.
+// The replays at the end are here because they take over a minute.
 
 func vhostURL(v *lab.VHost) string {
 	login := url.UserPassword(v.Broker.Username, v.Broker.Password)
@@ -212,5 +214,45 @@ func TestRealShovelReplays(t *testing.T) {
 			unmarked = 1
 		}
 		e.expect(series{"sample_deaths_sum unmarked.dlq rejected": unmarked})
+	})
+}
+
+// defaultIntervals undoes the short intervals of the tests.
+const defaultIntervals = "poll_interval: 15s\ntopology_interval: 2m\nsample: {interval: 30s}"
+
+func TestRealReplayByHandAtDefaultIntervals(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) { testReplayByHand(t, v, defaultIntervals, 3) })
+}
+
+func TestRealShovelIsNotDisturbed(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, shared *lab.VHost) {
+		const depth = 900
+		v := newVHost(t, ownBrokerWith(t, lab.Setup{Version: shared.Broker.Version, Plugins: []string{"rabbitmq_shovel"}}))
+		v.Queue("work")
+		e, ids := watchBacklog(t, v, defaultIntervals, depth)
+		sampled := e.scrape()["sample_timestamp_seconds dlq"]
+		// One message at a time over this link makes the replay outlast the interval between samples.
+		slow := newLink(t, v.Broker.AMQPURL)
+		slow.spoil("latency", `"latency": 70`)
+		v.API(http.MethodPut, "parameters/shovel", "replay", map[string]any{"value": map[string]any{
+			"src-uri": "amqp:///" + v.Name, "src-queue": "dlq", "src-delete-after": "queue-length", "src-prefetch-count": 1,
+			"dest-uri": slow.URL + "/" + v.Name, "dest-queue": "work",
+		}}, nil)
+
+		statuses := series{}
+		e.Await(t, func() error {
+			got, moved := e.scrape(), v.Ready("work")
+			if moved < depth {
+				expectNoNewSample(t, got, sampled)
+				maps.Copy(statuses, got.under("sample_status dlq"))
+			}
+			return difference("messages moved", moved, depth)
+		})
+		if statuses["has_consumers"]+statuses["draining"] == 0 {
+			t.Errorf("during the replay the status was only %v", statuses)
+		}
+		expectContents(t, v, "work", ids)
+		got := e.expect(series{"sample_status dlq ok": 1, "queue_messages dlq dead_letter": 0})
+		expectEqual(t, "arrivals", got.under("dead_letters_total"), series{})
 	})
 }

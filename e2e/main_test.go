@@ -84,6 +84,7 @@ const (
 	anyVersion  = "3.10"
 	withStreams = "3.13"
 	version4    = "4.0"
+	version43   = "4.3"
 )
 
 // inVHosts is onBrokers with a new vhost.
@@ -146,6 +147,8 @@ var (
 	stream  = lab.Type("stream")
 	// limitedQuorum is unreadable on every version.
 	limitedQuorum = lab.Merge(quorum, lab.DeliveryLimit(20))
+	// delayedRetry makes a quorum queue hide a returned message for an hour, from 4.3.
+	delayedRetry = amqp.Table{"x-delayed-retry-type": "all", "x-delayed-retry-min": 3_600_000}
 )
 
 func unlimitedQuorum(v *lab.VHost) amqp.Table {
@@ -176,7 +179,7 @@ func expectUntouched(t *testing.T, v *lab.VHost, queue string, ids []string) {
 		if !delivery.Redelivered {
 			continue
 		}
-		if !atLeast(v.Broker, "4.3") || delivery.Headers["x-death"] == nil {
+		if !atLeast(v.Broker, version43) || delivery.Headers["x-death"] == nil {
 			t.Fatalf("%s: message %s has been delivered before", queue, delivery.MessageId)
 		}
 		arrivedFlagged++

@@ -239,3 +239,92 @@ func TestAnotherClusterIsNotRead(t *testing.T) {
 		expectUntouched(t, v, "dlq", ids)
 	})
 }
+
+// From 4.3 a classic queue keeps a hidden delivery count, which follows a message into a quorum queue.
+func TestReadsAddNoDeliveryCount(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		v.Queue("archive", quorum)
+		v.Queue("dlq", lab.To("", "archive"))
+		ids := v.Send("dlq", 3)
+		e := watch(t, v, forced+"queues: [{match: dlq, role: dead_letter}, {match: archive, role: ignore}]")
+		const defaultLimit = 20
+		e.awaitChanges("sample_timestamp_seconds dlq", defaultLimit+5)
+		e.stop()
+
+		v.AwaitReady("dlq", len(ids))
+		v.Policy("move-on", "^dlq$", 0, amqp.Table{"max-length": 0})
+		v.AwaitReady("archive", len(ids))
+		var last amqp.Delivery
+		for range ids {
+			last = v.Take("archive")
+			if count, _ := last.Headers["x-delivery-count"].(int64); count != 0 {
+				t.Fatalf("message %s has a delivery count of %d", last.MessageId, count)
+			}
+		}
+		lab.Check(t, last.Nack(true, true))
+		v.AwaitReady("archive", len(ids))
+	})
+}
+
+// Quorum queues have two priorities from 4.0, and strict ones and delayed retry from 4.3.
+func TestQuorumQueuesThatAReadWouldDisturb(t *testing.T) {
+	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		ids, refused := map[string][]string{}, map[string]bool{}
+		// These are in the order of delivery, since the client sends 0 as no priority, which ranks as 4.
+		for queue, priorities := range map[string][]uint8{"high.dlq": {9, 0}, "low.dlq": {0, 2}, "plain.dlq": {0, 4}} {
+			v.Queue(queue, unlimitedQuorum(v))
+			for _, priority := range priorities {
+				ids[queue] = append(ids[queue], v.Publish("", queue, 1, amqp.Publishing{Priority: priority})...)
+			}
+		}
+		refused["high.dlq"], refused["low.dlq"] = atLeast(v.Broker, version4), atLeast(v.Broker, version43)
+		// An older broker ignores the argument, which takes effect when it is upgraded. It refuses the policy.
+		v.Queue("delayed.dlq", unlimitedQuorum(v), delayedRetry)
+		ids["delayed.dlq"], refused["delayed.dlq"] = v.Send("delayed.dlq", 2), true
+		if atLeast(v.Broker, version43) {
+			v.Policy("delay", `^policy\.dlq$`, 0, amqp.Table{"delayed-retry-type": "all", "delayed-retry-min": 3_600_000})
+			v.Queue("policy.dlq", unlimitedQuorum(v))
+			ids["policy.dlq"], refused["policy.dlq"] = v.Send("policy.dlq", 2), true
+		}
+
+		e := watch(t, v, "sample: {unlimited_quorum: true}")
+		want := series{}
+		for queue := range ids {
+			want[queue+map[bool]string{true: " would_reorder", false: " ok"}[refused[queue]]] = 1
+		}
+		e.expectOnly("sample_status", want)
+		e.stop()
+		for queue := range ids {
+			if refused[queue] {
+				expectUntouched(t, v, queue, ids[queue])
+			} else {
+				expectContents(t, v, queue, ids[queue])
+			}
+		}
+	})
+}
+
+// Symfony Messenger refuses a redelivered message, so a replay could lose whatever was read.
+func TestSymfonyFailuresAreReadOnlyOnRequest(t *testing.T) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+		const delayQueue = "delay_messages__1000_retry"
+		v.Queue(delayQueue, lab.To("", "messages"), lab.TTL(3_600_000), amqp.Table{"x-expires": 3_700_000})
+		ids := map[string][]string{delayQueue: v.Send(delayQueue, 1)}
+		for _, queue := range []string{"messages", "failed", "failed_high", "failed_low"} {
+			v.Queue(queue)
+			ids[queue] = v.Send(queue, 3)
+		}
+		e := watch(t, v, forced+"queues: [{match: failed_low, sample: {enabled: true}}]")
+		e.expectOnly("sample_status", series{"failed symfony": 1, "failed_high symfony": 1, "failed_low ok": 1})
+		e.expect(series{"counting_info failed depth": 1})
+		ids["failed"] = append(ids["failed"], v.Send("failed", 2)...)
+		e.Await(t, func() error { return difference("arrivals", e.scrape().sum("dead_letters_total failed"), 2) })
+		if output, code := e.command("inspect"); code != 0 {
+			t.Errorf("inspect: %s", output)
+		}
+		e.stop()
+		for _, queue := range []string{"messages", delayQueue, "failed", "failed_high"} {
+			expectUntouched(t, v, queue, ids[queue])
+		}
+	})
+}
