@@ -69,7 +69,7 @@ func TestEntriesTakenByRetention(t *testing.T) {
 	})
 }
 
-func TestUnreadableEntryIsSkipped(t *testing.T) {
+func TestOversizedHeadersInAStream(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq", stream))
 		e := watch(t, v, "")
@@ -77,9 +77,9 @@ func TestUnreadableEntryIsSkipped(t *testing.T) {
 		v.Fail("work", 1)
 		e.expect(series{"dead_letters_total dlq rejected work": 1})
 		v.Publish("", "work", 1, nearFrameSize)
-		e.expect(series{"stream_missed_entries_total dlq": 1})
+		e.expect(series{"dead_letters_total dlq expired work": 1})
 		v.Fail("work", 3)
-		e.expect(series{"dead_letters_total dlq rejected work": 4, "stream_missed_entries_total dlq": 1, "counting_info dlq stream": 1})
+		e.expect(series{"dead_letters_total dlq rejected work": 4, "stream_missed_entries_total dlq": 0, "counting_info dlq stream": 1})
 
 		e.stop()
 		e.start()

@@ -15,12 +15,18 @@ import (
 
 const tapped = "tap: {enabled: true}\n"
 
-// bindingsOf lists "exchange key" for each explicit binding of a queue.
+func guardOf(v *lab.VHost, queue string) string { return partsOf(v, queue).Guard }
+
+func partsOf(v *lab.VHost, queue string) topology.TapParts {
+	return topology.PartsOf(topology.TapNameIn(v.Name, queue))
+}
+
+// bindingsOf lists "exchange key" for each binding from one of the application's exchanges to a queue or an exchange.
 func bindingsOf(v *lab.VHost, queue string) (list []string) {
 	var bindings []topology.Binding
 	v.API(http.MethodGet, "bindings", "", nil, &bindings)
 	for _, b := range bindings {
-		if b.Source != "" && b.Destination == queue {
+		if b.Source != "" && !strings.HasPrefix(b.Source, topology.TapPrefix) && b.Destination == queue {
 			list = append(list, b.Source+" "+b.RoutingKey)
 		}
 	}
@@ -79,11 +85,12 @@ func TestSampleFromTap(t *testing.T) {
 		v.Fail("a", 1)
 		v.AwaitReady("dlq", 16)
 		output, _ := e.command("inspect", "dlq")
-		expectText(t, output, `depth 16`, `16 messages seen \(100%\), inferred from its tap`, `a +rejected +6 `, `b +expired +10 `)
+		// The newest waits in the inbox, which only serve takes from.
+		expectText(t, output, `depth 16`, `15 messages seen \(9\d%\), inferred from its tap`, `a +rejected +5 `, `b +expired +10 `)
 		awaitStatistics(t, v, map[string]int{"dlq": 16})
 		e.start()
 		expectSample(1, series{"rejected a": 6, "expired b": 10})
-		expectEqual(t, "history that was counted", e.scrape().under("dead_letters_total"), series{})
+		expectEqual(t, "what was counted: not the history, but what came meanwhile", e.scrape().under("dead_letters_total"), series{"dlq rejected a": 1})
 
 		_, err := v.Channel().QueuePurge("dlq", false)
 		lab.Check(t, err)
@@ -220,7 +227,7 @@ func TestTapChangesNothingForTheQueue(t *testing.T) {
 			counts["tiny.dlq rejected tiny"] += got["stream_missed_entries_total tiny.dlq"]
 			return difference("counts", counts, counted)
 		})
-		e.expect(series{"counting_info hashed.dlq none": 1})
+		e.expect(series{"counting_info hashed.dlq depth": 1})
 		for _, source := range sources {
 			expectContents(t, v, source+".dlq", ids[source])
 		}
@@ -229,8 +236,8 @@ func TestTapChangesNothingForTheQueue(t *testing.T) {
 		lab.Check(t, v.Channel().QueueUnbind("keyed.dlq", "keyed", "dlx", nil))
 		v.API(http.MethodDelete, "queues", "kept.dlq", nil, nil)
 		e.awaitPolls(2)
-		expectBindings(t, v, topology.TapName("keyed.dlq"))
-		expectBindings(t, v, topology.TapName("kept.dlq"))
+		expectBindings(t, v, guardOf(v, "keyed.dlq"))
+		expectBindings(t, v, guardOf(v, "kept.dlq"))
 		expectContents(t, v, "unrouted.dlq", v.Fail("keyed", 3))
 		v.Fail("kept", 2)
 		e.expect(series{"pending_dead_letters kept": 2, "route_problem kept no_binding warning": 1})
@@ -247,7 +254,7 @@ func TestTapFollowsBindingsWithinOnePoll(t *testing.T) {
 		v.Bind("dlx", "100% ~#", long)
 		e := watch(t, v, tapped+"topology_interval: 1h")
 		e.expect(series{"counting_info " + long + " tap": 1})
-		tap := topology.TapName(long)
+		tap := guardOf(v, long)
 		expectEqual(t, "bindings", bindingsOf(v, tap), []string{"dlx 100% ~#", "dlx a/b.*"})
 
 		lab.Check(t, v.Channel().QueueUnbind(long, "100% ~#", "dlx", nil))
@@ -256,12 +263,17 @@ func TestTapFollowsBindingsWithinOnePoll(t *testing.T) {
 		e.awaitPolls(2)
 		expectBindings(t, v, tap, "dlx #")
 
-		v.API(http.MethodDelete, "queues", tap, nil, nil)
-		expectBindings(t, v, tap, "dlx #")
-		e.awaitPolls(2)
-		e.expect(series{"counting_info " + long + " tap": 1})
-		v.Fail("work", 2)
-		e.expect(series{"dead_letters_total " + long + " rejected work": 2})
+		// Whichever part is deleted, it comes back.
+		parts := partsOf(v, long)
+		for i, part := range [][2]string{{"queues", parts.Journal}, {"queues", parts.Inbox}, {"exchanges", parts.Guard}, {"exchanges", parts.Out}, {"exchanges", parts.Relay}} {
+			v.API(http.MethodDelete, part[0], part[1], nil, nil)
+			lab.Until(t, func() error { return v.Broker.API(http.MethodGet, v.Path(part[0], part[1]), nil, nil) })
+			e.awaitPolls(2)
+			expectBindings(t, v, tap, "dlx #")
+			e.expect(series{"counting_info " + long + " tap": 1})
+			v.Fail("work", 2)
+			e.expect(series{"dead_letters_total " + long + " rejected work": float64(2 + 2*i)})
+		}
 	})
 }
 
@@ -313,7 +325,7 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 
 		e := watch(t, v, tapped, asUser(v)...)
 		e.expectOnly("tap_status", series{"theirs.dlq ok": 1, "ours.dlq ok": 1, "denied.dlq forbidden": 1, "direct.dlq default_exchange": 1, "mixed.dlq default_exchange": 1})
-		e.expectOnly("counting_info", series{"theirs.dlq tap": 1, "ours.dlq tap": 1, "denied.dlq none": 1, "direct.dlq none": 1, "mixed.dlq partial_tap": 1})
+		e.expectOnly("counting_info", series{"theirs.dlq tap": 1, "ours.dlq tap": 1, "denied.dlq depth": 1, "direct.dlq depth": 1, "mixed.dlq partial_tap": 1})
 		e.expectLog("configure, write and read on", 1)
 		for _, name := range []string{"theirs", "ours", "mixed", "mixed-too"} {
 			v.Fail(name, 1)
@@ -328,7 +340,7 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		}
 		expectEqual(t, "exit code", e.commandJSON(&list, "tap", "list"), 0)
 		expectEqual(t, "taps", fmt.Sprint(list.Taps), "[{dlx-exporter.tap.mixed.dlq mixed.dlq} {dlx-exporter.tap.ours.dlq ours.dlq} {dlx-exporter.tap.theirs.dlq theirs.dlq}]")
-		others := slices.DeleteFunc(queuesOf(v), func(name string) bool { return strings.Contains(name, ".tap.") && strings.HasSuffix(name, ".dlq") })
+		others := slices.DeleteFunc(queuesOf(v), func(name string) bool { return strings.Contains(name, ".tap.") && strings.Contains(name, ".dlq") })
 		output, _ := e.command("tap", "remove", "ours.dlq")
 		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.ours.dlq .*\n$`)
 		_, code := e.command("tap", "remove", "dlx-exporter.tap.impostor")
@@ -349,7 +361,7 @@ func TestTapOnADelayQueue(t *testing.T) {
 		v.Send("work", 1)
 		v.Reject("work", 5)
 		e.expect(series{"dead_letters_total wait rejected work": 5, "retries_exhausted_total wait work": 3, "arrival_deaths_sum wait": 15})
-		expectEqual(t, "taps of delay queues that no rule names", bindingsOf(v, topology.TapName("other.wait")), nil)
+		expectEqual(t, "taps of delay queues that no rule names", bindingsOf(v, guardOf(v, "other.wait")), nil)
 	})
 }
 

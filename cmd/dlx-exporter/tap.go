@@ -16,7 +16,7 @@ type tapList struct {
 }
 
 func (c *cli) addTap() {
-	parent := c.app.Command("tap", "Manage the exporter's tap streams.")
+	parent := c.app.Command("tap", "Manage the exporter's taps.")
 	c.oneShot(parent.Command("list", "List the taps."), func(ctx context.Context, cfg *config.Config) error {
 		client := rabbit.NewClient(cfg.RabbitMQ)
 		defer client.Close()
@@ -37,8 +37,8 @@ func (c *cli) addTap() {
 			return err
 		}
 		for i, tap := range taps {
-			if err := client.RemoveTap(ctx, tap.VHost, tap.Name); err != nil {
-				return fmt.Errorf("removed %d of %d taps, then failed at %q, which takes configure permission on it: %w", i, len(taps), tap.Name, err)
+			if err := client.RemoveTap(ctx, tap); err != nil {
+				return fmt.Errorf("removed %d of %d taps, then failed at %q, which takes configure permission on its parts: %w", i, len(taps), tap.Name, err)
 			}
 		}
 		return c.writeTaps("REMOVED", taps)

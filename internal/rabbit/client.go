@@ -22,7 +22,7 @@ type Client struct {
 	config config.RabbitMQ
 	http   *http.Transport
 	idle   idleConnections
-	taps   sync.Map // of mirrored, by vhost and queue
+	taps   sync.Map // of *vhostTaps, by vhost
 
 	mu                  sync.Mutex
 	broker              Broker
@@ -62,6 +62,7 @@ func NewClient(cfg config.RabbitMQ) *Client {
 func (c *Client) Close() {
 	c.http.CloseIdleConnections()
 	c.idle.closeAll()
+	c.closeTaps()
 }
 
 // Broker returns what Connect last learned.

@@ -1,7 +1,9 @@
 package rabbit
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -41,6 +43,24 @@ func (s *meteredSocket) Read(p []byte) (int, error) {
 }
 
 func (c *Client) dial(ctx context.Context, vhost string) (*connection, error) {
+	return c.dialThrough(ctx, vhost, func(plain net.Conn) net.Conn { return plain })
+}
+
+// dialBodiless opens a connection whose deliveries have a digest in place of the body.
+func (c *Client) dialBodiless(ctx context.Context, vhost string) (*connection, error) {
+	var filter *bodiless
+	conn, err := c.dialThrough(ctx, vhost, func(plain net.Conn) net.Conn {
+		filter = newBodiless(plain)
+		return filter
+	})
+	if err == nil {
+		filter.frameSize.Store(int64(conn.amqp.Config.FrameSize))
+	}
+	return conn, err
+}
+
+// dialThrough does TLS itself, so that filter gets to see the plain traffic.
+func (c *Client) dialThrough(ctx context.Context, vhost string, filter func(plain net.Conn) net.Conn) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	address, err := c.amqpURL(ctx)
@@ -51,21 +71,30 @@ func (c *Client) dial(ctx context.Context, vhost string) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
+	uri, err := amqp.ParseURI(address)
+	if err != nil {
+		return nil, errors.New("amqp_url cannot be parsed; give one such as amqp://host:5672")
+	}
 	conn := &connection{vhost: vhost}
 	release := func() bool { return false }
-	conn.amqp, err = amqp.DialConfig(address, amqp.Config{
-		Vhost:           vhost,
-		SASL:            []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
-		TLSClientConfig: c.config.TLS.Config(),
-		Properties:      amqp.Table{"product": consumerTag, "connection_name": consumerTag},
-		Dial: func(network, address string) (net.Conn, error) {
-			socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn.amqp, err = amqp.DialConfig(strings.Replace(address, "amqps:", "amqp:", 1), amqp.Config{
+		Vhost:      vhost,
+		SASL:       []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
+		Properties: amqp.Table{"product": consumerTag, "connection_name": consumerTag},
+		Dial: func(network, _ string) (net.Conn, error) {
+			socket, err := new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)))
 			if err != nil {
 				return nil, err
 			}
 			conn.socket = &meteredSocket{Conn: socket}
 			release = context.AfterFunc(ctx, conn.cut)
-			return conn.socket, nil
+			if uri.Scheme == "amqp" {
+				return filter(conn.socket), nil
+			}
+			settings := cmp.Or(c.config.TLS.Config(), &tls.Config{})
+			settings.ServerName = cmp.Or(settings.ServerName, uri.Host)
+			secured := tls.Client(conn.socket, settings)
+			return filter(secured), secured.Handshake()
 		},
 	})
 	release()

@@ -8,7 +8,7 @@ import (
 
 func TestLagIsUnknownUntilTheStreamShowsItsEnd(t *testing.T) {
 	known, unknown := optional.Of[int64], optional.Value[int64]{}
-	var p progress
+	p := progress{idleLookEvery: looksOfAStream}
 	for _, step := range []struct {
 		name            string
 		next            int64
@@ -19,7 +19,10 @@ func TestLagIsUnknownUntilTheStreamShowsItsEnd(t *testing.T) {
 		{"the broker is slow to answer", 8, unknown, unknown},
 		{"past the start of the last chunk", 14, known(11), known(0)},
 	} {
-		err := p.check(step.next, func(string) (optional.Value[int64], error) { return step.lastChunk, nil })
+		due, err := p.due(step.next, false)
+		if due {
+			p.saw(step.lastChunk)
+		}
 		if err != nil || p.lag != step.want {
 			t.Errorf("%s: the lag is %+v (%v), want %+v", step.name, p.lag, err, step.want)
 		}

@@ -1,6 +1,7 @@
 package rabbit
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -9,17 +10,21 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
-// stream holds the ways to look into one stream over one connection.
+// stream holds the ways to look into one stream over one connection, until ctx ends.
 type stream struct {
+	ctx     context.Context
 	conn    *connection
 	name    string
 	timeout time.Duration
+	// overdue is called when the broker takes longer than the timeout to answer.
+	overdue func()
 }
 
 type streamConsumer struct {
 	channel           *amqp.Channel
 	deliveries        <-chan amqp.Delivery
 	prefetch, unacked int
+	lastTag           uint64
 }
 
 var (
@@ -34,8 +39,8 @@ const (
 	peekSilence = time.Second
 )
 
-// bounded cuts the connection unless done is called within the timeout.
-func (s stream) bounded() (done func() bool) { return time.AfterFunc(s.timeout, s.conn.cut).Stop }
+// bounded calls overdue unless done is called within the timeout.
+func (s stream) bounded() (done func() bool) { return time.AfterFunc(s.timeout, s.overdue).Stop }
 
 // consume starts at an offset, or at "first", "last" or "next". Other queue types refuse the offset argument.
 func (s stream) consume(from any, prefetch int) (*streamConsumer, error) {
@@ -44,28 +49,52 @@ func (s stream) consume(from any, prefetch int) (*streamConsumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := channel.Qos(prefetch, 0, false); err != nil {
+	consumer := &streamConsumer{channel: channel, prefetch: prefetch}
+	if err = channel.Qos(prefetch, 0, false); err == nil {
+		consumer.deliveries, err = channel.Consume(s.name, consumerTag, false, false, false, false, amqp.Table{"x-stream-offset": from})
+	}
+	if err != nil {
+		channel.Close()
 		return nil, err
 	}
-	deliveries, err := channel.Consume(s.name, consumerTag, false, false, false, false, amqp.Table{"x-stream-offset": from})
-	return &streamConsumer{channel: channel, deliveries: deliveries, prefetch: prefetch}, err
+	return consumer, nil
 }
 
 // ack asks for more. On a stream it removes nothing, and it is sent only for what has a stream offset.
-func (c *streamConsumer) ack(delivery amqp.Delivery) error {
+func (c *streamConsumer) ack(delivery *amqp.Delivery) error {
+	c.lastTag = delivery.DeliveryTag
 	if c.unacked++; c.unacked < c.prefetch/4 {
 		return nil
 	}
+	return c.flush()
+}
+
+// flush sends what ack has held back. The broker ends a consumer that leaves an entry unacknowledged for long.
+func (c *streamConsumer) flush() error {
+	if c.unacked == 0 {
+		return nil
+	}
 	c.unacked = 0
-	return delivery.Ack(true)
+	return c.channel.Ack(c.lastTag, true)
 }
 
-func (s stream) close(c *streamConsumer) {
+func (s stream) close(channel *amqp.Channel) {
 	defer s.bounded()()
-	c.channel.Close()
+	channel.Close()
 }
 
-func offsetOf(delivery amqp.Delivery) (int64, error) {
+// waitingIn asks how many messages a tap's inbox has ready.
+func (s stream) waitingIn(inbox string) (int64, error) {
+	defer s.bounded()()
+	channel, err := s.conn.amqp.Channel()
+	if err != nil {
+		return 0, err
+	}
+	defer channel.Close()
+	return waitingIn(channel, inbox)
+}
+
+func offsetOf(delivery *amqp.Delivery) (int64, error) {
 	offset, ok := delivery.Headers["x-stream-offset"].(int64)
 	if !ok {
 		return 0, errNotAStream
@@ -73,63 +102,84 @@ func offsetOf(delivery amqp.Delivery) (int64, error) {
 	return offset, nil
 }
 
-// peek returns the offset of the first entry, or of the start of the last chunk. An empty stream has neither.
-func (s stream) peek(at string) (offset optional.Value[int64], err error) {
-	consumer, err := s.consume(at, 1)
+// entryAt returns the first entry from a place on, or nil if none comes.
+func (s stream) entryAt(from any) (*amqp.Delivery, error) {
+	consumer, err := s.consume(from, 1)
 	if err != nil {
-		return offset, err
+		return nil, err
 	}
-	defer s.close(consumer)
+	defer s.close(consumer.channel)
 	select {
+	case <-s.ctx.Done():
+		return nil, context.Cause(s.ctx)
 	case delivery, open := <-consumer.deliveries:
 		if !open {
-			return offset, errConsumerEnded
+			return nil, errConsumerEnded
 		}
-		n, err := offsetOf(delivery)
-		return optional.Of(n), err
+		return &delivery, nil
 	case <-time.After(peekSilence):
-		return offset, nil
+		return nil, nil
 	}
 }
 
-// end finds the offset at which arrivals begin, which AMQP 0-9-1 has no way to ask for. It is that of the
-// next arrival or, when none comes, the one behind the last chunk. An empty stream, or one whose last
-// chunk is to be skipped, has to wait for an arrival: waiting is called meanwhile. permitted is called once
-// the stream has proved readable, before the moment from which arrivals count.
-func (s stream) end(skipLastChunk bool, permitted, waiting func()) (int64, error) {
-	from := "last"
-	if skipLastChunk {
-		from = "next"
+// peek returns the offset of the first entry, or of the start of the last chunk. An empty stream has neither.
+func (s stream) peek(at string) (offset optional.Value[int64], err error) {
+	delivery, err := s.entryAt(at)
+	if delivery == nil {
+		return offset, err
 	}
-	old, err := s.consume(from, StreamPrefetch)
+	n, err := offsetOf(delivery)
+	return optional.Of(n), err
+}
+
+// endSearch has what end calls on its way.
+type endSearch struct {
+	// permitted is called once the stream has proved readable, before the moment from which arrivals
+	// count, and attached after that moment.
+	permitted, attached func() error
+	// empty is called again and again while the stream is.
+	empty func() error
+}
+
+// end finds the offset at which arrivals begin, which AMQP 0-9-1 has no way to ask for. It is that of the
+// next arrival or, when none comes, the one behind the last chunk. An empty stream has to wait for an arrival.
+func (s stream) end(search endSearch) (int64, error) {
+	old, err := s.consume("last", firstPrefetch)
 	if err != nil {
 		return 0, err
 	}
-	defer s.close(old)
-	permitted()
+	defer s.close(old.channel)
+	if err := search.permitted(); err != nil {
+		return 0, err
+	}
 	arrivals, err := s.consume("next", 1)
 	if err != nil {
 		return 0, err
 	}
-	defer s.close(arrivals)
+	defer s.close(arrivals.channel)
+	if err := search.attached(); err != nil {
+		return 0, err
+	}
 
 	end, silences := int64(0), 0
 	timer := time.NewTimer(endSilence)
 	defer timer.Stop()
 	for {
 		select {
+		case <-s.ctx.Done():
+			return 0, context.Cause(s.ctx)
 		case delivery, open := <-arrivals.deliveries:
 			if !open {
 				return 0, errConsumerEnded
 			}
-			return offsetOf(delivery)
+			return offsetOf(&delivery)
 		case delivery, open := <-old.deliveries:
 			if !open {
 				return 0, errConsumerEnded
 			}
-			offset, err := offsetOf(delivery)
+			offset, err := offsetOf(&delivery)
 			if err == nil {
-				err = old.ack(delivery)
+				err = old.ack(&delivery)
 			}
 			if err != nil {
 				return 0, err
@@ -141,7 +191,7 @@ func (s stream) end(skipLastChunk bool, permitted, waiting func()) (int64, error
 			case silences == 1:
 				// An answer on each channel shows that the silence is not a stalled link.
 				done := s.bounded()
-				err := errors.Join(old.channel.Qos(StreamPrefetch, 0, false), arrivals.channel.Qos(1, 0, false))
+				err := errors.Join(old.channel.Qos(firstPrefetch, 0, false), arrivals.channel.Qos(1, 0, false))
 				if done(); err != nil {
 					return 0, err
 				}
@@ -149,7 +199,9 @@ func (s stream) end(skipLastChunk bool, permitted, waiting func()) (int64, error
 			case end > 0:
 				return end, nil
 			default:
-				waiting()
+				if err := search.empty(); err != nil {
+					return 0, err
+				}
 				timer.Reset(lagInterval)
 			}
 		}

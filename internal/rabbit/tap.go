@@ -3,128 +3,108 @@ package rabbit
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
+	"net/url"
+	"slices"
 
-	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
-
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// tapSegments is how many files a full tap has. Retention drops whole ones, and the default is 500 MB.
-const tapSegments = 8
-
-// Bindings lists a queue's bindings, without the implicit one. A deleted queue has none.
-func (c *Client) Bindings(ctx context.Context, vhost, queue string) ([]topology.Binding, error) {
-	var all, explicit []topology.Binding
-	if err := c.get(ctx, queuePath(vhost, queue)+"/bindings", &all); err != nil && !errors.Is(err, ErrNotFound) {
-		return nil, err
-	}
-	for _, b := range all {
-		if b.Source != "" {
-			explicit = append(explicit, b)
-		}
-	}
-	return explicit, nil
-}
-
 // Tap is a tap on the broker. Queue is "" where its queue has been deleted.
 type Tap struct {
-	VHost   string                `json:"vhost"`
-	Name    string                `json:"name"`
-	Queue   string                `json:"queue,omitempty"`
+	VHost string `json:"vhost"`
+	Name  string `json:"name"`
+	Queue string `json:"queue,omitempty"`
+	// Entries are those of the journal, and Waiting the messages in the inbox.
 	Entries optional.Value[int64] `json:"entries,omitzero"`
+	Waiting optional.Value[int64] `json:"waiting,omitzero"`
+	// Parts are those that exist, in the order in which a message passes them.
+	Parts []TapPart `json:"parts"`
 }
 
-// Taps lists the taps in a vhost.
+// TapPart is one of the queues and exchanges of a tap.
+type TapPart struct {
+	Part string `json:"part"`
+	Name string `json:"name"`
+	// Type is that of a queue, or "exchange".
+	Type string `json:"type"`
+}
+
+const exchangePart = "exchange"
+
+// Taps lists the taps in a vhost of which any part is there.
 func (c *Client) Taps(ctx context.Context, vhost string) (taps []Tap, err error) {
 	queues, err := c.queues(ctx, vhost)
-	owners := map[string]string{}
-	for _, q := range queues {
-		owners[topology.TapName(q.Name)] = q.Name
+	var exchanges []topology.ExchangeSpec
+	if err == nil {
+		err = c.get(ctx, "exchanges/"+url.PathEscape(vhost)+"?disable_stats=true", &exchanges)
 	}
+	if err != nil {
+		return nil, err
+	}
+	var queueNames []string
+	present := map[[2]string]bool{}
 	for _, q := range queues {
-		if !topology.IsTap(q) {
-			continue
-		}
-		depth, err := c.TapDepth(ctx, vhost, q.Name)
-		if errors.Is(err, ErrNotFound) {
-			continue
-		} else if err != nil {
+		queueNames = append(queueNames, q.Name)
+		present[[2]string{q.Name, string(topology.Stream)}], present[[2]string{q.Name, string(topology.Quorum)}] = topology.IsJournal(q), topology.IsInbox(q)
+	}
+	for _, x := range exchanges {
+		present[[2]string{x.Name, exchangePart}] = true
+	}
+	names := topology.TapsAmong(queues, exchanges)
+	owners := topology.OwnersOf(names, vhost, queueNames)
+	for _, name := range names {
+		tap := Tap{VHost: vhost, Name: name, Queue: owners[name]}
+		tap.Parts = slices.DeleteFunc(partsOf(name), func(p TapPart) bool { return !present[[2]string{p.Name, p.Type}] })
+		if err := c.measure(ctx, &tap); err != nil {
 			return nil, err
 		}
-		taps = append(taps, Tap{vhost, q.Name, owners[q.Name], depth.Messages})
+		taps = append(taps, tap)
 	}
-	return taps, err
+	return taps, nil
 }
 
-// TapDepth asks for a tap's figures.
-func (c *Client) TapDepth(ctx context.Context, vhost, tap string) (Depth, error) {
-	return c.Depth(ctx, &topology.Queue{VHost: vhost, Name: tap, Type: topology.Stream})
-}
-
-// TapExists reports whether a queue has a tap. Another type of queue under that name is an error.
-func (c *Client) TapExists(ctx context.Context, vhost, tap string) (bool, error) {
-	var spec topology.QueueSpec
-	switch err := c.get(ctx, queuePath(vhost, tap)+"?disable_stats=true", &spec); {
-	case errors.Is(err, ErrNotFound):
-		return false, nil
-	case err != nil:
-		return false, err
-	case !topology.IsTap(spec):
-		return false, status.NameTaken.Because("%q exists and is not a stream.", tap)
-	}
-	return true, nil
-}
-
-// DeclareTap declares a bounded stream.
-func (c *Client) DeclareTap(ctx context.Context, vhost, tap string, limits config.Tap) error {
-	return changed(c.hole(ctx).DeclareQueue(vhost, tap, rabbithole.QueueSettings{
-		Type:    string(topology.Stream),
-		Durable: true,
-		Arguments: map[string]any{
-			"x-max-length-bytes":              int64(limits.MaxBytes),
-			"x-stream-max-segment-size-bytes": max(1, int64(limits.MaxBytes)/tapSegments),
-			"x-max-age":                       fmt.Sprintf("%ds", max(1, int64(limits.MaxAge.Seconds()))),
-		},
-	}))
-}
-
-// BindTap gives a tap a copy of one of its queue's bindings.
-func (c *Client) BindTap(ctx context.Context, vhost, tap string, b topology.Binding) error {
-	return changed(c.hole(ctx).DeclareBinding(vhost, tapBinding(tap, b)))
-}
-
-// UnbindTap removes one of a tap's own bindings.
-func (c *Client) UnbindTap(ctx context.Context, vhost, tap string, b topology.Binding) error {
-	err := changed(c.hole(ctx).DeleteBinding(vhost, tapBinding(tap, b)))
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-// RemoveTap deletes a tap, and refuses anything else.
-func (c *Client) RemoveTap(ctx context.Context, vhost, tap string) error {
-	if exists, err := c.TapExists(ctx, vhost, tap); !exists {
-		return err
-	}
-	return changed(c.hole(ctx).DeleteQueue(vhost, tap))
-}
-
-func tapBinding(tap string, b topology.Binding) rabbithole.BindingInfo {
-	return rabbithole.BindingInfo{
-		Source: b.Source, Destination: tap, DestinationType: "queue",
-		RoutingKey: b.RoutingKey, Arguments: b.Arguments, PropertiesKey: b.PropertiesKey,
+func partsOf(tap string) []TapPart {
+	parts := topology.PartsOf(tap)
+	return []TapPart{
+		{"guard", parts.Guard, exchangePart}, {"out", parts.Out, exchangePart}, {"inbox", parts.Inbox, string(topology.Quorum)},
+		{"relay", parts.Relay, exchangePart}, {"journal", parts.Journal, string(topology.Stream)},
 	}
 }
 
-func changed(response *http.Response, err error) error {
-	if err != nil {
-		return holeError(err)
+func (c *Client) measure(ctx context.Context, tap *Tap) error {
+	for _, part := range tap.Parts {
+		if part.Type == exchangePart {
+			continue
+		}
+		depth, err := c.Depth(ctx, &topology.Queue{VHost: tap.VHost, Name: part.Name, Type: topology.QueueType(part.Type)})
+		switch {
+		case err != nil && !errors.Is(err, ErrNotFound):
+			return err
+		case part.Name == tap.Name:
+			tap.Entries = depth.Messages
+		default:
+			tap.Waiting = depth.Messages
+		}
 	}
-	return response.Body.Close()
+	return nil
+}
+
+// RemoveTap deletes the parts that Taps found, from the user's exchanges inward. It refuses a queue of another type.
+func (c *Client) RemoveTap(ctx context.Context, tap Tap) error {
+	isPart := func(q topology.QueueSpec) bool { return topology.IsInbox(q) || topology.IsJournal(q) }
+	for _, part := range tap.Parts {
+		var err error
+		if part.Type == exchangePart {
+			err = c.deleteExchange(ctx, tap.VHost, part.Name)
+		} else if exists, failure := c.hasPart(ctx, tap.VHost, part.Name, isPart); exists {
+			err = deleted(c.hole(ctx).DeleteQueue(tap.VHost, part.Name))
+		} else {
+			err = failure
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

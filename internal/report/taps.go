@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 )
@@ -13,13 +14,17 @@ func Taps(w io.Writer, heading string, taps []rabbit.Tap) error {
 		p.heading("No taps found.")
 		return p.writeTo(w)
 	}
-	p.row(heading, "VHOST", "OF QUEUE", "ENTRIES")
+	p.row(heading, "VHOST", "OF QUEUE", "ENTRIES", "WAITING", "PARTS")
 	for _, tap := range taps {
 		queue := tap.Queue
 		if queue == "" {
 			queue = "(deleted)"
 		}
-		p.row(tap.Name, tap.VHost, queue, count(tap.Entries))
+		var parts []string
+		for _, part := range tap.Parts {
+			parts = append(parts, part.Part)
+		}
+		p.row(tap.Name, tap.VHost, queue, count(tap.Entries), count(tap.Waiting), strings.Join(parts, ", "))
 	}
 	return p.writeTo(w)
 }

@@ -74,8 +74,8 @@ func TestRoles(t *testing.T) {
 		{"Moleculer", "queue FAILED_MESSAGES +consumer", "FAILED_MESSAGES=dead_letter"},
 		{"the parts of a tap are no route", `
 			exchange x fanout; exchange dlx-exporter.tap.guard direct alternate-exchange=dlx-exporter.tap.out; exchange dlx-exporter.tap.out fanout
-			queue a dlx=x; queue b; queue dlx-exporter.tap.inbox queue-type=quorum dlx=dlx-exporter.tap.void +consumer
-			bind x - dlx-exporter.tap.guard; bind dlx-exporter.tap.guard never b; bind dlx-exporter.tap.out - dlx-exporter.tap.inbox`, "loss:no_binding@a"},
+			queue a dlx=x; queue b; queue dlx-exporter.tap.b~inbox queue-type=quorum dlx=dlx-exporter.tap.void +consumer
+			bind x - dlx-exporter.tap.guard; bind dlx-exporter.tap.guard never b; bind dlx-exporter.tap.out - dlx-exporter.tap.b~inbox`, "loss:no_binding@a"},
 		{"taps are no queues, and no route", "exchange x fanout; queue a dlx=x; queue dlx-exporter.tap.b queue-type=stream; bind x - dlx-exporter.tap.b", "loss:no_binding@a"},
 	})
 }

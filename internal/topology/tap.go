@@ -1,40 +1,14 @@
 package topology
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
-
-// TapPrefix starts the name of every tap.
-const TapPrefix = "dlx-exporter.tap."
-
-// maxNameBytes is AMQP's limit on a queue's name.
-const maxNameBytes = 255
-
-// TapName returns the name of a queue's tap. A name that would be too long is cut, and ends in a hash
-// of the whole. Taps outlive the exporter, so this must never change.
-func TapName(queue string) string {
-	name := TapPrefix + queue
-	if len(name) <= maxNameBytes {
-		return name
-	}
-	sum := sha256.Sum256([]byte(queue))
-	suffix := "~" + hex.EncodeToString(sum[:8])
-	return strings.ToValidUTF8(name[:maxNameBytes-len(suffix)], "") + suffix
-}
-
-// IsTap reports whether a queue is one of the exporter's taps.
-func IsTap(s QueueSpec) bool {
-	return s.queueType() == Stream && strings.HasPrefix(s.Name, TapPrefix)
-}
-
-// TapName returns the name of the queue's tap.
-func (q *Queue) TapName() string { return TapName(q.Name) }
 
 // TapPermissions is the command that grants all that the queue's tap needs.
 func (q *Queue) TapPermissions() string {
@@ -59,15 +33,29 @@ type TapPlan struct {
 	Bindings []Binding
 	// Gap says why the tap would miss arrivals. It is zero for a tap that sees them all.
 	Gap status.Status
+	// Tolerated are those that the tap may keep if it has them.
+	Tolerated []Binding
 }
 
 // PlanTap chooses among a queue's current bindings those that can be mirrored without changing what the queue receives.
 func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
+	plan := v.PlanBoundStream(q, bindings)
+	if len(plan.Bindings) == 0 {
+		return plan
+	}
+	if refusal := cmp.Or(v.whyNoParts(q), v.whyNoInbox(q)); refusal != (status.Status{}) {
+		return TapPlan{Gap: refusal}
+	}
+	return plan
+}
+
+// PlanBoundStream is PlanTap for a stream that somebody else has bound like the queue, which needs no inbox.
+func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 	if !v.Version.canFollowStreams() {
 		return TapPlan{Gap: status.OldBroker.Status()}
 	}
-	if v.queues[TapName(q.Name)] != nil {
-		return TapPlan{Gap: status.NameTaken.Because("%q exists and is not a stream.", TapName(q.Name))}
+	if v.queues[q.TapName()] != nil {
+		return TapPlan{Gap: status.NameTaken.Because("%q exists and is not a stream.", q.TapName())}
 	}
 	var plan TapPlan
 	for _, b := range bindings {
@@ -75,11 +63,14 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 		case b.Source == "":
 		case x == nil:
 			plan.Gap = status.Pending.Because("The exchange %q is new. It is looked at with the next topology refresh.", b.Source)
+			plan.Tolerated = append(plan.Tolerated, b)
 		case !standardType(x.declaredType):
 			plan.Gap = status.ExchangeType.Because(
 				"It is bound to %q, of type %q, where a second binding could take messages away.", x.name, x.declaredType)
+		case !b.shownAsItIs(x):
+			plan.Gap = status.OddBinding.Because("Its binding to %q has a value that the management API cannot show as it is, so it cannot be copied.", x.name)
 		default:
-			plan.Bindings = append(plan.Bindings, b)
+			plan.Bindings, plan.Tolerated = append(plan.Bindings, b), append(plan.Tolerated, b)
 		}
 	}
 	for _, f := range q.inflows {
@@ -91,6 +82,42 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 		plan.Gap = status.DefaultExchange.Status()
 	}
 	return plan
+}
+
+func (v *VHost) whyNoParts(q *Queue) status.Status {
+	switch parts := PartsOf(q.TapName()); {
+	case v.queues[parts.Inbox] != nil:
+		return status.NameTaken.Because("%q exists and is not a quorum queue.", parts.Inbox)
+	case !streamFits(v.Name, parts.Journal):
+		return status.Status{Code: status.VHostLimit, Detail: "The vhost's name leaves no room for that of a stream. Use a vhost with a name of at most 200 characters."}
+	}
+	return status.Status{}
+}
+
+// shownAsItIs reports whether a copy of the binding would select the same messages.
+func (b Binding) shownAsItIs(x *exchange) bool {
+	garbled := func(text string) bool {
+		return strings.HasPrefix(text, "Not UTF-8") || strings.Contains(text, "\uFFFD")
+	}
+	if x.declaredType != "headers" {
+		return x.declaredType == "fanout" || !garbled(b.RoutingKey)
+	}
+	for name, value := range b.Arguments {
+		switch value := value.(type) {
+		case bool, json.Number:
+		case string:
+			// A void value, which asks only that the header be there, is shown as this word.
+			if value == "undefined" || garbled(value) {
+				return false
+			}
+		default:
+			return false
+		}
+		if garbled(name) {
+			return false
+		}
+	}
+	return true
 }
 
 // Without returns the bindings that have no counterpart among the others, whatever their destinations.
@@ -106,22 +133,4 @@ func Without(bindings, others []Binding) (rest []Binding) {
 func (b Binding) selectsSame(other Binding) bool {
 	return b.Source == other.Source && b.RoutingKey == other.RoutingKey &&
 		(len(b.Arguments)+len(other.Arguments) == 0 || reflect.DeepEqual(b.Arguments, other.Arguments))
-}
-
-// HasTap reports whether a queue had a tap when the vhost was loaded.
-func (v *VHost) HasTap(q *Queue) bool { return slices.Contains(v.Taps, TapName(q.Name)) }
-
-// TapOwners maps the name of each tap to that of its queue, or to "" where that is gone.
-func (v *VHost) TapOwners() map[string]string {
-	owners := map[string]string{}
-	for _, name := range v.Taps {
-		owners[name] = ""
-	}
-	for i := 0; len(owners) > 0 && i < len(v.Queues); i++ {
-		name := v.Queues[i].Name
-		if _, tapped := owners[TapName(name)]; tapped {
-			owners[TapName(name)] = name
-		}
-	}
-	return owners
 }

@@ -14,13 +14,14 @@ type VHost struct {
 	Version Version
 	// Queues is sorted by name and leaves out the exporter's own.
 	Queues []*Queue
-	// Taps are the names of the exporter's streams.
+	// Taps are the names of the exporter's taps.
 	Taps []string
 	// DelayedExchanges are those of the delayed-message plugin.
 	DelayedExchanges []ExchangeSpec
 
 	queues    map[string]*Queue
 	exchanges map[string]*exchange
+	policies  matcher
 	flows     []*flow
 	retrying  []*Queue // work queues that dead-letter into a delay queue
 	problems  []Problem
@@ -76,9 +77,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	policies := newMatcher(spec.Policies, spec.Version)
 	for _, s := range spec.Queues {
 		switch {
-		case IsTap(s):
-			v.Taps = append(v.Taps, s.Name)
-		case isOwnQueue(s):
+		case IsJournal(s) || IsInbox(s):
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			q := newQueue(spec.VHost, s, policy, doubt)
@@ -91,7 +90,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	for i, q := range v.Queues {
 		q.place = i
 	}
-	slices.Sort(v.Taps)
+	v.Taps, v.policies = TapsAmong(spec.Queues, spec.Exchanges), policies
 
 	v.addExchanges(spec, policies)
 	v.addBindings(spec.Bindings, spec.HasConsumers != nil)
@@ -103,11 +102,6 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v.markRepeats()
 	v.audit(policies, routes)
 	return v
-}
-
-// isOwnQueue reports whether the exporter declared a queue, which is then no part of the user's topology.
-func isOwnQueue(s QueueSpec) bool {
-	return s.queueType() == Quorum && strings.HasPrefix(s.Name, TapPrefix)
 }
 
 func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {

@@ -88,6 +88,9 @@ func (m *Machine) infer(counted optional.Value[int64]) {
 	if q.Type != topology.Stream {
 		wanted = int(ready.V) // unacknowledged ones may be settled in any order
 	}
+	if q.Type != topology.Stream && m.mode == OneLook {
+		wanted = max(0, wanted-int(f.lag.V)) // the newest wait in the tap's inbox, which a single look leaves alone
+	}
 	defer m.trimWindow(wanted)
 	now := basis{min(wanted, f.window.Len(), f.trusted()), f.entries, m.about.Rule.MaxDeaths}
 	previous := f.sample

@@ -1,0 +1,97 @@
+package rabbit
+
+import (
+	"errors"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+// replicaCatchUp is how long a stream may look shorter before it counts as declared anew.
+const replicaCatchUp = 10 * time.Second
+
+// landmark is an entry that has been read. The zero landmark is none.
+type landmark struct {
+	offset int64
+	entry  *amqp.Delivery
+}
+
+// position settles where to read from, and where the arrivals begin. It starts the relay once all that
+// this writes is sure to count as an arrival.
+func (s *session) position() error {
+	fresh := !s.next.Known && !s.wasEmpty
+	end, err := s.stream.end(endSearch{
+		permitted: func() error { return s.begin(fresh) },
+		attached:  s.startRelay,
+		empty: func() error {
+			s.wasEmpty, s.progress.lag = true, optional.Of[int64](0)
+			return s.tick(false)
+		},
+	})
+	switch {
+	case err != nil:
+		return err
+	case s.next.Known:
+		return s.resume(end)
+	case !fresh:
+		end = 0
+	}
+	s.startAt(end)
+	return nil
+}
+
+func (s *session) startAt(end int64) {
+	history := s.order.History
+	s.place = place{historyFrom: end - history, arrivalsFrom: end}
+	if s.tap.relayed {
+		history = max(history, repeatMemory)
+	}
+	s.next = optional.Of(max(0, end-history))
+}
+
+// resume goes on where the last session stopped, unless the stream is another one by now.
+func (s *session) resume(end int64) error {
+	replaced, err := s.replaced(end)
+	switch {
+	case err != nil:
+		return err
+	case replaced:
+		end = 0 // all that it holds came after the last entry of the old one
+	case end >= s.next.V:
+		s.shrunkAt = time.Time{}
+		return nil
+	case s.shrunkAt.IsZero():
+		s.shrunk, s.shrunkAt = end, time.Now()
+		fallthrough
+	case time.Since(s.shrunkAt) < replicaCatchUp:
+		return errors.New("the stream is shorter than before: a replica is catching up, or it was declared anew")
+	default:
+		end = min(end, s.shrunk)
+	}
+	s.report(watch.Starting{})
+	s.startAt(end)
+	return nil
+}
+
+// replaced reports whether the stream has another entry where it had a known one.
+func (s *session) replaced(end int64) (bool, error) {
+	for _, known := range []landmark{s.last, s.first} {
+		if known.entry == nil || known.offset > end {
+			continue
+		}
+		found, err := s.stream.entryAt(known.offset)
+		if err != nil {
+			return false, err
+		}
+		if found == nil {
+			continue
+		}
+		if offset, _ := offsetOf(found); offset == known.offset {
+			return identity(found) != identity(known.entry), nil
+		}
+	}
+	return false, nil
+}
