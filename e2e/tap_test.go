@@ -86,7 +86,7 @@ func TestSampleFromTap(t *testing.T) {
 		v.AwaitReady("dlq", 16)
 		output, _ := e.command("inspect", "dlq")
 		// The newest waits in the inbox, which only serve takes from.
-		expectText(t, output, `depth 16`, `15 messages seen \(9\d%\), inferred from its tap`, `a +rejected +5 `, `b +expired +10 `)
+		expectText(t, output, `depth 16`, `15 messages seen \(93.7%\), inferred from its tap`, `a +rejected +5 `, `b +expired +10 `)
 		awaitStatistics(t, v, map[string]int{"dlq": 16})
 		e.start()
 		expectSample(1, series{"rejected a": 6, "expired b": 10})
@@ -215,19 +215,14 @@ func TestTapChangesNothingForTheQueue(t *testing.T) {
 			v.AwaitReady(source+".dlq", 40)
 		}
 		e := watch(t, v, tapped+"queues: [{match: tiny.dlq, tap: {max_bytes: 8KiB}}]")
-		statuses, counted := series{"hashed.dlq exchange_type": 1}, series{}
+		statuses, counted := series{"hashed.dlq exchange_type": 1}, series{"hashed.dlq unknown hashed": 40}
 		for _, source := range sources[:len(sources)-1] {
 			statuses[source+".dlq ok"], counted[source+".dlq rejected "+source] = 1, 40
 		}
 		e.expectOnly("tap_status", statuses)
-		failAll()
-		e.Await(t, func() error {
-			got := e.scrape()
-			counts := got.under("dead_letters_total")
-			counts["tiny.dlq rejected tiny"] += got["stream_missed_entries_total tiny.dlq"]
-			return difference("counts", counts, counted)
-		})
 		e.expect(series{"counting_info hashed.dlq depth": 1})
+		failAll()
+		e.expectOnly("dead_letters_total", counted)
 		for _, source := range sources {
 			expectContents(t, v, source+".dlq", ids[source])
 		}

@@ -203,7 +203,7 @@ func (t *tapCheck) judge(w wiring) {
 	}
 	result.Rebound = result.Rebound || t.order.ReadOnly && (tooWide || len(missing) > 0)
 
-	warnings := []string{v.JournalWarning(q, int64(t.order.Limits.MaxBytes))}
+	warnings := []string{v.JournalWarning(q, tapBytes(t.order.Limits))}
 	switch {
 	case boundStream:
 		warnings = append(warnings, "Its tap is a stream that is bound to the queue's exchanges. Some ordinary messages, such as one with a decimal header, "+

@@ -26,11 +26,15 @@ const (
 	inboxDeliveries = 10
 )
 
+// tapBytes has a floor. The broker can close a connection from under which retention takes a segment,
+// and the connection serves other taps too.
+func tapBytes(limits config.Tap) int64 { return max(1<<20, int64(limits.MaxBytes)) }
+
 func inboxLimits(limits config.Tap, policy topology.Settings) topology.Settings {
 	lower := func(own int64, other optional.Value[int64]) optional.Value[int64] {
 		return optional.Of(min(own, other.Or(optional.Of(own)).V))
 	}
-	return topology.Settings{MaxLength: lower(inboxLength, policy.MaxLength), MaxBytes: lower(int64(limits.MaxBytes), policy.MaxBytes), TTL: policy.TTL}
+	return topology.Settings{MaxLength: lower(inboxLength, policy.MaxLength), MaxBytes: lower(tapBytes(limits), policy.MaxBytes), TTL: policy.TTL}
 }
 
 // declareParts declares what a tap lacks, but for its guard, and binds nothing of the user's. It reports
@@ -78,8 +82,8 @@ func (c *Client) declareParts(ctx context.Context, vhost string, parts topology.
 
 func journalSettings(limits config.Tap) rabbithole.QueueSettings {
 	return rabbithole.QueueSettings{Type: string(topology.Stream), Durable: true, Arguments: map[string]any{
-		"x-max-length-bytes":              int64(limits.MaxBytes),
-		"x-stream-max-segment-size-bytes": max(1, int64(limits.MaxBytes)/journalSegments),
+		"x-max-length-bytes":              tapBytes(limits),
+		"x-stream-max-segment-size-bytes": tapBytes(limits) / journalSegments,
 		"x-max-age":                       fmt.Sprintf("%ds", max(1, int64(limits.MaxAge.Seconds()))),
 	}}
 }
@@ -89,7 +93,7 @@ func inboxSettings(limits config.Tap, parts topology.TapParts) rabbithole.QueueS
 		"x-single-active-consumer": true,
 		"x-expires":                limits.Expires.Milliseconds(),
 		"x-max-length":             inboxLength,
-		"x-max-length-bytes":       int64(limits.MaxBytes),
+		"x-max-length-bytes":       tapBytes(limits),
 		"x-overflow":               "drop-head",
 		"x-delivery-limit":         inboxDeliveries,
 		// This beats a policy's. With no such exchange, the broker drops a message without looking into it.

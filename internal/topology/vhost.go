@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
