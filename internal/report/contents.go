@@ -75,7 +75,7 @@ func RecentCaveat(s *monitor.Snapshot, q monitor.Queue) string {
 	case s.Config != nil && !s.Config.For(q.VHost, q.Name).Details.Enabled:
 		return "No ids or traces are kept, because details.enabled is false for this queue."
 	case !SeesArrivals(q) && len(q.Recent) > 0 && ContentsOf(q, s.Time).Partial:
-		return "These are the newest that a read has reached. The queue may hold newer ones."
+		return "These are the newest that a read has reached. The queue may hold newer ones, with other causes."
 	}
 	return ""
 }

@@ -128,10 +128,10 @@ func (p *page) latestCauses(recent []watch.Message, now time.Time) {
 			newest = append(newest, m)
 		}
 	}
-	p.row("  Arrived last: " + plural(len(recent), "message") + ".")
-	p.row("  SOURCE", "REASON", "MESSAGES", "NEWEST")
+	p.row("  The " + plural(len(recent), "message") + " that arrived last:")
+	p.row("    SOURCE", "REASON", "MESSAGES", "NEWEST")
 	for _, m := range newest {
-		p.row("  "+source(m.Source), string(m.Reason), strconv.Itoa(counts[death.Origin{Source: m.Source, Reason: m.Reason}]), Age(now, m.Time))
+		p.row("    "+source(m.Source), string(m.Reason), strconv.Itoa(counts[death.Origin{Source: m.Source, Reason: m.Reason}]), Age(now, m.Time))
 	}
 }
 

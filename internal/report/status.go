@@ -47,12 +47,20 @@ func (l Listing) Of(q monitor.Queue, now time.Time) []watch.Message {
 func NewStatus(s *monitor.Snapshot, listing Listing) Status {
 	status := Status{Snapshot: s, Queues: make([]Queue, len(s.Queues)), listing: listing}
 	for i, q := range s.Queues {
-		status.Queues[i] = Queue{Queue: q, MoreSources: max(0, len(Feeders(s.Topology[q.VHost], q.Name))-len(q.Sources))}
+		status.Queues[i] = Queue{Queue: q, MoreSources: moreSources(s, q)}
 		if listing.Limit > 0 && q.Role == topology.DeadLetter {
 			status.Queues[i].Listed = listing.Of(q, s.Time)
 		}
 	}
 	return status
+}
+
+func moreSources(s *monitor.Snapshot, q monitor.Queue) int {
+	// Counting takes a walk over the vhost, which few queues need.
+	if listed := len(q.Sources); q.Queue != nil && len(q.Queue.Feeders(listed+1)) > listed {
+		return len(Feeders(s.Topology[q.VHost], q.Name)) - listed
+	}
+	return 0
 }
 
 // Feeders lists, by name, every other queue whose dead letters are expected to reach the named one.

@@ -63,8 +63,17 @@ func (f figures) Counted() bool {
 
 // Exact is false where Arrived is a lower bound.
 func (f figures) Exact() bool {
-	return (f.Counting == watch.ByTap || f.Counting == watch.ByStream) &&
-		!slices.ContainsFunc(f.Arriving, func(a watch.Arriving) bool { return a.Reason == unknownReason })
+	return (f.Counting == watch.ByTap || f.Counting == watch.ByStream) && f.Missed.V == 0 && !f.CausesMissing()
+}
+
+// CausesMissing reports whether some of the recent arrivals were counted without being seen.
+func (f figures) CausesMissing() bool {
+	return slices.ContainsFunc(f.Arriving, func(a watch.Arriving) bool { return a.Reason == unknownReason })
+}
+
+// Overtaken reports whether a tap or a stream has shown arrivals since the sample was taken.
+func (f figures) Overtaken() bool {
+	return f.Sample != nil && report.SeesArrivals(f.Queue) && f.LastArrival.After(f.Sample.Time)
 }
 
 // Failing reports whether dead letters are arriving now.

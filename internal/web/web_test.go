@@ -15,6 +15,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -145,6 +146,12 @@ func TestQueuePage(t *testing.T) {
 	expect(t, words(get(t, s, "/queue?vhost=shop&name=source-11", 200)), `Its own dead letters go through the default exchange .* to dlq`, "Drain it", "!Depth")
 	expect(t, words(get(t, s, "/queue?vhost=shop&name=gone", 404)), `No queue "gone" is known in vhost "shop"`)
 	expect(t, words(get(t, s, "/queue", 400)), `"name" is missing`)
+
+	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "read at 11:59:59 UTC, before the latest arrival", "!At least this many")
+	s.Queues[0].Missed = optional.Of[int64](3)
+	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "at least 2,000 .*At least this many", "!any source")
+	s.Queues[0].Arriving[0].Reason = unknownReason
+	expect(t, words(get(t, s, "/queue?name=dlq", 200)), `cause not seen 2,000 \? .*from any source`)
 
 	s = fixture.Snapshot(fixture.Unread(fixture.DLQ("dlq", 80)))
 	s.Config.Details.Enabled = false
