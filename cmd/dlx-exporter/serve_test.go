@@ -122,3 +122,11 @@ func TestServesReloadsAndStopsWhileStandardErrorIsBlocked(t *testing.T) {
 	s.await("/", nil, 200, `data-refresh="3000"`)
 	s.stop()
 }
+
+func TestDroppedConnectionHasACauseAndANextStep(t *testing.T) {
+	s := serve(t, hangUp, nil)
+	s.await("/-/ready", nil, 200, "Ready")
+	s.await("/", nil, 200, `cannot be polled.*connection.*check `)
+}
+
+func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
