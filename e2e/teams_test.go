@@ -103,9 +103,10 @@ queues: [{match: crawler-dlq, alert: {exhausted: 20}}]`)
 }
 
 func TestMessagesThatCameWhileTheExporterWasDownAlert(t *testing.T) {
-	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("work.dlq", limitedQuorum))
 		v.Queue("calm", v.DLQ("calm.dlq", limitedQuorum))
+		v.Queue("tapped", v.DLQ("tapped.dlq", limitedQuorum))
 		v.Fail("work", 5)
 		v.Fail("calm", 5)
 		awaitDepth := func(queue string, n int) {
@@ -117,7 +118,8 @@ func TestMessagesThatCameWhileTheExporterWasDownAlert(t *testing.T) {
 		}
 		awaitDepth("work.dlq", 5)
 		awaitDepth("calm.dlq", 5)
-		e := watch(t, v, "")
+		e := watch(t, v, "queues: [{match: tapped.dlq, max_deaths: 1, tap: {enabled: true}}]")
+		e.expect(series{"counting_info tapped.dlq tap": 1})
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
 			Target: e.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort()})
 		defer monitoring.Close()
@@ -125,10 +127,13 @@ func TestMessagesThatCameWhileTheExporterWasDownAlert(t *testing.T) {
 
 		e.stop()
 		v.Fail("work", 40)
+		v.Fail("tapped", 7)
 		awaitDepth("work.dlq", 45)
+		awaitDepth("tapped.dlq", 7)
 		e.start()
 		expectData(t, monitoring, `ALERTS{alertname="DLXDeadLettersArrived", queue="work.dlq", reason="unknown", alertstate="firing"}`)
-		expectData(t, monitoring, `sum(dlx:dead_letters:increase5m) == 40`)
+		expectData(t, monitoring, `ALERTS{alertname="DLXRetriesExhausted", queue="tapped.dlq", source_queue="tapped", alertstate="firing"}`)
+		expectData(t, monitoring, `sum(dlx:retries_exhausted:increase5m) == 7 and sum(dlx:dead_letters:increase5m) == 47`)
 		expectData(t, monitoring, `absent(ALERTS{alertname="DLXDeadLettersArrived", queue="calm.dlq"})`)
 	})
 }
