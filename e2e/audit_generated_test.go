@@ -22,15 +22,26 @@ func TestGeneratedTopologies(t *testing.T) {
 	count, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_TOPOLOGIES"), "10"))
 	lab.Check(t, err)
 	onBrokers(t, anyVersion, func(t *testing.T, b *lab.Broker) {
-		seen := map[string]int{}
+		tallies := make([]map[string]int, count)
+		t.Cleanup(func() {
+			total := map[string]int{}
+			for _, tally := range tallies {
+				for what, n := range tally {
+					total[what] += n
+				}
+			}
+			t.Logf("%d topologies: %v", count, total)
+		})
 		for seed := range uint64(count) {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) { testGeneratedTopology(t, newVHost(t, b), seed, seen) })
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				t.Parallel()
+				tallies[seed] = testGeneratedTopology(t, newVHost(t, b), seed)
+			})
 		}
-		t.Logf("%d topologies: %v", count, seen)
 	})
 }
 
-func testGeneratedTopology(t *testing.T, v *lab.VHost, seed uint64, seen map[string]int) {
+func testGeneratedTopology(t *testing.T, v *lab.VHost, seed uint64) (tally map[string]int) {
 	g := generate(v, seed)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -54,10 +65,11 @@ func testGeneratedTopology(t *testing.T, v *lab.VHost, seed uint64, seen map[str
 			compareExpiry(t, live, q.Name, own)
 		}
 	}
-	seen["keys tried"] += len(fates)
+	tally = map[string]int{"keys tried": len(fates)}
 	for _, p := range live.Problems {
-		seen[p.Severity+":"+p.Problem]++
+		tally[p.Severity+":"+p.Problem]++
 	}
+	return tally
 }
 
 // fate is where the dead letters of one entrance came to rest: one without the header that some bindings ask for, and one with it.
