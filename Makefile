@@ -31,7 +31,7 @@ test-versions:
 	for version in $(ALL_VERSIONS); do DLX_TEST_VERSIONS=$$version $(E2E) -timeout 30m || exit; done
 
 test-faults:
-	DLX_TEST_FAULTS=200 $(E2E) -timeout 60m -run TestFaults -v
+	DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v
 
 test-frameworks:
 	$(E2E) -timeout 30m -tags frameworks -run TestReal -v

@@ -3,106 +3,165 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
+
+// faultSources names the sources, and the method by which the dead-letter queue of each is counted.
+var faultSources = []struct{ name, method string }{{"classic", "sample"}, {"quorum", "sample"}, {"tapped", "tap"}, {"unread", "depth"}}
 
 // faultRun is an exporter behind two faulty links, and the truth to compare it with.
 type faultRun struct {
 	t                *testing.T
 	v                *lab.VHost
+	nodes            []*lab.Broker
 	e                *exporter
 	management, amqp *link
 	random           *rand.Rand
 	ids              map[string][]string // by source
-	atStart          map[string]int      // how many of them there were when the exporter last started
+	// atStart is how many of them there were when the exporter last started, and spent how many of those it must not count.
+	atStart, spent map[string]int
 }
 
+// TestFaults runs DLX_TEST_FAULTS faults for each broker version and each cluster size in DLX_TEST_NODES.
 func TestFaults(t *testing.T) {
 	faults, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_FAULTS"), "16"))
 	lab.Check(t, err)
 	onBrokers(t, withStreams, func(t *testing.T, shared *lab.Broker) {
-		b := ownBroker(t, shared.Version, "")
-		v := newVHost(t, b)
-		f := &faultRun{t: t, v: v, management: newLink(t, b.ManagementURL), amqp: newLink(t, b.AMQPURL),
-			random: rand.New(rand.NewPCG(1, 2)), ids: map[string][]string{}, atStart: map[string]int{}}
-		for source, arguments := range map[string]amqp.Table{"classic": classic, "quorum": unlimitedQuorum(v), "tapped": limitedQuorum} {
-			// The broker does not confirm a classic source's dead letters, so a crash could lose them with no exporter in sight.
-			v.Queue(source, lab.AtLeastOnce(), v.DLQ(source+".dlq", arguments))
-			f.ids[source] = nil
-		}
-		f.e = watch(t, v, fmt.Sprintf("rabbitmq: {timeout: 3s, management_url: '%s', amqp_url: '%s'}\n", f.management.URL, f.amqp.URL)+
-			forced+"queues: [{match: tapped.dlq, tap: {enabled: true}}]")
-		f.awaitHealthy()
-		f.traffic()
-		baseline := f.resources()
-
-		for i := 1; i <= faults; i++ {
-			f.inject(i, faults)
-			f.expectNoOvercount()
-		}
-		// The last stretch has no kill, so a leak would show.
-		f.awaitHealthy()
-		lab.Until(t, func() error { return f.resources().within(baseline) })
-		f.e.expect(series{"dead_letters_total tapped.dlq rejected tapped": float64(len(f.ids["tapped"]) - f.atStart["tapped"])})
-		f.expectNoOvercount()
-		f.e.stop()
-		f.amqp.cut()
-		for source, ids := range f.ids {
-			expectContents(t, v, source+".dlq", ids)
+		for _, size := range strings.Fields(cmp.Or(os.Getenv("DLX_TEST_NODES"), "1")) {
+			t.Run("nodes="+size, func(t *testing.T) {
+				t.Parallel()
+				n, err := strconv.Atoi(size)
+				lab.Check(t, err)
+				newFaultRun(t, shared.Version, n).run(faults)
+			})
 		}
 	})
 }
 
+func newFaultRun(t *testing.T, version string, size int) *faultRun {
+	nodes := lab.StartCluster(t, t.TempDir(), version, "", size)
+	for _, node := range nodes {
+		t.Cleanup(node.Close)
+	}
+	v, release := newVHost(t, nodes[0]), topology.ParseVersion(version)
+	f := &faultRun{t: t, v: v, nodes: nodes, management: newLink(t, nodes[0].ManagementURL), amqp: newLink(t, nodes[0].AMQPURL),
+		random: rand.New(rand.NewPCG(uint64(size), uint64(release.Major))), ids: map[string][]string{}, atStart: map[string]int{}, spent: map[string]int{}}
+	for source, arguments := range map[string]amqp.Table{"classic": classic, "quorum": unlimitedQuorum(v), "tapped": limitedQuorum, "unread": limitedQuorum} {
+		// The broker does not confirm a classic source's dead letters, so a crash could lose them with no exporter in sight.
+		v.Queue(source, lab.AtLeastOnce(), v.DLQ(source+".dlq", arguments))
+		f.ids[source] = nil
+	}
+	f.e = watch(t, v, fmt.Sprintf("rabbitmq: {timeout: 3s, management_url: '%s', amqp_url: '%s'}\n", f.management.URL, f.amqp.URL)+
+		forced+"queues: [{match: tapped.dlq, tap: {enabled: true}}]")
+	return f
+}
+
+func (f *faultRun) run(faults int) {
+	// A read of the first of these two would release the second.
+	f.v.Queue("released")
+	f.v.Queue("work.wait", lab.To("", "released"))
+	f.v.Publish("", "work.wait", 1, amqp.Publishing{Expiration: "86400000"})
+	f.v.Publish("", "work.wait", 1, amqp.Publishing{Expiration: "1"})
+
+	f.awaitHealthy()
+	f.traffic()
+	baseline := f.resources()
+	for i := 1; i <= faults; i++ {
+		f.inject(i, faults)
+		f.expectNoOvercount()
+	}
+	// The last stretch has no kill, so a leak would show.
+	f.awaitHealthy()
+	lab.Until(f.t, func() error { return f.resources().within(baseline) })
+	f.expectAllCounted()
+	f.expectNoOvercount()
+	f.e.stop()
+	f.amqp.cut()
+	for source, ids := range f.ids {
+		expectContents(f.t, f.v, source+".dlq", ids)
+	}
+	expectEqual(f.t, "waiting and released", []int{f.v.Ready("work.wait"), f.v.Ready("released")}, []int{2, 0})
+}
+
 func (f *faultRun) awaitHealthy() {
 	f.t.Helper()
-	f.e.expect(series{"up": 1, "counting_info classic.dlq sample": 1, "counting_info quorum.dlq sample": 1, "counting_info tapped.dlq tap": 1})
+	want := series{"up": 1}
+	for _, source := range faultSources {
+		want["counting_info "+source.name+".dlq "+source.method] = 1
+	}
+	f.e.expect(want)
 }
 
 func (f *faultRun) traffic() {
-	for _, source := range []string{"classic", "quorum", "tapped"} {
-		f.ids[source] = append(f.ids[source], f.v.Fail(source, 1+f.random.IntN(2))...)
+	for _, source := range faultSources {
+		f.ids[source.name] = append(f.ids[source.name], f.v.Fail(source.name, 1+f.random.IntN(2))...)
 	}
 }
 
 // settle waits until every dead letter has been confirmed by its queue and its tap.
 func (f *faultRun) settle() {
-	awaitStatistics(f.t, f.v, map[string]int{"classic.dlq": len(f.ids["classic"]), "quorum.dlq": len(f.ids["quorum"]), "tapped.dlq": len(f.ids["tapped"]),
-		"classic": 0, "quorum": 0, "tapped": 0})
+	depths := map[string]int{}
+	for source, ids := range f.ids {
+		depths[source], depths[source+".dlq"] = 0, len(ids)
+	}
+	awaitStatistics(f.t, f.v, depths)
 }
 
 func (f *faultRun) inject(i, of int) {
 	switch {
 	case i%50 == 10:
-		f.t.Logf("fault %d: broker restart", i)
-		f.settle()
-		if i%100 == 10 {
-			f.v.Broker.Kill()
-		} else {
-			f.v.Broker.Stop()
-		}
-		f.e.expect(series{"up": 0})
-		f.v.Broker.Start(f.t)
-		f.awaitHealthy()
+		f.restartNode(i)
 	case i%8 == 3 && i < of*3/4:
-		f.t.Logf("fault %d: kill -9", i)
-		f.traffic()
-		f.e.Kill()
-		f.settle()
-		for source, ids := range f.ids {
-			f.atStart[source] = len(ids)
-		}
-		f.e.start()
-		f.awaitHealthy()
+		f.killExporter(i)
 	default:
 		f.breakLink(i)
 	}
+}
+
+// restartNode takes the nodes in turn. The exporter talks to the first.
+func (f *faultRun) restartNode(i int) {
+	node := f.nodes[i/50%len(f.nodes)]
+	f.t.Logf("fault %d: restart of %s", i, node.Node)
+	f.settle()
+	if i%100 == 10 {
+		node.Kill()
+	} else {
+		node.Stop()
+	}
+	if node == f.nodes[0] {
+		f.e.expect(series{"up": 0})
+	} else {
+		f.e.awaitPolls(20)
+	}
+	node.Start(f.t)
+	f.awaitHealthy()
+}
+
+func (f *faultRun) killExporter(i int) {
+	f.t.Logf("fault %d: kill -9", i)
+	f.traffic()
+	counted := f.e.scrape().sum("dead_letters_total tapped.dlq")
+	f.e.Kill()
+	f.settle()
+	for source, ids := range f.ids {
+		f.atStart[source] = len(ids)
+	}
+	// What still waits in the tap counts after the start.
+	spent := f.spent["tapped"] + int(counted)
+	f.spent = maps.Clone(f.atStart)
+	f.spent["tapped"] = spent
+	f.e.start()
+	f.awaitHealthy()
 }
 
 func (f *faultRun) breakLink(i int) {
@@ -142,10 +201,25 @@ func (f *faultRun) expectNoOvercount() {
 	f.t.Helper()
 	got := f.e.scrape()
 	for source, ids := range f.ids {
-		if counted, truth := got.sum("dead_letters_total "+source+".dlq"), len(ids)-f.atStart[source]; counted > float64(truth) {
+		if counted, truth := got.sum("dead_letters_total "+source+".dlq"), len(ids)-f.spent[source]; counted > float64(truth) {
 			f.t.Fatalf("%s.dlq: counted %v of %d arrivals", source, counted, truth)
 		}
 	}
+}
+
+// expectAllCounted holds because nothing is removed: depth makes up for what a sample or the tap has missed.
+func (f *faultRun) expectAllCounted() {
+	f.t.Helper()
+	f.e.Await(f.t, func() error {
+		got := f.e.scrape()
+		for source, ids := range f.ids {
+			if counted, truth := got.sum("dead_letters_total "+source+".dlq"), len(ids)-f.atStart[source]; counted < float64(truth) {
+				return fmt.Errorf("%s.dlq: counted %v of %d arrivals", source, counted, truth)
+			}
+		}
+		return nil
+	})
+	f.t.Log("counted since the last start:", f.e.scrape().under("dead_letters_total"))
 }
 
 type resources struct{ goroutines, sockets, brokerConnections float64 }

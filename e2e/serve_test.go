@@ -146,7 +146,8 @@ func TestCommandLineErrors(t *testing.T) {
 		{"http://me:" + password + "@" + closed, 2, "--help"},
 		{"inspect --rabbitmq.management-url http://me:" + password + "@" + closed, 2, "connection refused"},
 		{"check --rabbitmq.management-url http://me:#" + password + "@" + closed, 2, "percent-encode"},
-		{"check --definitions " + bad, 2, "line 1: is not valid JSON"},
+		{"check --definitions " + lab.WriteFile(t, t.TempDir(), "cut.json", `{"queues": [}`), 2, "line 1: is not valid JSON"},
+		{"check --definitions " + bad, 2, "nothing was checked"},
 		{"check --definitions " + bad + ".json", 2, "no such file"},
 	} {
 		output, code := run(t, "", nil, strings.Fields(test.args)...)

@@ -56,9 +56,6 @@ type Queue = watch.View
 // Stage is the part of the work in which an error occurred.
 type Stage = watch.Stage
 
-// Temporary.
-const StageSample = watch.StageSample
-
 // Limit names a bound that keeps memory or series in check.
 type Limit string
 
