@@ -1,9 +1,16 @@
 package e2e
 
 import (
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 func TestInspect(t *testing.T) {
@@ -41,5 +48,137 @@ func TestInspect(t *testing.T) {
 		expectUntouched(t, v, "other.dlq", other)
 		expectUntouched(t, v, "locked.dlq", locked)
 		expectUntouched(t, v, "other", working)
+	})
+}
+
+func (e *exporter) get(path string) string {
+	e.t.Helper()
+	request, err := http.NewRequest(http.MethodGet, e.url+path, nil)
+	lab.Check(e.t, err)
+	request.Header.Set("Accept", "application/openmetrics-text, */*")
+	body, err := lab.Do(request)
+	lab.Check(e.t, err)
+	return string(body)
+}
+
+var markup = regexp.MustCompile(`(?s)<style>.*</style>|<script.*</script>|<[^>]*>`)
+
+// awaitWords waits until the text of a page matches.
+func (e *exporter) awaitWords(path, pattern string) {
+	e.t.Helper()
+	e.Await(e.t, func() error {
+		if words := strings.Join(strings.Fields(markup.ReplaceAllString(e.get(path), " ")), " "); !regexp.MustCompile(pattern).MatchString(words) {
+			return fmt.Errorf("no match for %q in:\n%s", pattern, words)
+		}
+		return nil
+	})
+}
+
+// journalOf spells out a tap's entries, up to the first that names the source.
+func journalOf(t *testing.T, v *lab.VHost, queue, source string) (text string) {
+	channel := v.NewChannel()
+	defer channel.Close()
+	lab.Check(t, channel.Qos(100, 0, false))
+	entries, err := channel.Consume(topology.TapName(queue), "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
+	lab.Check(t, err)
+	for !strings.Contains(text, source) {
+		entry := v.Next(entries)
+		text += fmt.Sprintf("%+v %s\n", entry, entry.Body)
+	}
+	return text
+}
+
+func TestDetailsAreShownAndNothingElseOfAMessage(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+		queues := map[string]amqp.Table{"sampled": classic, "consumed": classic, "stream": stream, "bare": limitedQuorum}
+		v.Exchange("in", "fanout")
+		for name, kind := range queues {
+			v.Queue(name+".work", v.DLQ(name+".dlq", kind))
+			v.Bind("in", "", name+".work")
+		}
+		_, err := v.NewChannel().Consume("consumed.dlq", "", true, false, false, false, nil)
+		lab.Check(t, err)
+		e := prepare(t, v, `
+details: {headers: [tenant]}
+queues:
+  - {match: consumed.dlq, tap: {enabled: true}}
+  - {match: bare.dlq, tap: {enabled: true}, details: {enabled: false}}`)
+		e.start("--web.enable-openmetrics", "--log.level=debug")
+		e.expect(series{"counting_info sampled.dlq sample": 1, "counting_info consumed.dlq tap": 1, "counting_info stream.dlq stream": 1, "counting_info bare.dlq tap": 1})
+
+		lab.Check(t, v.Channel().Publish("in", "private-key", false, false, amqp.Publishing{
+			MessageId: "shown-id", CorrelationId: "shown-correlation", Type: "shown-type", AppId: "shown-app", ReplyTo: "private-reply", Body: []byte("private-body"),
+			Headers: amqp.Table{
+				"traceparent": "00-" + trace + "-00f067aa0ba902b7-01", "tenant": "shown-tenant", "private-name": "private-value",
+				"MT-Reason": "fault", "MT-Fault-Timestamp": "2020-01-01T00:00:00Z", "MT-Fault-Message": "private-error",
+			},
+		}))
+		// Outputs that have all the details, and outputs that have none.
+		with, without := map[string]string{}, map[string]string{}
+		outputsOf := func(name string) map[string]string {
+			if name == "bare" {
+				return without
+			}
+			return with
+		}
+		for name := range queues {
+			v.Reject(name+".work", 1)
+		}
+		for name := range queues {
+			e.expect(series{fmt.Sprintf("dead_letters_total %s.dlq rejected %[1]s.work", name): 1})
+			link := regexp.MustCompile(`href="(queue\?[^"]*name=` + name + `\.dlq)"`).FindStringSubmatch(e.get("/"))[1]
+			outputsOf(name)["page of "+name] = e.get("/" + html.UnescapeString(link))
+			outputsOf(name)["API of "+name] = e.get("/api/v1/messages?queue=" + name + ".dlq")
+		}
+		metrics := e.get("/metrics")
+		exemplar := regexp.MustCompile(`(?m)^(dlx_dead_letters_total.*) # \{trace_id="` + trace + `"\}`)
+		expectEqual(t, "exemplars", len(exemplar.FindAllString(metrics, -1)), 3)
+		without["metrics"], without["overview"], without["status"] = exemplar.ReplaceAllString(metrics, "$1"), e.get("/"), e.get("/api/v1/status")
+		e.stop()
+
+		without["log"] = e.Log()
+		for _, format := range []string{"text", "json"} {
+			without["check as "+format], _ = e.command("check", "-o", format)
+			for name := range queues {
+				output, _ := e.command("inspect", name+".dlq", "--messages", "5", "--since", "1h", "-o", format)
+				expectText(t, output, `(?s)(NEWEST MESSAGES|"recent").*`+name+`\.work`)
+				outputsOf(name)["inspect "+name+" as "+format] = output
+			}
+		}
+		with["journal of consumed"], without["journal of bare"] = journalOf(t, v, "consumed.dlq", "consumed.work"), journalOf(t, v, "bare.dlq", "bare.work")
+
+		for what, output := range with {
+			t.Run(what, func(t *testing.T) {
+				expectText(t, output, trace, "shown-id", "shown-correlation", "shown-type", "shown-app", "shown-tenant")
+				expectEqual(t, "leaks", regexp.MustCompile(`private-\w+`).FindAllString(output, -1), nil)
+			})
+		}
+		for what, output := range without {
+			expectEqual(t, "leaks in "+what, regexp.MustCompile(`(private|shown)-\w+|`+trace).FindAllString(output, -1), nil)
+		}
+	})
+}
+
+func TestADeepQueueNamesWhatFailsNow(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		toDLQ := v.DLQ("dlq")
+		v.Queue("quotes", toDLQ, lab.TTL(1))
+		v.Queue("orders", toDLQ)
+		v.Send("quotes", 10)
+		v.AwaitReady("dlq", 10)
+		e := watch(t, v, tapped+"sample: {max_messages: 10}")
+		e.expect(series{"counting_info dlq tap": 1, "sample_coverage_ratio dlq": 1})
+
+		ids := v.Fail("orders", 30)
+		e.awaitWords("/", `failing now 30 orders rejected 40 at least \w+ 10 of 40 seen`)
+		e.awaitWords("/queue?name=dlq", `Arriving now .* orders rejected .* quotes expired 10 .* not seen 30 .* Message \S+ \S+ ago orders rejected id `+ids[29]+" ")
+		e.expect(series{"sample_coverage_ratio dlq": 0.25})
+		output, _ := e.command("inspect", "dlq")
+		expectText(t, output, `(?s)arrived last:.* orders +rejected +30 .*Arrivals: every one`)
+
+		_, err := v.Channel().QueuePurge("dlq", false)
+		lab.Check(t, err)
+		e.awaitWords("/", `orders rejected 0 – empty`)
 	})
 }
