@@ -162,6 +162,12 @@ func unlimitedQuorum(v *lab.VHost) amqp.Table {
 func expectContents(t *testing.T, v *lab.VHost, queue string, ids []string) []amqp.Delivery {
 	t.Helper()
 	v.AwaitReady(queue, len(ids))
+	return expectHead(t, v, queue, ids)
+}
+
+// expectHead takes the first messages of a queue, and checks that they are these in this order.
+func expectHead(t *testing.T, v *lab.VHost, queue string, ids []string) []amqp.Delivery {
+	t.Helper()
 	deliveries := v.Drain(queue, len(ids))
 	for i, delivery := range deliveries {
 		if delivery.MessageId != ids[i] {
@@ -174,18 +180,22 @@ func expectContents(t *testing.T, v *lab.VHost, queue string, ids []string) []am
 // expectUntouched is expectContents for a queue that must never have delivered anything.
 func expectUntouched(t *testing.T, v *lab.VHost, queue string, ids []string) {
 	t.Helper()
-	arrivedFlagged := 0
-	for _, delivery := range expectContents(t, v, queue, ids) {
-		if !delivery.Redelivered {
-			continue
-		}
-		if !atLeast(v.Broker, version43) || delivery.Headers["x-death"] == nil {
+	v.AwaitReady(queue, len(ids))
+	expectUntouchedHead(t, v, queue, ids)
+}
+
+// expectUntouchedHead is expectHead for messages that must never have been delivered.
+func expectUntouchedHead(t *testing.T, v *lab.VHost, queue string, ids []string) {
+	t.Helper()
+	arrivedFlagged := false
+	for _, delivery := range expectHead(t, v, queue, ids) {
+		if delivery.Redelivered && (!atLeast(v.Broker, version43) || delivery.Headers["x-death"] == nil) {
 			t.Fatalf("%s: message %s has been delivered before", queue, delivery.MessageId)
 		}
-		arrivedFlagged++
+		arrivedFlagged = arrivedFlagged || delivery.Redelivered
 	}
-	// From 4.3 a dead letter can arrive with the flag set. Then the node must have delivered it only once, just now.
-	if arrivedFlagged > 0 {
-		expectEqual(t, queue+": deliveries of flagged messages", v.Redeliveries(queue), arrivedFlagged)
+	// From 4.3 a dead letter can arrive with the flag set. Then the node must have delivered it to nobody else.
+	if arrivedFlagged {
+		expectEqual(t, queue+": flagged messages delivered to others", v.OtherRedeliveries(queue), 0)
 	}
 }

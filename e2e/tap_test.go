@@ -75,9 +75,7 @@ func TestSampleFromTap(t *testing.T) {
 		v.AwaitReady("dlq", 40)
 		expectSample(0.75, series{"rejected a": 20, "expired b": 10})
 
-		for i, delivery := range v.Drain("dlq", 25) {
-			expectEqual(t, "an untouched message", fmt.Sprint(delivery.MessageId, delivery.Redelivered), fmt.Sprint(ids[i], false))
-		}
+		expectUntouchedHead(t, v, "dlq", ids[:25])
 		expectSample(1, series{"rejected a": 5, "expired b": 10})
 		e.expectOnly("dead_letters_total dlq", series{"rejected a": 20, "expired b": 10})
 

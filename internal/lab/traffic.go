@@ -96,9 +96,9 @@ func (v *VHost) Ready(queue string) int {
 	return state.Messages
 }
 
-// Redeliveries returns how many deliveries from a queue had the redelivered flag, on this node since it
-// started. It needs RabbitMQ 4.0, and unlike the management API it does not lag.
-func (v *VHost) Redeliveries(queue string) int {
+// OtherRedeliveries returns how many deliveries from a queue had the redelivered flag, on this node since it
+// started, leaving out those to Drain. It needs RabbitMQ 4.0, and unlike the management API it does not lag.
+func (v *VHost) OtherRedeliveries(queue string) int {
 	v.t.Helper()
 	metrics, err := Get(v.Broker.MetricsURL + "/detailed?family=queue_delivery_metrics&vhost=" + url.QueryEscape(v.Name))
 	Check(v.t, err)
@@ -107,10 +107,10 @@ func (v *VHost) Redeliveries(queue string) int {
 		if value, found := strings.CutPrefix(line, series); found {
 			n, err := strconv.Atoi(strings.TrimSpace(value))
 			Check(v.t, err)
-			return n
+			return n - v.drainedFlagged[queue]
 		}
 	}
-	return 0
+	return -v.drainedFlagged[queue]
 }
 
 // AwaitReady waits until a queue has exactly n ready messages.
@@ -149,7 +149,11 @@ func (v *VHost) Drain(queue string, n int) (deliveries []amqp.Delivery) {
 		incoming, err := channel.Consume(queue, "drain", false, false, false, false, nil)
 		Check(v.t, err)
 		for range batch {
-			deliveries = append(deliveries, v.Next(incoming))
+			delivery := v.Next(incoming)
+			if delivery.Redelivered {
+				v.drainedFlagged[queue]++
+			}
+			deliveries = append(deliveries, delivery)
 		}
 		Check(v.t, channel.Cancel("drain", false))
 		Check(v.t, deliveries[len(deliveries)-1].Ack(true))

@@ -18,6 +18,8 @@ type VHost struct {
 	t          Failer
 	connection *amqp.Connection
 	channel    *amqp.Channel
+	// drainedFlagged counts, by queue, the redelivered messages that Drain has taken.
+	drainedFlagged map[string]int
 }
 
 // Body starts the body of every message, so that tests can look for leaks.
@@ -26,7 +28,7 @@ const Body = "confidential-body-"
 // NewVHost creates a vhost, or opens one that exists.
 func (b *Broker) NewVHost(t Failer, name string) *VHost {
 	t.Helper()
-	v := &VHost{Name: name, Broker: b, t: t}
+	v := &VHost{Name: name, Broker: b, t: t, drainedFlagged: map[string]int{}}
 	v.API(http.MethodPut, "vhosts", "", map[string]any{}, nil)
 	v.Permit(b.Username, ".*", ".*", ".*")
 	return v
