@@ -180,5 +180,14 @@ func TestADeepQueueNamesWhatFailsNow(t *testing.T) {
 		_, err := v.Channel().QueuePurge("dlq", false)
 		lab.Check(t, err)
 		e.awaitWords("/", `orders rejected 0 – empty`)
+
+		e.stop()
+		v.Fail("orders", 3)
+		lab.Until(t, func() error {
+			if output, _ := e.command("inspect", "dlq", "--messages", "1"); !strings.Contains(output, "not been read yet: about 3.") {
+				return fmt.Errorf("what waits in the tap is not named:\n%s", output)
+			}
+			return nil
+		})
 	})
 }

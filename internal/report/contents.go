@@ -58,6 +58,8 @@ func whyUnseen(q monitor.Queue, ago string) string {
 	switch {
 	case q.Type == topology.Stream:
 		return "Only the newest entries of a stream are read. The rest are older."
+	case q.Status.Code == status.FromTap && q.Lag.V > 0:
+		return "The rest wait in its tap, came before the tap can vouch for them, or are held by a consumer."
 	case q.Status.Code == status.FromTap:
 		return "Its tap shows the newest. The rest came before the tap can vouch for them, or a consumer holds them."
 	}
@@ -72,12 +74,22 @@ func SeesArrivals(q monitor.Queue) bool {
 // RecentCaveat says what a queue's list of recent messages lacks, if anything.
 func RecentCaveat(s *monitor.Snapshot, q monitor.Queue) string {
 	switch {
+	case q.Lag.V > 0:
+		return notYetRead(q)
 	case s.Config != nil && !s.Config.For(q.VHost, q.Name).Details.Enabled:
 		return "No ids or traces are kept, because details.enabled is false for this queue."
 	case !SeesArrivals(q) && len(q.Recent) > 0 && ContentsOf(q, s.Time).Partial:
 		return "These are the newest that a read has reached. The queue may hold newer ones, with other causes."
 	}
 	return ""
+}
+
+func notYetRead(q monitor.Queue) string {
+	text := fmt.Sprintf("Newer arrivals have not been read yet: about %s.", Number(q.Lag.V))
+	if q.Type != topology.Stream {
+		text += " Only a running dlx-exporter serve takes them from the tap."
+	}
+	return text
 }
 
 // ExhaustedMeans explains which messages count as exhausted.

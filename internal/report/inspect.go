@@ -60,6 +60,9 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 	// What a consumed or deep queue holds is no guide to what fails now.
 	if SeesArrivals(q.Queue) && (contents.Seen == 0 || contents.Partial) {
 		p.latestCauses(q.Recent, s.Time)
+		if q.Lag.V > 0 {
+			p.paragraph("  ", notYetRead(q.Queue))
+		}
 	}
 	if q.Sample == nil {
 		p.refusal("  ", "Not sampled", q.Status)

@@ -85,6 +85,12 @@ func TestInspectionNamesWhatFailsNow(t *testing.T) {
 	expectInspection(t, fixture.Snapshot(deep), Listing{}, `(?s)orders +rejected +100 .*1000 messages seen \(33.3%\).*quotes +expired +1000 .* at least 1h\n`)
 }
 
+func TestInspectionSaysWhatWaitsInTheTap(t *testing.T) {
+	q := fixture.Failing(holding(47, 37), "orders", 37)
+	q.Status, q.Lag = status.FromTap.Status(), optional.Of[int64](10)
+	expectInspection(t, fixture.Snapshot(q), Listing{Limit: 1}, `10s\n  Newer arrivals have not been read yet: about 10\.`, `The rest wait in its tap`, `NEWEST MESSAGES\n  Newer arrivals`)
+}
+
 func TestInspectionSaysWhatIsKnown(t *testing.T) {
 	q := fixture.Unread(fixture.DLQ("dlq", 4))
 	for i := range 14 {
