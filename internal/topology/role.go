@@ -29,6 +29,7 @@ type classifier struct {
 	hasConsumers func(queue string) bool
 	feeders      map[*flow]feeders
 	delays       delayEvidence
+	skipped      skippedPolicies
 	// worked says of a flow whether one of its sources has consumers. It is filled on demand.
 	worked map[*flow]bool
 }
@@ -36,11 +37,12 @@ type classifier struct {
 // feeders holds one source of each kind, if there is one.
 type feeders struct{ failing, delaying, unclear *Queue }
 
-func (v *VHost) assignRoles(configured func(string) Role, spec Spec) {
+func (v *VHost) assignRoles(configured func(string) Role, spec Spec, policies matcher) {
 	c := &classifier{vhost: v, before: spec.Before, hasConsumers: spec.HasConsumers, feeders: map[*flow]feeders{}, worked: map[*flow]bool{}}
 	if c.hasConsumers == nil {
 		c.hasConsumers = func(string) bool { return false }
 	}
+	c.skipped = newSkippedPolicies(v, policies)
 	v.doubtWeakNames()
 	c.delays = c.gatherDelayEvidence()
 	for _, q := range v.Queues {
@@ -58,7 +60,7 @@ func (v *VHost) assignRoles(configured func(string) Role, spec Spec) {
 		if q.Role == "" {
 			q.Role, q.RoleReason = c.asTarget(q)
 		}
-		q.symfony = (q.symfony || v.symfony) && c.feedersOf(q, true).failing == nil
+		q.symfony = v.symfonyMayFill(q, c.feedersOf(q, true).failing != nil)
 		if q.Role == Unclear {
 			q.RoleReason += "; settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
 		}
@@ -141,6 +143,9 @@ func (c *classifier) asTarget(q *Queue) (Role, string) {
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but it dead-letters onward", source.Name)
 	case n.hint == delayHint:
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but it has %q in its name", source.Name, n.word)
+	}
+	if policy := c.skipped.meantToLeadOn(q); policy != "" {
+		return Unclear, fmt.Sprintf("%q dead-letters into it, but policy %q is meant to give it a dead-letter route of its own", source.Name, policy)
 	}
 	if q.consumption = c.consumptionOf(q); q.consumption == atTargetOnly {
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but consumers have been seen only here, so that may be a delay queue with per-message TTL", source.Name)

@@ -121,6 +121,14 @@ func TestSymfonysFailureQueueIsNotReadBeforeItsFirstRetry(t *testing.T) {
 	if err := Screen(v.Queue("failed_high"), v.Version, Consent{Enabled: true}, optional.Of[int64](0)); !status.Is(err, status.Symfony) {
 		t.Errorf("got %v", err)
 	}
+	for description, queue := range map[string]string{
+		"queue high dlx= key=failed_high; queue failed_high":      "failed_high",
+		"exchange delays direct; queue a dlx= key=dlq; queue dlq": "dlq",
+	} {
+		if build(t, lines(description)).Queue(queue).symfony {
+			t.Errorf("%s: a plain route is taken for Symfony", description)
+		}
+	}
 }
 
 func TestSightingsOfConsumersAreRemembered(t *testing.T) {

@@ -14,11 +14,23 @@ func (v *VHost) recogniseSymfony() {
 		transport, named := strings.CutPrefix(q.Name, "failed_")
 		switch own := v.exchanges[q.Name]; {
 		case q.arguments.DeadLetterExchange.Known:
-		case v.symfony && (named || q.Name == "failed"):
+		case v.symfony && isFailureTransport(q.Name):
 			q.naming = naming{hint: deadHint, word: "failed", last: true, stem: q.naming.stem}
 		case named && q.naming.hint == vagueHint && (v.queues[transport] != nil || own != nil && own.declaredType == "fanout"):
 			// Until its first retry, Messenger has declared only its transports.
 			q.naming.hint, q.naming.last, q.symfony = failureHint, true, true
 		}
 	}
+}
+
+func isFailureTransport(name string) bool {
+	return name == "failed" || strings.HasPrefix(name, "failed_")
+}
+
+// symfonyMayFill takes a dead-letter route as the better explanation of a queue, unless both its vhost and its name are Symfony's.
+func (v *VHost) symfonyMayFill(q *Queue, fedByRoute bool) bool {
+	if fedByRoute {
+		return v.symfony && isFailureTransport(q.Name)
+	}
+	return v.symfony || q.symfony
 }

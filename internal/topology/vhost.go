@@ -63,7 +63,7 @@ type Queue struct {
 	// catchAll means that the dead-letter exchange comes from a policy for all queues.
 	catchAll    bool
 	consumption consumption
-	// symfony means that Symfony Messenger may be what fills the queue: the vhost shows it, and no failing queue dead-letters here.
+	// symfony means that Symfony Messenger may be what fills the queue.
 	symfony  bool
 	bindings []Binding
 	entrance
@@ -97,7 +97,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v.completeEntrances(spec.RoutesUnavailable)
 	routes := newRouter(v, spec.RoutesUnavailable)
 	v.traceRoutes(routes)
-	v.assignRoles(configured, spec)
+	v.assignRoles(configured, spec, policies)
 	v.markRepeats()
 	v.audit(policies, routes)
 	return v

@@ -11,7 +11,7 @@ func TestSymfonyShows(t *testing.T) {
 	for description, want := range map[string]bool{
 		"exchange delays direct; queue failed":                               true,
 		"queue delay_async__1000_retry ttl=1 dlx=; queue failed":             true,
-		"exchange delays direct; queue failed; queue a dlx= key=failed":      false,
+		"exchange delays direct; queue failed; queue a dlx= key=failed":      true,
 		"queue delay_failed__1000_retry ttl=1 dlx= key=failed; queue failed": true,
 		"exchange delay direct; queue failed":                                false,
 	} {
