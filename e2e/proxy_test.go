@@ -88,7 +88,7 @@ func (g *gateway) intercept(handler interceptor) { g.handler.Store(&handler) }
 // edit changes each object in the real replies under a path. name is the object's own, or the last part of the path.
 func (g *gateway) edit(pathPrefix string, change func(name string, object map[string]any)) {
 	g.intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		if !strings.HasPrefix(r.URL.Path, pathPrefix) {
+		if r.Method != http.MethodGet || !strings.HasPrefix(r.URL.Path, pathPrefix) {
 			return false
 		}
 		recorder := httptest.NewRecorder()
