@@ -8,7 +8,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 func TestLosingANode(t *testing.T) {
@@ -25,9 +24,10 @@ func TestLosingANode(t *testing.T) {
 		// A classic queue keeps through a crash only what it has confirmed, and only such a source asks it to.
 		v.Queue("a", lab.AtLeastOnce(), onVictim.DLQ("classic.dlq"))
 		v.Queue("b", onVictim.DLQ("quorum.dlq", limitedQuorum, local))
-		tap := topology.TapName("quorum.dlq")
+		tap, inbox := partsOf(v, "quorum.dlq").Journal, partsOf(v, "quorum.dlq").Inbox
 		onVictim.Queue(tap, stream, local)
-		for _, name := range []string{"classic.dlq", "quorum.dlq", tap} {
+		onVictim.Queue(inbox, quorum, local, amqp.Table{"x-single-active-consumer": true})
+		for _, name := range []string{"classic.dlq", "quorum.dlq", tap, inbox} {
 			var queue struct{ Node string }
 			v.API(http.MethodGet, "queues", name, nil, &queue)
 			expectEqual(t, "the node of "+name, queue.Node, victim.Node)
@@ -41,7 +41,7 @@ func TestLosingANode(t *testing.T) {
 			"queue_messages quorum.dlq dead_letter": 7, "sample_messages quorum.dlq rejected b": 7, "dead_letters_total quorum.dlq rejected b": 7,
 		}
 		e.expect(truth)
-		awaitStatistics(t, v, map[string]int{"a": 0, "classic.dlq": 5, "quorum.dlq": 7, tap: 7})
+		awaitStatistics(t, v, map[string]int{"a": 0, "classic.dlq": 5, "quorum.dlq": 7, inbox: 0})
 		// Every scrape on the way must have the right values or none.
 		awaitTruthfully := func(want series) {
 			t.Helper()

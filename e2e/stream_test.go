@@ -2,13 +2,16 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strconv"
+	"syscall"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 )
 
 func TestStreamDLQ(t *testing.T) {
@@ -89,6 +92,54 @@ func TestOversizedHeadersInAStream(t *testing.T) {
 	})
 }
 
+func TestStreamThatIsDeclaredAnew(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("dlq", stream)
+		amqpLink := newLink(t, v.Broker.AMQPURL)
+		e := watch(t, v, "rabbitmq: {amqp_url: '"+amqpLink.URL+"'}")
+		e.expect(series{"counting_info dlq stream": 1})
+		v.Send("dlq", 100)
+		e.expect(series{"dead_letters_total dlq none": 100})
+		// The second stream is longer than the first, and the third is shorter.
+		for _, n := range []int{500, 30} {
+			amqpLink.cut()
+			// Between two polls, so that the exporter never sees the queue gone.
+			lab.Check(t, e.Signal(syscall.SIGSTOP))
+			v.API(http.MethodDelete, "queues", "dlq", nil, nil)
+			v.Queue("dlq", stream)
+			v.Send("dlq", n)
+			lab.Check(t, e.Signal(syscall.SIGCONT))
+			amqpLink.open()
+			e.expect(series{"dead_letters_total dlq none": float64(v.Sent), "stream_missed_entries_total dlq": 0})
+		}
+	})
+}
+
+func TestLoneEntryIsAcknowledged(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("dlq", stream)
+		e := watch(t, v, "")
+		e.expect(series{"counting_info dlq stream": 1})
+		// Enough for the follower to be at its full prefetch.
+		v.Send("dlq", 101)
+		e.expect(series{"dead_letters_total dlq none": 101})
+		lab.Until(t, func() error {
+			var channels []struct {
+				Unacknowledged int               `json:"messages_unacknowledged"`
+				Prefetch       int               `json:"prefetch_count"`
+				Statistics     struct{ Ack int } `json:"message_stats"`
+			}
+			lab.Check(t, v.Broker.API(http.MethodGet, v.Path("vhosts", "")+"/channels", nil, &channels))
+			for _, channel := range channels {
+				if channel.Prefetch == rabbit.StreamPrefetch && channel.Statistics.Ack > 0 && channel.Unacknowledged == 0 {
+					return nil
+				}
+			}
+			return fmt.Errorf("the channels are %+v", channels)
+		})
+	})
+}
+
 // orderFailures is a quorum source whose policy leads to a quorum dead-letter queue with a consumer.
 type orderFailures struct {
 	t     *testing.T
@@ -145,9 +196,10 @@ func TestExactCountsThroughATap(t *testing.T) {
 		v.Queue("order.queue", quorum)
 		v.Queue("order.quotes", lab.TTL(0))
 		v.Queue("order.clicks", lab.MaxLength(0))
+		v.Queue("late", v.DLQ("late.dlq"))
 		amqpLink := newLink(t, b.AMQPURL)
-		e := watch(t, v, tapped+"rabbitmq: {amqp_url: '"+amqpLink.URL+"'}")
-		e.expect(series{"counting_info dlq.order.processing tap": 1})
+		e := watch(t, v, tapped+"sample: {enabled: false}\nrabbitmq: {amqp_url: '"+amqpLink.URL+"'}")
+		e.expect(series{"counting_info dlq.order.processing tap": 1, "counting_info late.dlq tap": 1})
 
 		const counter = "dead_letters_total dlq.order.processing"
 		failures := &orderFailures{t, v, series{}}
@@ -172,15 +224,21 @@ func TestExactCountsThroughATap(t *testing.T) {
 				brokerMetric(t, metrics, "rabbitmq_global_messages_dead_lettered_"+reason+"_total"))
 		}
 
+		// These expire while the broker is down, and die as it starts, perhaps before their tap is back.
+		v.Publish("", "late", 30, amqp.Publishing{Expiration: "5000"})
 		b.Stop()
 		e.expect(series{"up": 0})
 		b.Start(t)
 		v.AwaitReady("dlq.order.processing", 0)
-		awaitWritable(t, v, "dlx-exporter.tap.dlq.order.processing")
+		awaitWritable(t, v, partsOf(v, "dlq.order.processing").Inbox)
 		underFaults()
 		e.expectOnly(counter, failures.total)
 		got := e.expect(series{"arrival_deaths_count dlq.order.processing": 20_000, "retries_exhausted_total dlq.order.processing order.queue": 1000,
 			"stream_missed_entries_total dlq.order.processing": 0, "counting_info dlq.order.processing tap": 1})
+		e.Await(t, func() error {
+			return difference("arrivals during the restart", e.scrape().sum("dead_letters_total late.dlq"), float64(v.Ready("late.dlq")))
+		})
+		t.Logf("of 30 that expired during the restart, the queue has %d, counted as %v", v.Ready("late.dlq"), e.scrape().under("dead_letters_total late.dlq"))
 		if got["errors_total stream"] < 3 {
 			t.Errorf("the follower lost its connection only %v times", got["errors_total stream"])
 		}
@@ -197,15 +255,14 @@ func brokerMetric(t *testing.T, metrics []byte, name string) (sum float64) {
 	return sum
 }
 
-// awaitWritable waits until a stream has its leader back. Until then the broker drops dead letters that are meant for it.
-func awaitWritable(t *testing.T, v *lab.VHost, name string) {
+// awaitWritable waits until a tap's inbox has its leader back, as shown by a relay. Until then the broker
+// drops dead letters that are meant for it.
+func awaitWritable(t *testing.T, v *lab.VHost, inbox string) {
 	lab.Until(t, func() error {
-		channel := v.NewChannel()
-		defer channel.Close()
-		if err := channel.Qos(1, 0, false); err != nil {
-			return err
+		state, err := v.Channel().QueueDeclarePassive(inbox, false, false, false, false, nil)
+		if err == nil && state.Consumers == 0 {
+			return fmt.Errorf("%s has no consumer", inbox)
 		}
-		_, err := channel.Consume(name, "", false, false, false, false, nil)
 		return err
 	})
 }

@@ -44,11 +44,13 @@ func expectBindings(t *testing.T, v *lab.VHost, queue string, want ...string) {
 	})
 }
 
-func queuesOf(v *lab.VHost) (names []string) {
-	var queues []struct{ Name string }
-	v.API(http.MethodGet, "queues", "", nil, &queues)
-	for _, q := range queues {
-		names = append(names, q.Name)
+func queuesOf(v *lab.VHost) []string { return namesOf(v, "queues") }
+
+func namesOf(v *lab.VHost, kind string) (names []string) {
+	var objects []struct{ Name string }
+	v.API(http.MethodGet, kind, "", nil, &objects)
+	for _, object := range objects {
+		names = append(names, object.Name)
 	}
 	return names
 }
@@ -115,8 +117,28 @@ func TestSampleFromTapIsWithheld(t *testing.T) {
 			v.Send("direct.dlq", 1)
 			return difference("the tap's status", e.scrape().under("tap_status direct.dlq"), series{"direct_publishes": 1})
 		})
-		e.expect(series{"counting_info direct.dlq partial_tap": 1})
+		e.expect(series{"counting_info direct.dlq partial_tap": 1, "counting_info full.dlq partial_tap": 1, "tap_status full.dlq queue_full": 1})
 		e.expectOnly("sample_status", series{"priority.dlq disabled": 1, "full.dlq disabled": 1, "direct.dlq disabled": 1})
+	})
+}
+
+func TestPrioritiesInAQuorumQueueWithholdTheSampleFromTap(t *testing.T) {
+	onNewest(t, version4, func(t *testing.T, v *lab.VHost) {
+		toDLQ := v.DLQ("dlq", limitedQuorum)
+		v.Queue("plain", toDLQ)
+		v.Queue("urgent", toDLQ)
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info dlq tap": 1})
+		v.Fail("plain", 2)
+		e.expect(series{"sample_messages dlq rejected plain": 2})
+		// From 4.3 a low priority ranks below none.
+		priority := uint8(9)
+		if atLeast(v.Broker, "4.3") {
+			priority = 2
+		}
+		v.Publish("", "urgent", 1, amqp.Publishing{Priority: priority})
+		v.Reject("urgent", 1)
+		e.expect(series{"dead_letters_total dlq rejected urgent": 1, "sample_status dlq delivery_limit": 1, "sample_coverage_ratio dlq": absent})
 	})
 }
 
@@ -313,6 +335,9 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		v.Queue("dlx-exporter.tap.theirs.dlq", stream)
 		v.Bind("theirs.dlq.x", "", "dlx-exporter.tap.theirs.dlq")
 		v.Queue("dlx-exporter.tap.impostor")
+		v.Queue("dlx-exporter.tap.bystander", quorum)
+		v.Exchange("dlx-exporter.tap.bystander", "fanout")
+		exchanges := namesOf(v, "exchanges")
 		const own = `^dlx-exporter\.tap\.(ours|mixed)\.`
 		newUser(t, v, own, own, `^dlx-exporter\.tap\.|^(ours|mixed)\.dlq\.x$`)
 
@@ -320,6 +345,7 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		e.expectOnly("tap_status", series{"theirs.dlq ok": 1, "ours.dlq ok": 1, "denied.dlq forbidden": 1, "direct.dlq default_exchange": 1, "mixed.dlq default_exchange": 1})
 		e.expectOnly("counting_info", series{"theirs.dlq tap": 1, "ours.dlq tap": 1, "denied.dlq depth": 1, "direct.dlq depth": 1, "mixed.dlq partial_tap": 1})
 		e.expectLog("configure, write and read on", 1)
+		e.expectLog("crash the queue that sends them to a stream", 1)
 		for _, name := range []string{"theirs", "ours", "mixed", "mixed-too"} {
 			v.Fail(name, 1)
 		}
@@ -338,10 +364,14 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.ours.dlq .*\n$`)
 		_, code := e.command("tap", "remove", "dlx-exporter.tap.impostor")
 		expectEqual(t, "exit code for a queue that is no tap", code, 2)
+		v.API(http.MethodDelete, "queues", partsOf(v, "mixed.dlq").Journal, nil, nil)
+		output, _ = e.command("tap", "list")
+		expectText(t, output, `tap.mixed.dlq .* mixed.dlq .* out, inbox, relay\n`)
 		e.command("tap", "remove")
 		e.command("inspect")
 		e.command("check")
 		expectEqual(t, "queues", queuesOf(v), others)
+		expectEqual(t, "exchanges", namesOf(v, "exchanges"), exchanges)
 	})
 }
 
@@ -355,6 +385,8 @@ func TestTapOnADelayQueue(t *testing.T) {
 		v.Reject("work", 5)
 		e.expect(series{"dead_letters_total wait rejected work": 5, "retries_exhausted_total wait work": 3, "arrival_deaths_sum wait": 15})
 		expectEqual(t, "taps of delay queues that no rule names", bindingsOf(v, guardOf(v, "other.wait")), nil)
+		output, _ := e.command("tap", "remove")
+		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.wait .* guard, out, inbox, relay, journal\n$`)
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 func TestTapName(t *testing.T) {
@@ -20,5 +22,51 @@ func TestTapName(t *testing.T) {
 	a, b := TapName(strings.Repeat("队", 84)+"a"), TapName(strings.Repeat("队", 84)+"b")
 	if a == b || len(a) > 255 || !utf8.ValidString(a) {
 		t.Errorf("long names give %q and %q", a, b)
+	}
+}
+
+func TestNamesOfATapFitAndLeadBackToItsQueue(t *testing.T) {
+	if got := TapNameIn(strings.Repeat("v", 190), strings.Repeat("a", 239)); got != "dlx-exporter.tap.aaaaaaaaaa~064b3d122abe25c3" {
+		t.Errorf("in a long vhost the name is %s", got)
+	}
+	for _, vhost := range []string{"/", strings.Repeat("v", 200)} {
+		for _, queue := range []string{"dlq", strings.Repeat("a", 216), strings.Repeat("a", 217), strings.Repeat("队", 79), strings.Repeat("队", 85)} {
+			p := PartsOf(TapNameIn(vhost, queue))
+			for _, name := range []string{p.Journal, p.Inbox, p.Guard, p.Out, p.Relay, p.Nowhere} {
+				if len(name) > 255 || !utf8.ValidString(name) || utf8.RuneCountInString(vhost+p.Journal) > 234 {
+					t.Errorf("%q does not fit in %q", name, vhost)
+				}
+			}
+			// Only the guard is left.
+			taps := TapsAmong(nil, []ExchangeSpec{{Name: p.Guard}, {Name: TapPrefix + "other"}})
+			if len(taps) != 1 || OwnersOf(taps, vhost, []string{"another", queue})[taps[0]] != queue || PartsOf(taps[0]).Guard != p.Guard {
+				t.Errorf("the guard of %q gives the taps %q", queue, taps)
+			}
+		}
+	}
+}
+
+func TestWhatStandsInATapsWay(t *testing.T) {
+	const refuse = "policy refuse .* 1 all overflow=reject-publish"
+	for _, c := range []struct {
+		more string
+		want status.Code
+	}{
+		{"policy harmless .* 1 all max-length=5", ""},
+		{refuse, status.UnsafePolicy},
+		{refuse + "; policy taps ^dlx-exporter 2 quorum_queues overflow=drop-head", ""},
+		{refuse + "; policy tie .* 1 all max-length=5", status.UnsafePolicy},
+		{"policy pcre ^(?!amq) 1 all overflow=reject-publish", status.UnsafePolicy},
+		{"policy classic .* 1 classic_queues overflow=reject-publish", ""},
+		{"operator refuse .* 1 queues overflow=reject-publish", status.UnsafePolicy},
+		{"policy federate .* 1 all federation-upstream-set=all", status.UnsafePolicy},
+		{"queue dlx-exporter.tap.dlq queue-type=quorum", status.NameTaken},
+		{"queue dlx-exporter.tap.dlq~inbox", status.NameTaken},
+	} {
+		v := build(t, "exchange x fanout; queue work dlx=x; queue dlq; bind x - dlq; "+c.more)
+		q := v.Queue("dlq")
+		if plan := v.PlanTap(q, q.Bindings()); plan.Gap.Code != c.want || (len(plan.Bindings) == 0) != (c.want != "") {
+			t.Errorf("%s: got %+v, want %q", c.more, plan, c.want)
+		}
 	}
 }

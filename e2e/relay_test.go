@@ -1,0 +1,331 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+// expectConversion has makeTap leave a stream that is bound like dlq, with 10 dead letters of the queue old.
+func expectConversion(t *testing.T, v *lab.VHost, makeTap func(*exporter)) {
+	toDLQ := v.DLQ("dlq", limitedQuorum)
+	v.Queue("old", toDLQ)
+	v.Queue("new", toDLQ)
+	const own = `^dlx-exporter\.tap\.`
+	newUser(t, v, own, own, own+`|^dlq\.x$`)
+	e := prepare(t, v, tapped, asUser(v)...)
+	makeTap(e)
+	parts := partsOf(v, "dlq")
+	awaitStatistics(t, v, map[string]int{"dlq": 10, parts.Journal: 10})
+
+	e.start()
+	e.expect(series{"counting_info dlq tap": 1, "sample_messages dlq rejected old": 10, "sample_coverage_ratio dlq": 1})
+	expectBindings(t, v, parts.Journal)
+	expectBindings(t, v, parts.Inbox, "dlq.x ")
+	e.expectLog("Its tap has no guard", 1)
+	v.Publish("", "new", 5, amqp.Publishing{Headers: amqp.Table{"price": amqp.Decimal{Scale: 2, Value: 1999}}})
+	v.Reject("new", 5)
+	e.expect(series{"sample_messages dlq rejected old": 10, "sample_messages dlq rejected new": 5, "sample_coverage_ratio dlq": 1})
+
+	// The permissions that the warning gives are enough for the guard.
+	words := shellWordsAfter(t, e, "rabbitmqctl set_permissions")
+	v.Permit(v.Name, words[3], words[4], words[5])
+	e.reload(tapped)
+	expectBindings(t, v, parts.Inbox)
+	expectBindings(t, v, parts.Guard, "dlq.x ")
+	v.Fail("new", 1)
+	e.expect(series{"sample_messages dlq rejected old": 10, "sample_messages dlq rejected new": 6, "sample_coverage_ratio dlq": 1})
+	e.expectOnly("dead_letters_total", series{"dlq rejected new": 6})
+}
+
+// shellWordsAfter returns the arguments of a command that the status of the first queue's tap advises.
+func shellWordsAfter(t *testing.T, e *exporter, command string) (words []string) {
+	t.Helper()
+	var document struct {
+		Queues []struct{ Tap struct{ Detail string } }
+	}
+	e.Await(t, func() error {
+		text, err := lab.Get(e.url + "/api/v1/status")
+		lab.Check(t, err)
+		lab.Check(t, json.Unmarshal(text, &document))
+		_, arguments, found := strings.Cut(document.Queues[0].Tap.Detail, command+" ")
+		if words = strings.Fields(strings.ReplaceAll(arguments, "'", "")); !found {
+			return fmt.Errorf("no %s in %q", command, document.Queues[0].Tap.Detail)
+		}
+		return nil
+	})
+	return words
+}
+
+func TestBoundStreamIsConverted(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		expectConversion(t, v, func(*exporter) {
+			v.Queue(partsOf(v, "dlq").Journal, stream)
+			v.Bind("dlq.x", "", partsOf(v, "dlq").Journal)
+			v.Fail("old", 10)
+		})
+	})
+}
+
+func TestReplicasShareATap(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", lab.TTL(0), v.DLQ("dlq", limitedQuorum))
+		// The first to connect is the one that relays.
+		var replicas []*exporter
+		for range 3 {
+			replicas = append(replicas, watch(t, v, tapped))
+			replicas[len(replicas)-1].expect(series{"counting_info dlq tap": 1})
+		}
+		expectAll := func() {
+			t.Helper()
+			v.Send("work", 1) // behind any repeats
+			for _, e := range replicas {
+				e.expectOnly("dead_letters_total", series{"dlq expired work": float64(v.Sent)})
+			}
+		}
+		v.Send("work", 100)
+		expectAll()
+		for _, end := range []func(*exporter){(*exporter).stop, (*exporter).Kill} {
+			v.Send("work", 1000)
+			end(replicas[0])
+			replicas = replicas[1:]
+			v.Send("work", 100)
+			expectAll()
+		}
+	})
+}
+
+func TestOddMessagesAreRelayed(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		toDLQ := v.DLQ("dlq", limitedQuorum)
+		v.Queue("huge", toDLQ)
+		v.Queue("deep", toDLQ, lab.TTL(0))
+		v.Queue("work", toDLQ)
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info dlq tap": 1})
+
+		v.Publish("", "huge", 1, nearFrameSize)
+		nested := amqp.Table{}
+		for range 40 {
+			nested = amqp.Table{"in": nested}
+		}
+		v.Publish("", "deep", 1, amqp.Publishing{Headers: nested})
+		v.Publish("", "deep", 1, amqp.Publishing{Body: []byte(strings.Repeat(lab.Body, 100_000))})
+		// An application parks a message with the record of its deaths.
+		v.Publish("dlq.x", "", 1, amqp.Publishing{Headers: amqp.Table{"x-death": []any{amqp.Table{
+			"queue": "work", "reason": "rejected", "count": int64(3), "time": time.Now(), "exchange": "", "routing-keys": []any{"work"}}}}})
+		e.expectOnly("dead_letters_total", series{"dlq expired huge": 1, "dlq expired deep": 2, "dlq rejected work": 1})
+		e.expect(series{"retries_exhausted_total dlq work": 1, "arrival_deaths_sum dlq": 6, "errors_total stream": 0})
+
+		parts := partsOf(v, "dlq")
+		awaitStatistics(t, v, map[string]int{parts.Inbox: 0})
+		channel := v.NewChannel()
+		lab.Check(t, channel.Qos(10, 0, false))
+		entries, err := channel.Consume(parts.Journal, "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
+		lab.Check(t, err)
+		for range 4 {
+			entry := v.Next(entries)
+			expectEqual(t, "the body of a record", string(entry.Body), "")
+			expectText(t, fmt.Sprint(entry.Headers), `"format":2,"kind":"letter"`, `"message_id":"\d"`)
+			expectNoLeak(t, fmt.Sprint(entry.Headers))
+		}
+	})
+}
+
+func TestAbandonedTaps(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		// Nothing that a tap drops, or cannot route, may end up here.
+		v.DLQ("everything")
+		v.Policy("all", ".*", 0, amqp.Table{"dead-letter-exchange": "everything.x", "alternate-exchange": "everything.x"})
+		for _, name := range []string{"whole", "overflowed", "expired"} {
+			toDLQ := v.DLQ(name+".dlq", limitedQuorum)
+			v.Queue(name+".before", toDLQ)
+			v.Queue(name, toDLQ)
+		}
+		const settings = "queues: [{match: expired.dlq, tap: {enabled: true, expires: 5s}}, {match: '.*dlq', tap: {enabled: true, max_bytes: 1MiB}}]"
+		e := watch(t, v, settings)
+		working := series{"counting_info whole.dlq tap": 1, "counting_info overflowed.dlq tap": 1, "counting_info expired.dlq tap": 1}
+		e.expect(working)
+		for _, name := range []string{"whole", "overflowed", "expired"} {
+			v.Fail(name+".before", 2)
+			e.expect(series{"dead_letters_total " + name + ".dlq rejected " + name + ".before": 2})
+		}
+		e.stop()
+
+		v.Fail("whole", 40)
+		v.Publish("", "overflowed", 15, amqp.Publishing{Body: make([]byte, 100_000)})
+		v.Reject("overflowed", 15)
+		// Arrivals do not keep an inbox alive.
+		missed := 0
+		lab.Until(t, func() error {
+			missed += len(v.Fail("expired", 1))
+			if v.Broker.API(http.MethodGet, v.Path("queues", partsOf(v, "expired.dlq").Inbox), nil, nil) == nil {
+				time.Sleep(500 * time.Millisecond)
+				return fmt.Errorf("the inbox has not expired")
+			}
+			return nil
+		})
+		missed += len(v.Fail("expired", 1))
+		awaitStatistics(t, v, map[string]int{"whole.dlq": 42, "overflowed.dlq": 17, "expired.dlq": 2 + missed})
+
+		expectNothingFromBeforeAGap := func() {
+			t.Helper()
+			e.expect(series{"sample_status overflowed.dlq from_tap": 1, "sample_status expired.dlq from_tap": 1})
+			e.expectOnly("sample_messages", series{
+				"whole.dlq rejected whole.before": 2, "whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 1, "expired.dlq rejected expired": 1})
+		}
+		e.start()
+		e.expect(working)
+		e.expectOnly("dead_letters_total", series{"whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 10})
+		v.Fail("overflowed", 1)
+		v.Fail("expired", 1)
+		expectNothingFromBeforeAGap()
+		// The journal remembers.
+		e.stop()
+		e.start()
+		expectNothingFromBeforeAGap()
+		v.AwaitReady("everything", 0)
+	})
+}
+
+func TestTapsUnderPolicies(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		parts := partsOf(v, "dlq")
+		follow := func(e *exporter) {
+			words := shellWordsAfter(t, e, "rabbitmqctl set_policy")
+			v.API(http.MethodPut, "policies", words[6], map[string]any{
+				"priority": json.Number(words[3]), "apply-to": words[5], "pattern": words[7], "definition": json.RawMessage(words[8])}, nil)
+		}
+		refusing := amqp.Table{"max-length": 1000, "overflow": "reject-publish"}
+		v.Policy("refuse", ".*", 3, refusing)
+		v.Policy("long", ".*", 2, amqp.Table{"max-length-bytes": 20_000_000_000, "max-age": "1Y"})
+		e := watch(t, v, tapped)
+		e.expect(series{"tap_status dlq unsafe_policy": 1})
+		expectEqual(t, "queues", queuesOf(v), []string{"dlq", "work"})
+
+		follow(e)
+		e.expect(series{"counting_info dlq tap": 1})
+		e.expectLog("beats tap.max_bytes", 1)
+		follow(e)
+		lab.Until(t, func() error {
+			var journal struct {
+				Policy map[string]int `json:"effective_policy_definition"`
+			}
+			return cmp.Or(v.Broker.API(http.MethodGet, v.Path("queues", parts.Journal), nil, &journal),
+				difference("the journal's policy", journal.Policy, map[string]int{"max-length-bytes": 64 << 20}))
+		})
+
+		v.Policy("refuse", ".*", 9, refusing)
+		e.expect(series{"tap_status dlq unsafe_policy": 1})
+		expectBindings(t, v, parts.Guard)
+	})
+}
+
+func TestTapsUnderVHostLimits(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		for _, name := range []string{"a", "b", "c", "d"} {
+			v.Queue(name, v.DLQ(name+".dlq", limitedQuorum))
+		}
+		limit := func(name string, value int) {
+			v.API(http.MethodPut, "vhost-limits", name, map[string]int{"value": value}, nil)
+		}
+		expectStatuses := func(e *exporter, want series) {
+			t.Helper()
+			e.Await(t, func() error {
+				got := series{}
+				for key := range e.scrape().under("tap_status") {
+					got[strings.Fields(key)[1]]++
+				}
+				return difference("how many taps have each status", got, want)
+			})
+		}
+		limit("max-connections", 1)
+		e := watch(t, v, tapped)
+		expectStatuses(e, series{"vhost_limit": 4})
+
+		limit("max-queues", 17)
+		limit("max-connections", 3)
+		expectStatuses(e, series{"ok": 2, "vhost_limit": 2})
+		for i := range 5 {
+			v.Queue(fmt.Sprint("more.", i))
+		}
+
+		limit("max-queues", 100)
+		expectStatuses(e, series{"ok": 4})
+		// The application has one of the three connections, the taps another.
+		lab.Until(t, func() error {
+			connection, err := v.Broker.Dial(v.Name)
+			if err == nil {
+				t.Cleanup(func() { connection.Close() })
+			}
+			return err
+		})
+		for _, name := range []string{"a", "b", "c", "d"} {
+			v.Fail(name, 1)
+			e.expect(series{"dead_letters_total " + name + ".dlq rejected " + name: 1})
+		}
+	})
+}
+
+func TestTapInAVHostWithALongName(t *testing.T) {
+	onBrokers(t, withStreams, func(t *testing.T, b *lab.Broker) {
+		v := b.NewVHost(t, strings.Repeat("v", 150))
+		t.Cleanup(func() { v.API(http.MethodDelete, "vhosts", "", nil, nil) })
+		dlq := strings.Repeat("q", 100) + ".dlq"
+		v.Queue("work", lab.AtLeastOnce(), v.DLQ(dlq, limitedQuorum))
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info " + dlq + " tap": 1})
+		ids := v.Fail("work", 40)
+		e.expect(series{"dead_letters_total " + dlq + " rejected work": 40})
+		expectUntouched(t, v, dlq, ids)
+	})
+}
+
+func TestTapOfAnExchangeThatIsDeclaredAnew(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		e := watch(t, v, tapped+"topology_interval: 1h")
+		e.expect(series{"counting_info dlq tap": 1})
+		v.Fail("work", 10)
+		e.expect(series{"dead_letters_total dlq rejected work": 10, "queue_messages dlq dead_letter": 10})
+
+		lab.Check(t, e.Signal(syscall.SIGSTOP))
+		lab.Check(t, v.Channel().ExchangeDelete("dlq.x", false, false))
+		v.DLQ("dlq", limitedQuorum)
+		v.Fail("work", 20)
+		v.AwaitReady("dlq", 30)
+		lab.Check(t, e.Signal(syscall.SIGCONT))
+		expectBindings(t, v, guardOf(v, "dlq"), "dlq.x ")
+		v.Fail("work", 5)
+		e.expectOnly("dead_letters_total", series{"dlq rejected work": 15, "dlq unknown work": 20})
+	})
+}
+
+func TestOddBindings(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("void.dlq", limitedQuorum)
+		v.Bind("amq.headers", "", "void.dlq", amqp.Table{"tenant": nil})
+		v.Queue("dots.dlq", limitedQuorum)
+		for _, key := range []string{".", "..", "plain"} {
+			v.Bind("amq.direct", key, "dots.dlq")
+		}
+		e := watch(t, v, tapped)
+		e.expectOnly("tap_status", series{"void.dlq odd_binding": 1, "dots.dlq ok": 1})
+		expectBindings(t, v, guardOf(v, "void.dlq"))
+		expectBindings(t, v, guardOf(v, "dots.dlq"), "amq.direct .", "amq.direct ..", "amq.direct plain")
+		for _, key := range []string{".", ".."} {
+			lab.Check(t, v.Channel().QueueUnbind("dots.dlq", key, "amq.direct", nil))
+		}
+		expectBindings(t, v, guardOf(v, "dots.dlq"), "amq.direct plain")
+	})
+}

@@ -1,0 +1,41 @@
+//go:build upgrade
+
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+// boundStreamRelease is the last commit whose taps were streams bound to the application's exchanges.
+const boundStreamRelease = "f66a50c"
+
+func buildRelease(t *testing.T, dir, commit string) string {
+	archive, program := filepath.Join(dir, "source.tar"), filepath.Join(dir, "dlx-exporter")
+	if output, err := exec.Command("git", "-C", lab.Root(t), "archive", "--output", archive, commit).CombinedOutput(); err != nil {
+		t.Fatalf("this test builds commit %s, so it needs a clone with its history (git fetch --unshallow): %v: %s", commit, err, output)
+	}
+	for _, command := range [][]string{{"tar", "-xf", archive, "-C", dir}, {"go", "build", "-C", dir, "-buildvcs=false", "-o", program, "./cmd/dlx-exporter"}} {
+		if output, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %v: %s", command, err, output)
+		}
+	}
+	return program
+}
+
+func TestUpgrade(t *testing.T) {
+	release := buildRelease(t, t.TempDir(), boundStreamRelease)
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		expectConversion(t, v, func(e *exporter) {
+			e.Process = lab.Start(t, filepath.Join(e.dir, "old.log"), e.env, release, "--config.file", e.configFile(), "--web.listen-address", e.address)
+			e.AwaitReady(t, e.url)
+			e.expect(series{"counting_info dlq tap": 1})
+			v.Fail("old", 10)
+			e.expect(series{"dead_letters_total dlq rejected old": 10})
+			e.stop()
+		})
+	})
+}
