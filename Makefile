@@ -8,7 +8,7 @@ E2E = go test -C e2e -parallel 6
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 
-.PHONY: build demo test test-versions test-faults test-frameworks test-audit fuzz lint bench dashboards dist
+.PHONY: build demo test test-versions test-faults test-upgrade test-frameworks test-audit fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -32,6 +32,11 @@ test-versions:
 
 test-faults:
 	DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v
+	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
+
+# This builds an earlier release, so it needs the repository's history.
+test-upgrade:
+	$(E2E) -timeout 30m -tags upgrade -run TestUpgrade -v
 
 test-frameworks:
 	$(E2E) -timeout 30m -tags frameworks -run TestReal -v
@@ -47,7 +52,7 @@ fuzz:
 
 lint:
 	go vet ./...
-	go vet -C e2e -tags frameworks ./...
+	go vet -C e2e -tags frameworks,upgrade ./...
 	go vet -C tools/dashboards ./...
 	lint=$$(scripts/tool golangci-lint) && for module in . e2e tools/dashboards; do (cd $$module && $$lint run) || exit; done
 

@@ -287,7 +287,7 @@ func TestTapInAVHostWithALongName(t *testing.T) {
 		e.expect(series{"counting_info " + dlq + " tap": 1})
 		ids := v.Fail("work", 40)
 		e.expect(series{"dead_letters_total " + dlq + " rejected work": 40})
-		expectUntouched(t, v, dlq, ids)
+		expectContents(t, v, dlq, ids)
 	})
 }
 

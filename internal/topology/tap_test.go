@@ -63,7 +63,7 @@ func TestWhatStandsInATapsWay(t *testing.T) {
 		{"queue dlx-exporter.tap.dlq queue-type=quorum", status.NameTaken},
 		{"queue dlx-exporter.tap.dlq~inbox", status.NameTaken},
 	} {
-		v := build(t, "exchange x fanout; queue work dlx=x; queue dlq; bind x - dlq; "+c.more)
+		v := build(t, strings.ReplaceAll("exchange x fanout; queue work dlx=x; queue dlq; bind x - dlq; "+c.more, ";", "\n"))
 		q := v.Queue("dlq")
 		if plan := v.PlanTap(q, q.Bindings()); plan.Gap.Code != c.want || (len(plan.Bindings) == 0) != (c.want != "") {
 			t.Errorf("%s: got %+v, want %q", c.more, plan, c.want)

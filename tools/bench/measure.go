@@ -73,9 +73,12 @@ type exporter struct {
 }
 
 // startExporter uses the default settings, for one vhost.
-func (b bench) startExporter(v *lab.VHost) exporter {
+func (b bench) startExporter(v *lab.VHost) exporter { return b.startExporterWith(v, "") }
+
+// startExporterWith takes more lines for the configuration.
+func (b bench) startExporterWith(v *lab.VHost, settings string) exporter {
 	address, started := lab.Address(lab.FreePort()), time.Now()
-	config := lab.WriteFile(b.t, b.dir, "config.yaml", "rabbitmq: {management_url: %q}\nvhosts: {include: %s}", v.Broker.ManagementURL, v.Name)
+	config := lab.WriteFile(b.t, b.dir, "config.yaml", "rabbitmq: {management_url: %q}\nvhosts: {include: %s}\n%s", v.Broker.ManagementURL, v.Name, settings)
 	process := lab.Start(b.t, filepath.Join(b.dir, "exporter.log"), nil, b.binary, "--config.file", config, "--web.listen-address", address)
 	process.AwaitReady(b.t, "http://"+address)
 	return exporter{process, "http://" + address + "/metrics", started}

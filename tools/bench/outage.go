@@ -1,7 +1,7 @@
 package main
 
 import (
-	"context"
+	"fmt"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -10,54 +10,99 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// outage shows what a tap that is unavailable does to those who send to its queue.
+const (
+	outageMessages = 100
+	outageWindow   = 15 * time.Second
+)
+
+// outageSenders each have a tapped dead-letter queue and a plain one, all on a node that stays up.
+var outageSenders = []string{"classic source", "at-least-once source", "publisher with confirms"}
+
+// outage shows what lost nodes do to those who send to a tapped queue, beside one with no tap.
 func (b bench) outage() {
 	nodes := lab.StartCluster(b.t, b.dir, brokerVersion, "", 3)
 	for _, node := range nodes {
 		defer node.Close()
 	}
-	v, tap := nodes[0].NewVHost(b.t, "outage"), topology.TapName("dlq")
-	toDLQ := v.DLQ("dlq", lab.Type("quorum"))
-	v.Queue("classic", toDLQ)
-	v.Queue("kept", toDLQ, lab.AtLeastOnce())
-	// With its only member on one node, the tap goes down while everything else keeps its majority.
-	nodes[2].NewVHost(b.t, v.Name).Queue(tap, lab.Type("stream"), amqp.Table{"x-initial-cluster-size": 1, "x-queue-leader-locator": "client-local"})
-	v.Bind("dlq.x", "", tap)
-	nodes[2].Stop()
-
-	const messages, window = 100, 15 * time.Second
-	arrivals := func(send func()) int {
-		before := v.Ready("dlq")
-		send()
-		time.Sleep(window)
-		return v.Ready("dlq") - before
-	}
-	result("Tap down: dead letters of a classic source that arrive", "%d of %d", arrivals(func() { v.Fail("classic", messages) }), messages)
-	result("Tap down: those of an at-least-once source", "%d of %d", arrivals(func() { v.Fail("kept", messages) }), messages)
-
-	publisher := v.NewChannel()
-	lab.Check(b.t, publisher.Confirm(false))
-	var confirmation *amqp.DeferredConfirmation
-	published := arrivals(func() {
-		var err error
-		confirmation, err = publisher.PublishWithDeferredConfirm("dlq.x", "", false, false, amqp.Publishing{})
-		lab.Check(b.t, err)
-	})
-	answer := func() string {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		acked, err := confirmation.WaitContext(ctx)
-		if err != nil {
-			return "no confirm"
+	v := nodes[0].NewVHost(b.t, "outage")
+	local := amqp.Table{"x-queue-leader-locator": "client-local"}
+	for i := range outageSenders {
+		for _, kind := range []string{"plain", "tapped"} {
+			name := fmt.Sprint(kind, i)
+			if toDLQ := v.DLQ(name+".dlq", local); i == 1 {
+				v.Queue(name, toDLQ, local, lab.AtLeastOnce(), amqp.Table{"x-quorum-initial-group-size": 1})
+			} else {
+				v.Queue(name, toDLQ, local)
+			}
 		}
-		return map[bool]string{true: "confirmed", false: "refused"}[acked]
 	}
-	result("Tap down: a publish to the exchange, after 15s", "%d of 1 arrived, %s", published, answer())
+	// The taps get their leaders on the node through which they are declared, which is the first to be lost.
+	const settings = "sample: {enabled: false}\nqueues: [{match: 'tapped.*', tap: {enabled: true}}]"
+	e := b.startExporterWith(nodes[2].NewVHost(b.t, v.Name), settings)
+	b.awaitTaps(e, len(outageSenders))
+	e.Terminate()
+	var inbox struct{ Node string }
+	if v.API("GET", "queues", topology.PartsOf(topology.TapName("tapped0.dlq")).Inbox, nil, &inbox); inbox.Node != nodes[2].Node {
+		b.t.Fatalf("an inbox has its leader on %s, not on %s", inbox.Node, nodes[2].Node)
+	}
+	e = b.startExporterWith(v, settings)
+	defer e.Terminate()
+	b.awaitTaps(e, len(outageSenders))
 
+	o := outage{bench: b, v: v, e: e, confirms: map[string][]*amqp.DeferredConfirmation{}, publishers: map[string]*amqp.Channel{}}
+	for _, kind := range []string{"plain", "tapped"} {
+		o.publishers[kind] = v.NewChannel()
+		lab.Check(b.t, o.publishers[kind].Confirm(false))
+	}
+	nodes[2].Kill()
+	o.send()
+	o.show("One node lost, after 15s")
+	nodes[1].Kill()
+	o.send()
+	o.show("Two nodes lost, after 15s")
+	nodes[1].Start(b.t)
 	nodes[2].Start(b.t)
-	time.Sleep(2 * window)
-	result("Tap back for 30s: the DLQ's depth, and the publish", "%d of %d, %s", v.Ready("dlq"), 2*messages+1, answer())
-	var stream struct{ Messages int }
-	v.API("GET", "queues", tap, nil, &stream)
-	result("Tap back for 30s: its entries", "%d of %d", stream.Messages, 2*messages+1)
+	time.Sleep(4 * outageWindow)
+	o.show("All back, after 75s")
+}
+
+type outage struct {
+	bench
+	v          *lab.VHost
+	e          exporter
+	sent       int
+	publishers map[string]*amqp.Channel
+	confirms   map[string][]*amqp.DeferredConfirmation
+}
+
+func (o *outage) send() {
+	o.sent += outageMessages
+	for kind, publisher := range o.publishers {
+		o.v.Fail(kind+"0", outageMessages)
+		o.v.Fail(kind+"1", outageMessages)
+		for range outageMessages {
+			confirmation, err := publisher.PublishWithDeferredConfirm(kind+"2.dlq.x", "", false, false, amqp.Publishing{})
+			lab.Check(o.t, err)
+			o.confirms[kind] = append(o.confirms[kind], confirmation)
+		}
+	}
+}
+
+func (o *outage) show(when string) {
+	time.Sleep(outageWindow)
+	metrics := o.get(o.e.url)
+	for i, sender := range outageSenders {
+		counted := sum(o.values(metrics, fmt.Sprintf(`dlx_dead_letters_total\{queue="tapped%d.dlq".*\}`, i)))
+		result(when+": "+sender, "of %d, %d arrived with no tap and %d with one; %.0f counted",
+			o.sent, o.v.Ready(fmt.Sprint("plain", i, ".dlq")), o.v.Ready(fmt.Sprint("tapped", i, ".dlq")), counted)
+	}
+	confirmed := func(kind string) (n int) {
+		for _, confirmation := range o.confirms[kind] {
+			if confirmation.Acked() {
+				n++
+			}
+		}
+		return n
+	}
+	result(when+": confirms", "of %d, %d with no tap and %d with one", o.sent, confirmed("plain"), confirmed("tapped"))
 }
