@@ -141,6 +141,37 @@ func TestOddMessagesAreRelayed(t *testing.T) {
 	})
 }
 
+func TestUndeliverableMessageBlocksNothing(t *testing.T) {
+	onNewest(t, version4, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", lab.TTL(0), v.DLQ("dlq", limitedQuorum))
+		v.Queue("other", v.DLQ("other.dlq", limitedQuorum))
+		v.Queue("streamed", lab.TTL(0), v.DLQ("stream.dlq", stream))
+		// This tap is converted, with such a message in its history.
+		v.Queue("old", lab.TTL(0), v.DLQ("old.dlq", limitedQuorum))
+		v.Queue(partsOf(v, "old.dlq").Journal, stream)
+		v.Bind("old.dlq.x", "", partsOf(v, "old.dlq").Journal)
+		send10(t, v, "old", undeliverable())
+		v.Send("old", 1)
+		awaitStatistics(t, v, map[string]int{partsOf(v, "old.dlq").Journal: 2})
+		e := watch(t, v, tapped)
+		working := series{"counting_info dlq tap": 1, "counting_info other.dlq tap": 1, "counting_info old.dlq tap": 1, "counting_info stream.dlq stream": 1}
+		e.expect(working)
+
+		for _, source := range []string{"work", "streamed"} {
+			v.Send(source, 2)
+			send10(t, v, source, undeliverable())
+			v.Send(source, 3)
+		}
+		v.Fail("other", 1)
+		v.Send("old", 1)
+		e.expect(series{"dead_letters_total dlq expired work": 5, "dead_letters_total other.dlq rejected other": 1, "dead_letters_total old.dlq expired old": 1,
+			"dead_letters_total stream.dlq expired streamed": 5, "stream_missed_entries_total stream.dlq": 1})
+		e.expect(working)
+		e.expectLog("drops its copy", 1)
+		v.AwaitReady("dlq", 6)
+	})
+}
+
 func TestAbandonedTaps(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		// Nothing that a tap drops, or cannot route, may end up here.

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"testing"
 
-	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
@@ -22,8 +21,8 @@ type twin struct {
 	t       *testing.T
 	v       *lab.VHost
 	random  *rand.Rand
+	channel *amqp.Channel
 	returns chan amqp.Return
-	session *amqp10.Session
 	// dead is how many messages the dead-letter queue of each source should hold.
 	dead map[string]int
 	seen []string
@@ -91,14 +90,9 @@ func newTwin(t *testing.T, b *lab.Broker, name string) *twin {
 	v.Queue("kept", lab.AtLeastOnce(), v.DLQ("kept.dlq"))
 	v.Queue("orphaned", lab.AtLeastOnce(), v.DLQ("orphaned.dlq", limitedQuorum))
 
-	conn, err := amqp10.Dial(t.Context(), b.AMQPURL, &amqp10.ConnOptions{HostName: "vhost:" + name, SASLType: amqp10.SASLTypePlain(b.Username, b.Password)})
-	lab.Check(t, err)
-	t.Cleanup(func() { conn.Close() })
-	session, err := conn.NewSession(t.Context(), nil)
-	lab.Check(t, err)
 	return &twin{
-		t: t, v: v, random: rand.New(rand.NewPCG(1, 1)), session: session, dead: map[string]int{},
-		returns: v.Channel().NotifyReturn(make(chan amqp.Return, 1)),
+		t: t, v: v, random: rand.New(rand.NewPCG(1, 1)), dead: map[string]int{},
+		channel: v.Channel(), returns: v.Channel().NotifyReturn(make(chan amqp.Return, 1)),
 	}
 }
 
@@ -114,29 +108,18 @@ func (w *twin) patience() context.Context {
 
 // publish notes the broker's answer to a mandatory message.
 func (w *twin) publish(exchange, key string, message amqp.Publishing) {
-	confirmation, err := w.v.Channel().PublishWithDeferredConfirm(exchange, key, true, false, message)
+	confirmation, err := w.channel.PublishWithDeferredConfirm(exchange, key, true, false, message)
 	lab.Check(w.t, err)
 	confirmed, err := confirmation.WaitContext(w.patience())
 	lab.Check(w.t, err)
+	if w.channel.IsClosed() {
+		w.t.Fatalf("the broker closed the channel at %#v", message)
+	}
 	returned := len(w.returns) > 0
 	if returned {
 		<-w.returns
 	}
 	w.note("to %q with key %q: confirmed %t, returned %t", exchange, key, confirmed, returned)
-}
-
-func (w *twin) send10(queue string, messages []*amqp10.Message) {
-	address := "/amq/queue/" + queue
-	if atLeast(w.v.Broker, version4) {
-		address = "/queues/" + queue
-	}
-	ctx := w.patience()
-	sender, err := w.session.NewSender(ctx, address, nil)
-	lab.Check(w.t, err)
-	for _, message := range messages {
-		lab.Check(w.t, sender.Send(ctx, message, nil))
-	}
-	lab.Check(w.t, sender.Close(ctx))
 }
 
 // failEverywhere has messages of every kind die in each source, and parks one more by hand.
@@ -146,7 +129,7 @@ func (w *twin) failEverywhere() {
 		for _, message := range messages {
 			w.publish("", source, message)
 		}
-		w.send10(source, others)
+		send10(w.t, w.v, source, others...)
 		w.v.Reject(source, len(messages)+len(others))
 		w.dead[source] += len(messages) + len(others) + 1
 		if source != "orphaned" {

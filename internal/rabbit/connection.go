@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,8 @@ type connection struct {
 	amqp   *amqp.Connection
 	socket *meteredSocket
 	vhost  string
-	closed chan *amqp.Error
+	// cause waits until the connection has closed, and tells why.
+	cause func() *amqp.Error
 }
 
 type meteredSocket struct {
@@ -108,7 +110,8 @@ func (c *Client) dialThrough(ctx context.Context, vhost string, filter func(plai
 		// Not wrapped: a refused login must not pass for a refused queue.
 		return nil, fmt.Errorf("connecting to %s: %s; check amqp_url and the login", address, err.Error())
 	}
-	conn.closed = conn.amqp.NotifyClose(make(chan *amqp.Error, 1))
+	closed := conn.amqp.NotifyClose(make(chan *amqp.Error, 1))
+	conn.cause = sync.OnceValue(func() *amqp.Error { return <-closed })
 
 	// The verdict on a queue is worth nothing if another cluster's queue of that name is read.
 	cluster, _ := conn.amqp.Properties["cluster_name"].(string)
@@ -174,7 +177,7 @@ func (c *connection) closeOnCancel(ctx context.Context) (release func() bool) {
 // explain turns the error of a call into a Status where one fits.
 func (c *connection) explain(err error) error {
 	if _, decided := errors.AsType[status.Status](err); !decided && c.amqp.IsClosed() {
-		if cause := <-c.closed; cause != nil {
+		if cause := c.cause(); cause != nil {
 			err = cause
 		}
 	}

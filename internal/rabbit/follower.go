@@ -24,9 +24,8 @@ type Follower struct {
 	running chan struct{}
 	place
 	// answered is the last probe that got its CaughtUp.
-	answered int64
-	// suspects is that of the last relay.
-	suspects int
+	answered  int64
+	suspicion suspicion
 }
 
 // place is how far a Follower has read.
@@ -37,6 +36,11 @@ type place struct {
 	first, last landmark
 	repeats     repeats
 	wasEmpty    bool
+	// begun means that the start has been reported.
+	begun bool
+	// crashes is how many sessions in a row the broker has crashed. singly is how many entries to take
+	// one by one, because it cannot hand over one of them.
+	crashes, singly int
 	// shrunk is the end of a stream that is shorter than what has been read from it, since shrunkAt.
 	shrunk   int64
 	shrunkAt time.Time
@@ -73,8 +77,8 @@ func (c *Client) Follow(ctx context.Context, f *Follower, order watch.Follow, re
 	pauses := newPauses()
 	for {
 		before := f.next
-		s := session{Follower: f, order: order, report: report}
-		err := s.run(ctx, c)
+		s := session{Follower: f, client: c, order: order, report: report}
+		err := s.run(ctx)
 		if ctx.Err() != nil {
 			return
 		}

@@ -10,8 +10,9 @@ import (
 
 // vhostTaps is what a Client keeps for the taps of one vhost.
 type vhostTaps struct {
-	connections sharedConnections
-	listing     listing
+	// quarantine is for relays whose next message may break their connection.
+	connections, quarantine sharedConnections
+	listing                 listing
 	// declaring makes taps take their room under a limit one after the other.
 	declaring sync.Mutex
 
@@ -55,6 +56,7 @@ func (c *Client) closeTaps() {
 	var closing sync.WaitGroup
 	for _, taps := range c.taps.Range {
 		closing.Go(taps.(*vhostTaps).connections.closeAll)
+		closing.Go(taps.(*vhostTaps).quarantine.closeAll)
 	}
 	closing.Wait()
 }

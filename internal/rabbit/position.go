@@ -13,6 +13,9 @@ import (
 // replicaCatchUp is how long a stream may look shorter before it counts as declared anew.
 const replicaCatchUp = 10 * time.Second
 
+// ownFaultAfter is how many crashes in a row make the follower of a journal look for the cause in its own entries.
+const ownFaultAfter = 3
+
 // landmark is an entry that has been read. The zero landmark is none.
 type landmark struct {
 	offset int64
@@ -22,12 +25,21 @@ type landmark struct {
 // position settles where to read from, and where the arrivals begin. It starts the relay once all that
 // this writes is sure to count as an arrival.
 func (s *session) position() error {
-	fresh := !s.next.Known && !s.wasEmpty
+	if s.singly > 0 && s.next.Known {
+		// A look at the end could run into the entry that crashes the connection.
+		s.skipping = true
+		if err := s.begin(); err != nil {
+			return err
+		}
+		return s.startRelay()
+	}
+	wasEmpty := s.wasEmpty
 	end, err := s.stream.end(endSearch{
-		permitted: func() error { return s.begin(fresh) },
-		attached:  s.startRelay,
+		skipLastChunk: s.singly > 0,
+		permitted:     s.begin,
+		attached:      s.startRelay,
 		empty: func() error {
-			s.wasEmpty, s.progress.lag = true, optional.Of[int64](0)
+			s.wasEmpty, s.progress.lag = s.singly == 0, optional.Of[int64](0)
 			return s.tick(false)
 		},
 	})
@@ -36,7 +48,7 @@ func (s *session) position() error {
 		return err
 	case s.next.Known:
 		return s.resume(end)
-	case !fresh:
+	case wasEmpty:
 		end = 0
 	}
 	s.startAt(end)
@@ -45,7 +57,10 @@ func (s *session) position() error {
 
 func (s *session) startAt(end int64) {
 	history := s.order.History
-	s.place = place{historyFrom: end - history, arrivalsFrom: end}
+	if s.singly > 0 {
+		history = 0
+	}
+	s.place = place{historyFrom: end - history, arrivalsFrom: end, begun: true}
 	if s.tap.relayed {
 		history = max(history, repeatMemory)
 	}
@@ -74,6 +89,32 @@ func (s *session) resume(end int64) error {
 	s.report(watch.Starting{})
 	s.startAt(end)
 	return nil
+}
+
+// learnFromCrash narrows down which entry the broker cannot hand over, and then skips it.
+func (s *session) learnFromCrash(err error) {
+	if !brokerCrashed(err) {
+		s.crashes = 0
+		return
+	}
+	if s.relay != nil {
+		s.suspicion = suspicion{suspects: RelayPrefetch, culprit: s.suspicion.culprit}
+	}
+	// On a shared connection the cause is mostly another tap's. Only the history of a converted one can hold such an entry.
+	if s.crashes++; s.tap.relayed && (s.announced || s.crashes < ownFaultAfter) {
+		return
+	}
+	if s.skipping && s.singly > 0 {
+		var missed watch.Missed
+		if s.next.V >= s.arrivalsFrom && !s.tap.relayed {
+			missed.Entries = 1
+		}
+		if s.next.V < s.arrivalsFrom || !s.tap.relayed {
+			s.next.V++
+			s.report(missed)
+		}
+	}
+	s.singly = StreamPrefetch
 }
 
 // replaced reports whether the stream has another entry where it had a known one.

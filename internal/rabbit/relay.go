@@ -37,9 +37,7 @@ var (
 type relay struct {
 	parts   topology.TapParts
 	reading death.Reading
-	// suspects is how many messages to take singly, because one of them may be what broke the connection.
-	// The inbox's delivery limit then drops that one alone.
-	suspects int
+	*suspicion
 	overflow overflow
 
 	id         uint32
@@ -57,6 +55,21 @@ type relay struct {
 	waitingSince atomic.Int64
 	// wrote is set with each answer.
 	wrote atomic.Bool
+}
+
+// suspicion outlasts a relay. The broker crashes a connection to which it cannot hand a message, as with
+// some that were sent over AMQP 1.0.
+type suspicion struct {
+	// suspects is how many messages to take singly, so that the inbox's delivery limit drops such a one alone.
+	suspects int64
+	// culprit means that one was met, and so is a gap.
+	culprit bool
+}
+
+// brokerCrashed tells a crash from a refusal, which comes with a reason.
+func brokerCrashed(err error) bool {
+	cause, ok := errors.AsType[*amqp.Error](err)
+	return ok && cause != nil && cause.Code == amqp.InternalError && cause.Reason == "INTERNAL_ERROR"
 }
 
 // maxUnconfirmed has room for a gap beside each letter. amqp091 stalls a connection whose answers are not taken.
@@ -101,8 +114,8 @@ func (r *relay) start(waiting int64) error {
 		r.deliveries, err = r.channel.Consume(r.parts.Inbox, consumerTag, false, false, false, false, nil)
 	}
 	// With a TTL, messages may have expired while no relay ran.
-	if full := r.overflow.weigh(waiting); err == nil && (full || r.overflow.limits.TTL.Known) {
-		err = r.publish(toJournal, record{Kind: gapRecord}, 0)
+	if full := r.overflow.weigh(waiting); err == nil && (full || r.overflow.limits.TTL.Known || r.culprit && r.suspects == 0) {
+		err = r.recordGap()
 	}
 	r.weighedAt = time.Now()
 	return r.explain(err)
@@ -133,7 +146,17 @@ func (r *relay) run(ctx context.Context, probes <-chan struct{}, probe func() st
 	return r.explain(err)
 }
 
+func (r *relay) recordGap() error {
+	r.culprit = false
+	return r.publish(toJournal, record{Kind: gapRecord}, 0)
+}
+
 func (r *relay) pass(d *amqp.Delivery) error {
+	if r.culprit {
+		if err := r.recordGap(); err != nil {
+			return err
+		}
+	}
 	entry, own := recordIn(d, r.parts.Relay)
 	if !own {
 		entry = recordOf(d, r.reading)
@@ -152,7 +175,7 @@ func (r *relay) pass(d *amqp.Delivery) error {
 		full, r.weighedAt = r.overflow.weigh(waiting), time.Now()
 	}
 	if full {
-		return r.publish(toJournal, record{Kind: gapRecord}, 0)
+		return r.recordGap()
 	}
 	return nil
 }
@@ -189,12 +212,15 @@ func (r *relay) settle(answer amqp.Confirmation) error {
 	if err := r.channel.Ack(tag, true); err != nil {
 		return err
 	}
-	if r.suspects > 0 {
-		if r.suspects--; r.suspects == 0 {
-			return errFullSpeed
-		}
+	if r.suspects == 0 {
+		return nil
 	}
-	return nil
+	// The culprit never passes, so the count alone may not get to 0.
+	waiting, err := waitingIn(r.channel, r.parts.Inbox)
+	if r.suspects = min(r.suspects-1, waiting); err == nil && r.suspects == 0 {
+		return errFullSpeed
+	}
+	return err
 }
 
 // stalled reports whether the journal has left the relay without an answer for that long.
@@ -208,12 +234,8 @@ func (r *relay) explain(err error) error {
 	if err == nil || !r.channel.IsClosed() {
 		return err
 	}
-	cause := <-r.closed
-	if cause == nil {
-		return err
+	if cause := <-r.closed; cause != nil {
+		return cause
 	}
-	if cause.Server && cause.Code == amqp.InternalError {
-		r.suspects = RelayPrefetch
-	}
-	return cause
+	return err
 }

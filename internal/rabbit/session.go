@@ -19,6 +19,7 @@ type session struct {
 	order  watch.Follow
 	report func(watch.Report)
 	stream stream
+	client *Client
 	fail   context.CancelCauseFunc
 
 	// These are zero for a queue that is itself a stream.
@@ -29,6 +30,8 @@ type session struct {
 	// relay is nil unless this session has one, and relayEnded until that runs.
 	relay      *relay
 	relayEnded chan struct{}
+	// relayConn is the stream's connection, unless the relay is in quarantine.
+	relayConn *connection
 
 	progress progress
 	// waiting is how many messages the inbox had at the last look.
@@ -37,6 +40,8 @@ type session struct {
 	smallEntries int
 	// announced means that the history has been read, and stalled that the relay has been reported as such.
 	announced, stalled bool
+	// skipping means that it began by taking entries singly.
+	skipping bool
 }
 
 // How many entries the broker may send ahead. It holds them in memory, so large ones get the lower figure.
@@ -51,14 +56,17 @@ const (
 
 const lagInterval = 2 * time.Second
 
+var errUndeliverable = errors.New("the broker fails to hand a message of the tap's inbox to an AMQP 0-9-1 client, and its log says why; " +
+	"the tap drops its copy after a few attempts")
+
 func errStalled(timeout time.Duration) error {
 	return fmt.Errorf("the broker has left the tap without an answer for %s; check it for a memory or disk alarm, and for nodes that are down", timeout)
 }
 
-func (s *session) run(ctx context.Context, c *Client) error {
+func (s *session) run(ctx context.Context) error {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	if err := s.connect(ctx, c); err != nil {
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
 	// The end of this one stops the relay, and leaves the connection open for the goodbyes.
@@ -69,55 +77,81 @@ func (s *session) run(ctx context.Context, c *Client) error {
 	}
 	s.fail(err)
 	s.stopRelay()
-	return s.stream.conn.explain(context.Cause(s.stream.ctx))
+	err = s.stream.conn.explain(context.Cause(s.stream.ctx))
+	if s.relayConn == nil || s.relayConn == s.stream.conn {
+		s.learnFromCrash(err)
+	} else if s.relayConn.amqp.IsClosed() && brokerCrashed(s.relayConn.cause()) {
+		s.suspicion = suspicion{suspects: RelayPrefetch, culprit: true}
+		return errUndeliverable
+	}
+	return err
 }
 
 // connect gives a stream that the application writes to a connection of its own, so that nothing in it can
 // disturb the taps. Theirs is never cut for one slow answer.
-func (s *session) connect(ctx context.Context, c *Client) (err error) {
-	q := s.order.Queue
+func (s *session) connect(ctx context.Context) (err error) {
+	c, q := s.client, s.order.Queue
 	s.stream = stream{name: s.order.Stream, timeout: c.config.Timeout}
-	s.progress.idleLookEvery = looksOfAStream
-	if s.order.Stream == q.Name {
-		if s.stream.conn, err = c.dialBodiless(ctx, q.VHost); err == nil {
-			s.stream.overdue = s.stream.conn.cut
-			s.stream.conn.closeOnCancel(ctx)
+	if s.order.Stream != q.Name {
+		s.kept, s.parts = c.tapsIn(q.VHost).tap(q.Name), topology.PartsOf(s.order.Stream)
+		if s.tap, err = s.kept.awaitShape(ctx); err != nil {
+			return err
 		}
-		return err
-	}
-
-	s.kept, s.parts = c.tapsIn(q.VHost).tap(q.Name), topology.PartsOf(s.order.Stream)
-	if s.tap, err = s.kept.awaitShape(ctx); err != nil {
-		return err
 	}
 	if s.tap.relayed {
 		s.progress.idleLookEvery = looksOfAJournal
+		s.stream.overdue = func() { s.report(watch.Interrupted{Err: errStalled(c.config.Timeout)}) }
+		s.stream.conn, err = c.share(ctx, q.VHost, &c.tapsIn(q.VHost).connections)
+		return err
 	}
-	s.stream.overdue = func() { s.report(watch.Interrupted{Err: errStalled(c.config.Timeout)}) }
-	s.stream.conn, err = c.share(ctx, q.VHost)
+	s.progress.idleLookEvery = looksOfAStream
+	if s.stream.conn, err = c.dialBodiless(ctx, q.VHost); err == nil {
+		s.stream.overdue = s.stream.conn.cut
+		s.stream.conn.closeOnCancel(ctx)
+	}
 	return err
 }
 
 // begin opens the relay, and says that the counting starts where it does.
-func (s *session) begin(fresh bool) (err error) {
+func (s *session) begin() (err error) {
 	switch {
 	case !s.tap.relayed:
 	case s.order.ReadOnly:
 		s.waiting, err = s.stream.waitingIn(s.parts.Inbox)
 	default:
-		defer s.stream.bounded()()
-		s.relay = &relay{parts: s.parts, reading: s.order.Reading, suspects: s.suspects, overflow: overflow{limits: s.tap.inbox}}
-		s.waiting, err = s.relay.open(s.stream.conn)
+		err = s.openRelay()
 	}
-	if err != nil || !fresh {
+	if err != nil || s.begun {
 		return err
 	}
 	s.report(watch.Starting{})
 	if s.relay != nil {
 		// Asked again, since a sample may have counted what came between the first answer and Starting.
-		s.waiting, err = waitingIn(s.relay.channel, s.parts.Inbox)
+		if s.waiting, err = s.stream.waitingIn(s.parts.Inbox); err != nil {
+			return err
+		}
 		s.report(watch.Backlog{Entries: s.waiting})
 	}
+	s.begun = true
+	return nil
+}
+
+func (s *session) openRelay() (err error) {
+	conn, vhost := s.stream.conn, s.order.Queue.VHost
+	if s.suspicion.suspects > 0 {
+		if s.waiting, err = s.stream.waitingIn(s.parts.Inbox); err != nil {
+			return err
+		}
+		s.suspicion.suspects = min(s.suspicion.suspects, s.waiting)
+	}
+	if s.suspicion.suspects > 0 {
+		if conn, err = s.client.share(s.stream.ctx, vhost, &s.client.tapsIn(vhost).quarantine); err != nil {
+			return err
+		}
+	}
+	defer s.stream.bounded()()
+	s.relay, s.relayConn = &relay{parts: s.parts, reading: s.order.Reading, suspicion: &s.suspicion, overflow: overflow{limits: s.tap.inbox}}, conn
+	s.waiting, err = s.relay.open(conn)
 	return err
 }
 
@@ -148,8 +182,6 @@ func (s *session) stopRelay() {
 	}
 	if s.relay != nil && s.relay.channel != nil {
 		s.stream.close(s.relay.channel)
-		_ = s.relay.explain(errInboxEnded) // the follower may have been the first to notice a broken connection
-		s.suspects = s.relay.suspects
 	}
 }
 
@@ -165,7 +197,7 @@ func (s *session) follow() error {
 	defer ticker.Stop()
 	for {
 		if !s.announced && s.next.V >= s.arrivalsFrom {
-			s.announced = true
+			s.announced, s.crashes = true, 0
 			s.report(watch.Following{Lag: s.firstLag()})
 		}
 		select {
@@ -185,6 +217,9 @@ func (s *session) follow() error {
 			if err := consumer.ack(&delivery); err != nil {
 				return err
 			}
+			if s.singly = max(0, s.singly-1); s.tap.relayed && s.next.V >= s.arrivalsFrom {
+				s.singly = 0
+			}
 			if s.smallEntries++; bodySize(&delivery) >= largeBody {
 				s.smallEntries = 0
 			}
@@ -196,6 +231,9 @@ func (s *session) follow() error {
 }
 
 func (s *session) prefetch() int {
+	if s.singly > 0 {
+		return 1
+	}
 	if s.tap.relayed || s.smallEntries >= smallRun {
 		return StreamPrefetch
 	}
@@ -222,7 +260,7 @@ func (s *session) tick(mayLook bool) (err error) {
 	s.stalled = false
 	probe := s.asked.Load()
 	due := probe > s.answered || s.waiting > 0 || s.relay != nil && s.relay.wrote.Swap(false)
-	if mayLook {
+	if mayLook && s.singly == 0 {
 		if due, err = s.progress.due(s.next.V, due); due {
 			var lastChunk optional.Value[int64]
 			lastChunk, err = s.stream.peek("last")
@@ -231,9 +269,9 @@ func (s *session) tick(mayLook bool) (err error) {
 		if err == nil && due && s.tap.relayed {
 			s.waiting, err = s.stream.waitingIn(s.parts.Inbox)
 		}
-		if err != nil || !s.announced {
-			return err
-		}
+	}
+	if err != nil || mayLook && !s.announced {
+		return err
 	}
 	lag := s.progress.lag
 	if lag.Known {

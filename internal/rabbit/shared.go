@@ -32,8 +32,7 @@ const (
 
 // share returns a connection without bodies that others use too. It is the caller's until ctx ends, and
 // closes with its last user.
-func (c *Client) share(ctx context.Context, vhost string) (*connection, error) {
-	pool := &c.tapsIn(vhost).connections
+func (c *Client) share(ctx context.Context, vhost string, pool *sharedConnections) (*connection, error) {
 	pool.dialing.Lock()
 	defer pool.dialing.Unlock()
 	conn := pool.join()

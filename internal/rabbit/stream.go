@@ -139,12 +139,18 @@ type endSearch struct {
 	permitted, attached func() error
 	// empty is called again and again while the stream is.
 	empty func() error
+	// skipLastChunk makes the search wait for an arrival, as for an empty stream.
+	skipLastChunk bool
 }
 
 // end finds the offset at which arrivals begin, which AMQP 0-9-1 has no way to ask for. It is that of the
 // next arrival or, when none comes, the one behind the last chunk. An empty stream has to wait for an arrival.
 func (s stream) end(search endSearch) (int64, error) {
-	old, err := s.consume("last", firstPrefetch)
+	from := "last"
+	if search.skipLastChunk {
+		from = "next"
+	}
+	old, err := s.consume(from, firstPrefetch)
 	if err != nil {
 		return 0, err
 	}
