@@ -2,6 +2,7 @@ package rabbit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type place struct {
 	first, last landmark
 	repeats     repeats
 	wasEmpty    bool
+	// pastMessages means that the rest of a journal holds only records.
+	pastMessages bool
 	// begun means that the start has been reported.
 	begun bool
 	// crashes is how many sessions in a row the broker has crashed. singly is how many entries to take
@@ -81,6 +84,9 @@ func (c *Client) Follow(ctx context.Context, f *Follower, order watch.Follow, re
 		err := s.run(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, errFullSpeed) {
+			continue
 		}
 		if status.Is(err, status.Forbidden) {
 			// Samples take over the counting, so there is no going back to this offset.

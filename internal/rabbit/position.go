@@ -57,14 +57,15 @@ func (s *session) position() error {
 
 func (s *session) startAt(end int64) {
 	history := s.order.History
-	if s.singly > 0 {
-		history = 0
+	read := history
+	switch {
+	case s.singly > 0:
+		history, read = 0, 0
+	case s.tap.relayed:
+		read = max(history, repeatMemory)
 	}
-	s.place = place{historyFrom: end - history, arrivalsFrom: end, begun: true}
-	if s.tap.relayed {
-		history = max(history, repeatMemory)
-	}
-	s.next = optional.Of(max(0, end-history))
+	s.place = place{historyFrom: end - history, arrivalsFrom: end, begun: true, pastMessages: end == 0}
+	s.next = optional.Of(max(0, end-read))
 }
 
 // resume goes on where the last session stopped, unless the stream is another one by now.
@@ -101,7 +102,7 @@ func (s *session) learnFromCrash(err error) {
 		s.suspicion = suspicion{suspects: RelayPrefetch, culprit: s.suspicion.culprit}
 	}
 	// On a shared connection the cause is mostly another tap's. Only the history of a converted one can hold such an entry.
-	if s.crashes++; s.tap.relayed && (s.announced || s.crashes < ownFaultAfter) {
+	if s.crashes++; s.tap.relayed && (s.wasEmpty || s.pastMessages || s.announced || s.crashes < ownFaultAfter) {
 		return
 	}
 	if s.skipping && s.singly > 0 {

@@ -314,7 +314,9 @@ func (s *session) take(delivery *amqp.Delivery) error {
 
 func (s *session) read(delivery *amqp.Delivery, offset int64) {
 	arrival, wanted, probe := offset >= s.arrivalsFrom, offset >= s.historyFrom, s.asked.Load()
-	switch r, isRecord := recordIn(delivery, s.parts.Relay); {
+	r, isRecord := recordIn(delivery, s.parts.Relay)
+	s.pastMessages = isRecord
+	switch {
 	case !isRecord:
 		// Where an older release binds the journal again, the same message also comes through the inbox.
 		if wanted && (!arrival || !s.tap.relayed) {
