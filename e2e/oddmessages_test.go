@@ -46,9 +46,13 @@ func oddMessages(random *rand.Rand) (messages []amqp.Publishing) {
 }
 
 // oddMessages10 returns an AMQP 1.0 message for each kind of body.
-func oddMessages10(random *rand.Rand) []*amqp10.Message {
+func oddMessages10(random *rand.Rand, b *lab.Broker) []*amqp10.Message {
 	values := []any{uint64(math.MaxUint64), int8(-1), 0.5, true, "队", []byte{255}, time.Unix(1<<33, 0), nil}
 	ids := []any{uint64(7), amqp10.UUID{2}, []byte{0, 255}, "id", strings.Repeat("i", 300)}
+	if !atLeast(b, version4) {
+		// Its plugin refuses the others.
+		values, ids = []any{int64(-1), 0.5, true, "队"}, []any{"a", "b", "c", "d", "e"}
+	}
 	messages := []*amqp10.Message{
 		{Data: [][]byte{[]byte(lab.Body)}}, {Data: [][]byte{{1}, {2}}}, {Value: "text"}, {Value: []any{int64(1), "two"}}, {Sequence: [][]any{{int64(1)}, {"two"}}},
 	}

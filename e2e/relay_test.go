@@ -350,13 +350,40 @@ func TestOddBindings(t *testing.T) {
 		for _, key := range []string{".", "..", "plain"} {
 			v.Bind("amq.direct", key, "dots.dlq")
 		}
-		e := watch(t, v, tapped)
-		e.expectOnly("tap_status", series{"void.dlq odd_binding": 1, "dots.dlq ok": 1})
+		_, err := v.Channel().QueueDeclare("exclusive.dlq", false, false, true, false, nil)
+		lab.Check(t, err)
+		v.Bind("amq.direct", "mine", "exclusive.dlq")
+		e := watch(t, v, tapped+"queues: [{match: exclusive.dlq, role: dead_letter}]")
+		e.expectOnly("tap_status", series{"void.dlq odd_binding": 1, "dots.dlq ok": 1, "exclusive.dlq ok": 1})
 		expectBindings(t, v, guardOf(v, "void.dlq"))
 		expectBindings(t, v, guardOf(v, "dots.dlq"), "amq.direct .", "amq.direct ..", "amq.direct plain")
 		for _, key := range []string{".", ".."} {
 			lab.Check(t, v.Channel().QueueUnbind("dots.dlq", key, "amq.direct", nil))
 		}
 		expectBindings(t, v, guardOf(v, "dots.dlq"), "amq.direct plain")
+
+		// A tap that is no longer wanted loses its guard once its inbox is gone.
+		e.reload("")
+		v.API(http.MethodDelete, "queues", partsOf(v, "dots.dlq").Inbox, nil, nil)
+		expectBindings(t, v, guardOf(v, "dots.dlq"))
+	})
+}
+
+func TestTapDuringAnAlarm(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
+		b := ownBroker(t, shared.Broker.Version, "")
+		v := newVHost(t, b)
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		e := watch(t, v, tapped+"rabbitmq: {timeout: 3s}")
+		e.expect(series{"counting_info dlq tap": 1})
+		v.Send("work", 300)
+		v.Close() // the broker would block a connection that has published
+		b.Eval(t, "rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).")
+		v.Reject("work", 300)
+		e.expect(series{"tap_status dlq error": 1, "queue_messages dlq dead_letter": 300})
+		e.expectLog("memory or disk alarm", 1)
+		b.Eval(t, "rabbit_alarm:clear_alarm({resource_limit, disk, node()}).")
+		e.expect(series{"counting_info dlq tap": 1, "sample_messages dlq rejected work": 300})
+		expectEqual(t, "arrivals", e.scrape().sum("dead_letters_total"), 300)
 	})
 }

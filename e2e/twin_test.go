@@ -125,7 +125,7 @@ func (w *twin) publish(exchange, key string, message amqp.Publishing) {
 // failEverywhere has messages of every kind die in each source, and parks one more by hand.
 func (w *twin) failEverywhere() {
 	for _, source := range twinSources {
-		messages, others := oddMessages(w.random), oddMessages10(w.random)
+		messages, others := oddMessages(w.random), oddMessages10(w.random, w.v.Broker)
 		for _, message := range messages {
 			w.publish("", source, message)
 		}

@@ -159,15 +159,22 @@ func (c *Client) ready(ctx context.Context, q *topology.Queue) (ready optional.V
 	if q.ShortLived() || q.Incomplete {
 		return ready, nil
 	}
+	if ready = c.readyByTaps(ctx, q); ready.Known {
+		return ready, nil
+	}
 	err = c.withConnection(ctx, q.VHost, func(_ context.Context, conn *connection) error {
-		channel, err := conn.amqp.Channel()
-		if err != nil {
-			return err
-		}
-		defer channel.Close()
-		state, err := channel.QueueDeclarePassive(q.Name, false, false, false, false, nil)
-		ready = optional.Value[int64]{V: int64(state.Messages), Known: err == nil}
+		n, err := conn.ready(q.Name)
+		ready = optional.Value[int64]{V: n, Known: err == nil}
 		return err
 	})
 	return ready, err
+}
+
+func (c *connection) ready(queue string) (int64, error) {
+	channel, err := c.amqp.Channel()
+	if err != nil {
+		return 0, err
+	}
+	defer channel.Close()
+	return waitingIn(channel, queue)
 }

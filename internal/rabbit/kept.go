@@ -70,6 +70,12 @@ func (v *vhostTaps) tap(queue string) *keptTap {
 	return v.byQueue[queue]
 }
 
+func (v *vhostTaps) forget(queue string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.byQueue, queue)
+}
+
 func (v *vhostTaps) count() int {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -41,6 +41,9 @@ func (c *Client) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChec
 			err = t.recordGap(ctx)
 		}
 	}
+	if order.Gone && err == nil {
+		c.tapsIn(q.VHost).forget(q.Name)
+	}
 	t.staleHistory = !t.result.Declared && (t.staleHistory || t.result.Rebound)
 	t.result.StaleHistory, t.result.Err = t.staleHistory, err
 	return t.result
@@ -209,7 +212,7 @@ func (t *tapCheck) judge(w wiring) {
 		warnings = append(warnings, "Its tap is a stream that is bound to the queue's exchanges. Some ordinary messages, such as one with a decimal header, "+
 			"crash the queue that sends them to a stream. Let the exporter convert the tap: "+q.TapPermissions())
 	case len(w.inbox) > 0:
-		warnings = append(warnings, fmt.Sprintf("Its tap has no guard, which takes write permission on the queue. If the queue is deleted, the tap swallows its messages "+
+		warnings = append(warnings, fmt.Sprintf("Its tap has no guard, which takes write permission on the queue, and a queue that is not exclusive. If the queue is deleted, the tap swallows its messages "+
 			"until the next poll, or for up to %s with no exporter running. Grant it, and reload: %s", t.order.Limits.Expires, q.TapPermissions()))
 	}
 	if result.Bound {

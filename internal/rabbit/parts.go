@@ -121,6 +121,9 @@ func (c *Client) declareGuard(ctx context.Context, vhost, queue string, parts to
 		return err
 	}
 	err := c.bind(ctx, vhost, anchor(parts, queue))
+	if errors.Is(err, statusError(http.StatusBadRequest)) {
+		err = ErrRefused // an exclusive queue can be bound only by its owner
+	}
 	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		return errors.Join(err, c.deleteExchange(ctx, vhost, parts.Guard))
 	}

@@ -4,7 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // sharedConnections are those of one vhost's taps. One serves them all, unless it has too few channels.
@@ -21,6 +25,8 @@ type sharedConnections struct {
 type sharedConnection struct {
 	*connection
 	users int
+	// late counts the questions of readyByTaps that it has left unanswered for too long.
+	late atomic.Int32
 }
 
 const (
@@ -53,6 +59,37 @@ func (c *Client) share(ctx context.Context, vhost string, pool *sharedConnection
 	return conn.connection, nil
 }
 
+// readyByTaps asks for a queue's ready messages on the taps' connection, which saves opening another. The answer
+// is unknown where there is none, or where that is slow: the broker stops serving a publisher during an alarm.
+func (c *Client) readyByTaps(ctx context.Context, q *topology.Queue) (ready optional.Value[int64]) {
+	pool := &c.tapsIn(q.VHost).connections
+	conn := pool.join()
+	if conn == nil {
+		return ready
+	}
+	defer pool.leave(conn)
+	if conn.late.Load() > 0 {
+		return ready
+	}
+	answer := make(chan optional.Value[int64], 1)
+	go func() {
+		n, err := conn.ready(q.Name)
+		answer <- optional.Value[int64]{V: n, Known: err == nil}
+	}()
+	select {
+	case ready = <-answer:
+		return ready
+	case <-ctx.Done():
+	case <-time.After(c.config.Timeout / 2):
+	}
+	conn.late.Add(1)
+	go func() {
+		<-answer
+		conn.late.Add(-1)
+	}()
+	return ready
+}
+
 func (p *sharedConnections) join() *sharedConnection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -68,7 +105,7 @@ func (p *sharedConnections) join() *sharedConnection {
 func (p *sharedConnections) add(dialed *connection) *sharedConnection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	conn := &sharedConnection{dialed, 1}
+	conn := &sharedConnection{connection: dialed, users: 1}
 	p.conns = append(p.conns, conn)
 	return conn
 }

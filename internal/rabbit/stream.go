@@ -86,12 +86,7 @@ func (s stream) close(channel *amqp.Channel) {
 // waitingIn asks how many messages a tap's inbox has ready.
 func (s stream) waitingIn(inbox string) (int64, error) {
 	defer s.bounded()()
-	channel, err := s.conn.amqp.Channel()
-	if err != nil {
-		return 0, err
-	}
-	defer channel.Close()
-	return waitingIn(channel, inbox)
+	return s.conn.ready(inbox)
 }
 
 func offsetOf(delivery *amqp.Delivery) (int64, error) {
