@@ -49,12 +49,12 @@ func oddMessages(random *rand.Rand) (messages []amqp.Publishing) {
 func oddMessages10(random *rand.Rand, b *lab.Broker) []*amqp10.Message {
 	values := []any{uint64(math.MaxUint64), int8(-1), 0.5, true, "队", []byte{255}, time.Unix(1<<33, 0), nil}
 	ids := []any{uint64(7), amqp10.UUID{2}, []byte{0, 255}, "id", strings.Repeat("i", 300)}
+	messages := []*amqp10.Message{
+		{Data: [][]byte{[]byte(lab.Body)}}, {Value: "text"}, {Data: [][]byte{{1}, {2}}}, {Value: []any{int64(1), "two"}}, {Sequence: [][]any{{int64(1)}, {"two"}}},
+	}
 	if !atLeast(b, version4) {
 		// Its plugin refuses the others.
-		values, ids = []any{int64(-1), 0.5, true, "队"}, []any{"a", "b", "c", "d", "e"}
-	}
-	messages := []*amqp10.Message{
-		{Data: [][]byte{[]byte(lab.Body)}}, {Data: [][]byte{{1}, {2}}}, {Value: "text"}, {Value: []any{int64(1), "two"}}, {Sequence: [][]any{{int64(1)}, {"two"}}},
+		values, ids, messages = []any{int64(-1), 0.5, true, "队"}, []any{"a", "b"}, messages[:2]
 	}
 	for i, message := range messages {
 		message.Header = &amqp10.MessageHeader{Durable: true, Priority: 4}

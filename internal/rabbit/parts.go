@@ -146,7 +146,7 @@ func (c *Client) declareExchange(ctx context.Context, vhost, name string, x ownE
 }
 
 func (c *Client) deleteExchange(ctx context.Context, vhost, name string) error {
-	return deleted(c.hole(ctx).DeleteExchange(vhost, name))
+	return deleted(changed(c.hole(ctx).DeleteExchange(vhost, name)))
 }
 
 // publishRecord goes through the management API, so that it works before any relay has connected.
@@ -195,7 +195,7 @@ func (c *Client) unbind(ctx context.Context, vhost string, bindings []topology.B
 		case (b.RoutingKey == "." || b.RoutingKey == "..") && len(b.Arguments) == 0:
 			err = errors.Join(err, c.unbindOverAMQP(ctx, vhost, b))
 		default:
-			err = errors.Join(err, deleted(c.hole(ctx).DeleteBinding(vhost, holeBinding(b))))
+			err = errors.Join(err, deleted(changed(c.hole(ctx).DeleteBinding(vhost, holeBinding(b)))))
 		}
 	}
 	return err
@@ -234,9 +234,9 @@ func changed(response *http.Response, err error) error {
 	return response.Body.Close()
 }
 
-// deleted is changed for something that may be gone already.
-func deleted(response *http.Response, err error) error {
-	if err = changed(response, err); errors.Is(err, ErrNotFound) {
+// deleted is for the error of deleting something that may be gone already.
+func deleted(err error) error {
+	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
 	return err

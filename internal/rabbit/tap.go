@@ -98,7 +98,7 @@ func (c *Client) RemoveTap(ctx context.Context, tap Tap) error {
 		if part.Type == exchangePart {
 			err = c.deleteExchange(ctx, tap.VHost, part.Name)
 		} else if exists, failure := c.hasPart(ctx, tap.VHost, part.Name, isPart); exists {
-			err = deleted(c.hole(ctx).DeleteQueue(tap.VHost, part.Name))
+			err = deleted(changed(c.hole(ctx).DeleteQueue(tap.VHost, part.Name)))
 		} else {
 			err = failure
 		}

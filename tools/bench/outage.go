@@ -93,8 +93,9 @@ func (o *outage) show(when string) {
 	metrics := o.get(o.e.url)
 	for i, sender := range outageSenders {
 		counted := sum(o.values(metrics, fmt.Sprintf(`dlx_dead_letters_total\{queue="tapped%d.dlq".*\}`, i)))
-		result(when+": "+sender, "of %d, %d arrived with no tap and %d with one; %.0f counted",
-			o.sent, o.v.Ready(fmt.Sprint("plain", i, ".dlq")), o.v.Ready(fmt.Sprint("tapped", i, ".dlq")), counted)
+		unknown := sum(o.values(metrics, fmt.Sprintf(`dlx_dead_letters_total\{queue="tapped%d.dlq",reason="unknown".*\}`, i)))
+		result(when+": "+sender, "of %d, %d arrived with no tap and %d with one; %.0f counted, %.0f of them as unknown",
+			o.sent, o.v.Ready(fmt.Sprint("plain", i, ".dlq")), o.v.Ready(fmt.Sprint("tapped", i, ".dlq")), counted, unknown)
 	}
 	confirmed := func(kind string) (n int) {
 		for _, confirmation := range o.confirms[kind] {
