@@ -121,3 +121,12 @@ func (x policyIndex) candidates(name string) (found []*rankedPolicy, ok bool) {
 	}
 	return found, true
 }
+
+// candidatesOrAll is candidates for a caller that must miss none, whatever it costs.
+func (x policyIndex) candidatesOrAll(name string) []*rankedPolicy {
+	found, ok := x.candidates(name)
+	for i := 0; !ok && i < len(x.ranked); i++ {
+		found = append(found, &x.ranked[i])
+	}
+	return found
+}

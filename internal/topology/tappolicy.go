@@ -56,8 +56,7 @@ type applicable struct {
 func (m matcher) mayApply(name string, kind QueueType) (found []applicable) {
 	for i, index := range []policyIndex{m.user, m.operator} {
 		var won *rankedPolicy
-		for j := range index.ranked {
-			p := &index.ranked[j]
+		for _, p := range index.candidatesOrAll(name) {
 			if won != nil && p.rank < won.rank {
 				break
 			}
