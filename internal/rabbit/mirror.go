@@ -210,10 +210,10 @@ func (t *tapCheck) judge(w wiring) {
 	switch {
 	case boundStream:
 		warnings = append(warnings, "Its tap is a stream that is bound to the queue's exchanges. Some ordinary messages, such as one with a decimal header, "+
-			"crash the queue that sends them to a stream. Let the exporter convert the tap: "+q.TapPermissions())
+			"crash the queue that sends them to a stream. Let the exporter convert the tap. "+status.AddPermissions+q.TapPermissions())
 	case len(w.inbox) > 0:
 		warnings = append(warnings, fmt.Sprintf("Its tap has no guard, which takes write permission on the queue, and a queue that is not exclusive. If the queue is deleted, the tap swallows its messages "+
-			"until the next poll, or for up to %s with no exporter running. Grant it, and reload: %s", t.order.Limits.Expires, q.TapPermissions()))
+			"until the next poll, or for up to %s with no exporter running. Grant that, and reload. %s", t.order.Limits.Expires, status.AddPermissions+q.TapPermissions()))
 	}
 	if result.Bound {
 		result.Warning = strings.TrimSpace(strings.Join(warnings, " "))

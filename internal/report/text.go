@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 
@@ -40,7 +41,17 @@ func (p *page) heading(text string) {
 	p.row(text)
 }
 
+// command finds one that is to be pasted. It ends with the text, or before the next sentence.
+var command = regexp.MustCompile(`^(.+) (rabbitmqctl set_\w+ -p '.*?')(?:$| ([A-Z][a-z].*))`)
+
 func (p *page) paragraph(indent, text string) {
+	if parts := command.FindStringSubmatch(text); parts != nil {
+		p.paragraph(indent, parts[1])
+		if p.row(indent + "  " + Printable(parts[2])); parts[3] != "" {
+			p.paragraph(indent, parts[3])
+		}
+		return
+	}
 	line := indent
 	for word := range strings.SplitSeq(Printable(text), " ") {
 		if line != indent && len(line)+len(word) > wrapColumn {

@@ -42,10 +42,13 @@ func TapPermissions(vhost, queue string, exchanges ...string) string {
 	return fmt.Sprintf("rabbitmqctl set_permissions -p %s USER %s %s %s", ShellWord(vhost), ShellWord(own), ShellWord(write), ShellWord(read))
 }
 
+// AddPermissions goes before TapPermissions wherever that is printed.
+const AddPermissions = "This command replaces the user's permissions, so add the patterns that it has now: "
+
 // TapForbidden is the status of a queue whose tap the user may not declare, bind or read.
 func TapForbidden(vhost, queue string, exchanges ...string) Status {
 	return Status{Forbidden, "The user needs configure, write and read on the tap's parts, read on the queue's exchanges, and write on the queue. " +
-		"Add the patterns that the user has now to these: " + TapPermissions(vhost, queue, exchanges...)}
+		AddPermissions + TapPermissions(vhost, queue, exchanges...)}
 }
 
 // ShellWord quotes text for a command that is to be pasted.

@@ -1,0 +1,18 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+func TestACommandStaysOnOneLine(t *testing.T) {
+	grant := status.TapPermissions("/", "the orders' dead letters, with a long name", "an.exchange")
+	var out strings.Builder
+	p := newPage()
+	p.paragraph("", "Run: "+grant+" Then reload.")
+	if err := p.writeTo(&out); err != nil || out.String() != "Run:\n  "+grant+"\nThen reload.\n" {
+		t.Errorf("got %q (%v)", out.String(), err)
+	}
+}
