@@ -8,7 +8,7 @@ E2E = go test -C e2e -parallel 6
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 
-.PHONY: build demo test test-versions test-faults test-upgrade test-frameworks test-audit fuzz lint bench dashboards dist
+.PHONY: build demo test test-versions test-faults test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -43,6 +43,11 @@ test-frameworks:
 
 test-audit:
 	DLX_TEST_TOPOLOGIES=500 $(E2E) -timeout 60m -run TestGeneratedTopologies -v
+
+test-prometheus3:
+	dir=$$(scripts/prometheus3) && export PATH="$$dir:$$PATH" && \
+	promtool test rules alerts/*.test.yaml && go test -C tools/dashboards -count 1 -run TestFigures && \
+	$(E2E) -count 1 -run 'TestFromBrokerToWebhook|TestOwnersAndThresholds|TestMessagesThatCameWhile'
 
 fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)
