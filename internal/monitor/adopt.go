@@ -57,6 +57,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 	}
 	for _, q := range previous {
 		q.retire()
+		v.lostQueueAt = time.Now()
 	}
 	// A broker that was down at the very start counts as recovering too.
 	v.listed = time.Since(r.lastOutage) > recovery

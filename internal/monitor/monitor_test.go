@@ -147,6 +147,24 @@ func TestOnlyAQueueThatIsDeclaredWhileWatchedCountsFromEmpty(t *testing.T) {
 	}
 }
 
+func TestAQueueThatVanishedJustBeforeAnOutageIsNotNew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		work := queueSpec("work", "classic")
+		b := newScripted(work, dlq).run(t, "topology_interval: 15s")
+		for _, step := range []func(){
+			func() { b.vhosts["/"] = []string{work} },
+			func() { b.failures["connect"] = errDown },
+			func() { b.vhosts["/"], b.depths["dlq"], b.failures = []string{work, dlq}, 10, nil },
+		} {
+			b.after(16 * time.Second)
+			b.change(step)
+		}
+		if got := counted(b.after(time.Minute).Queues[0]); got != 0 {
+			t.Errorf("got %d", got)
+		}
+	})
+}
+
 func TestAReloadKeepsCountersAndFollowersAndAppliesRolesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(dlq, queueSpec("stream.dlq", "stream")).run(t, "")

@@ -54,6 +54,8 @@ func (r *runner) lostContact() {
 	r.lastOutage = time.Now()
 	for _, v := range r.vhosts {
 		r.hideFigures(v)
+		// A broker that was shutting down may have left queues out, which come back with their backlog.
+		v.listed = v.listed && time.Since(v.lostQueueAt) > recovery
 	}
 }
 

@@ -27,6 +27,8 @@ type vhost struct {
 	outdated bool
 	// listed means that a queue which the topology lacks surely did not exist.
 	listed bool
+	// lostQueueAt is when a listing last lacked a queue that was polled.
+	lostQueueAt time.Time
 	// managesTaps stays true once set: a tap that is no longer wanted must still follow its queue's unbinding.
 	managesTaps bool
 	strayTaps   []*strayTap

@@ -67,6 +67,15 @@ func TestDepthCountsWithoutTheQueuesOwnAnswer(t *testing.T) {
 	w.wait(time.Minute).die(3, rejected).wait(30*time.Second).wantCounts(ByDepth, byReason{death.Unknown: 3})
 }
 
+func TestDepthStartsCountingBetweenOutages(t *testing.T) {
+	w := newWorld(t, 1, describe(t, quorum), 50).wait(0)
+	for range 4 {
+		w.tell(ContactLost{})
+		w.wait(20 * time.Second)
+	}
+	w.wantCounts(ByDepth, nil)
+}
+
 func TestAQueueThatIsBornCountsFromEmpty(t *testing.T) {
 	for arguments, want := range map[string]struct {
 		Counting

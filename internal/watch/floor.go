@@ -104,6 +104,9 @@ func (f *floor) observe(now time.Time, depth Depth, counted int64) {
 		f.phase, f.startsFrom = uncounted, now.Add(StatisticsLag)
 	case interrupted:
 		f.phase, f.startsFrom = running, now.Add(settling) // a queue that is recovering looks emptier than it is
+		if !f.started() {
+			f.phase = uncounted
+		}
 	}
 	messages := depth.Messages.V
 	f.watchTakings(depth.Taken)

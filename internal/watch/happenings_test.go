@@ -43,8 +43,12 @@ func (w *world) take(n int) *world {
 // purge stands for expiry too: neither shows in the running totals.
 func (w *world) purge(n int) *world { return w.happens("purge", n, func() { w.remove(n) }) }
 
-// peek holds messages for a while, and requeues them.
+// peek holds messages for a while, and requeues them. It spares a broker that is recovering: no figure of
+// a quorum queue would then show what is held, so that an exporter which starts just then misjudges the backlog.
 func (w *world) peek(n int, hold time.Duration) *world {
+	if w.now.Before(w.recoveredAt) {
+		return w
+	}
 	w.after(hold, func() { w.happens("requeue", w.held, func() { w.held = 0 }) })
 	return w.happens("peek", n, func() { w.held = min(len(w.messages), w.held+n) })
 }

@@ -108,7 +108,8 @@ func (s Situation) stepToCauses(tap, gap status.Status) string {
 	switch code := s.Sampling.Code; {
 	case gap.Code == "":
 	case s.Deep:
-		return fmt.Sprintf("Raise sample.max_messages and sample.max_bytes until a sample takes all of it, or drain it to %d messages.", s.Rule.Sample.MaxMessages)
+		// Raising the budget instead would do, but a large sample keeps the queue busy on RabbitMQ 4.3.
+		return "Drain it until it is within sample.max_messages and sample.max_bytes."
 	case code == status.Forbidden:
 		return s.Sampling.Detail
 	case code == status.Disabled && s.readableIfEnabled():

@@ -33,7 +33,7 @@ func TestTheNextStepWorksForItsQueue(t *testing.T) {
 		{"published into", withTap(describe(t, quorum)), status.DeliveryLimit, status.DirectPublishes, false, `lower bound of the rest.*use an exchange`},
 		{"default exchange", through("quorum", quorum), status.DeliveryLimit, "", false, `\|It cannot have a tap as it is.*Send its messages through`},
 		{"default exchange, with taps on", withTap(through("quorum", quorum)), status.DeliveryLimit, "", false, `headers exchange\.$`},
-		{"default exchange, deep", through("quorum", classic), status.OK, "", true, `\|Raise sample.max_messages`},
+		{"default exchange, deep", through("quorum", classic), status.OK, "", true, `\|Drain it`},
 		{"default exchange, no permission", through("quorum", classic), status.Forbidden, "", false, `\|The user lacks read`},
 		{"default exchange, sampling off", off, status.Disabled, "", false, `Set sample.enabled`},
 		{"rejected once", through("classic", classic), status.OK, "", false, `no retry loop.*\(3\)\|.*max_deaths: 1`},
