@@ -132,8 +132,9 @@ func TestOddMessagesAreRelayed(t *testing.T) {
 		lab.Check(t, channel.Qos(10, 0, false))
 		entries, err := channel.Consume(parts.Journal, "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
 		lab.Check(t, err)
-		for range 4 {
+		for letters := 0; letters < 4; {
 			entry := v.Next(entries)
+			letters += strings.Count(fmt.Sprint(entry.Headers), `"kind":"letter"`)
 			expectEqual(t, "the body of a record", string(entry.Body), "")
 			expectText(t, fmt.Sprint(entry.Headers), `"format":2,"kind":"letter"`, `"message_id":"\d"`)
 			expectNoLeak(t, fmt.Sprint(entry.Headers))

@@ -151,7 +151,7 @@ func (c *Client) deleteExchange(ctx context.Context, vhost, name string) error {
 
 // publishRecord goes through the management API, so that it works before any relay has connected.
 func (c *Client) publishRecord(ctx context.Context, vhost, exchange, key string, r record) error {
-	message := r.publishing(minFrameSize)
+	message := carrying(r.line(minFrameSize))
 	return c.sendJSON(ctx, http.MethodPost, exchangePath(vhost, exchange)+"/publish", map[string]any{
 		"routing_key": key, "payload": "", "payload_encoding": "string",
 		"properties": map[string]any{"delivery_mode": message.DeliveryMode, "headers": message.Headers},

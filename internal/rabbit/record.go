@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -13,13 +14,13 @@ import (
 )
 
 const (
-	// recordHeader holds a record. A journal's entries have no body.
+	// recordHeader holds records, one on each line. A journal's entries have no body.
 	recordHeader = "dlx-exporter-record"
 	// recordFormat is that of the records written today. In format 1 a journal held the messages themselves.
 	recordFormat = 2
 )
 
-// record is an entry of a journal. Journals outlive releases, so a field keeps its name and its meaning.
+// record is what a journal keeps. Journals outlive releases, so a field keeps its name and its meaning.
 type record struct {
 	Format int        `json:"format"`
 	Kind   recordKind `json:"kind"`
@@ -71,29 +72,39 @@ func identity(d *amqp.Delivery) uint64 {
 	return hash.Sum64()
 }
 
-// publishing leaves out details that would not fit a frame, since the broker would close the connection.
-func (r record) publishing(frameSize int) amqp.Publishing {
-	const headroom = 256
+// roomIn is how many bytes of records fit a frame. The broker closes a connection that sends more.
+func roomIn(frameSize int) int { return frameSize - 256 }
+
+// line leaves out details that would not fit a frame.
+func (r record) line(frameSize int) []byte {
 	r.Format = recordFormat
 	text, _ := json.Marshal(r) // its times are plausible ones, and nothing else can fail
-	if len(text) > frameSize-headroom {
+	if len(text) >= roomIn(frameSize) {
 		r.Details = nil
 		text, _ = json.Marshal(r)
 	}
-	return amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: amqp.Table{recordHeader: string(text)}}
+	return append(text, '\n')
 }
 
-// recordIn returns the record in a message that came through a tap's own exchange. Anybody can set the
-// header, but not publish there. A record that cannot be read is a gap.
-func recordIn(d *amqp.Delivery, exchange string) (r record, found bool) {
+func carrying(lines []byte) amqp.Publishing {
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: amqp.Table{recordHeader: string(lines)}}
+}
+
+// recordsIn returns the records of a message that came through a tap's own exchange, and nil for any other.
+// Anybody can set the header, but not publish there. A record that cannot be read is a gap.
+func recordsIn(d *amqp.Delivery, exchange string) (records []record) {
 	if exchange == "" || d.Exchange != exchange {
-		return r, false
+		return nil
 	}
 	text, _ := d.Headers[recordHeader].(string)
-	if json.Unmarshal([]byte(text), &r) != nil || r.Format != recordFormat {
-		return record{Kind: gapRecord}, true
+	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+		var r record
+		if json.Unmarshal([]byte(line), &r) != nil || r.Format != recordFormat {
+			r = record{Kind: gapRecord}
+		}
+		records = append(records, r)
 	}
-	return r, true
+	return records
 }
 
 func (r record) entry(reading death.Reading) watch.Entry {

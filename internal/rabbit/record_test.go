@@ -21,15 +21,19 @@ func stored(text any) *amqp.Delivery {
 
 // Journals outlive releases, so this text must stay readable.
 func TestStoredRecord(t *testing.T) {
-	r, found := recordIn(stored(`{"format":2,"kind":"letter","relay":7,"fingerprint":"18446744073709551615","relayed":"2026-01-02T03:04:06Z",`+
+	records := recordsIn(stored(`{"format":2,"kind":"gap"}`+"\n"+`{"format":2,"kind":"letter","relay":7,"fingerprint":"18446744073709551615","relayed":"2026-01-02T03:04:06Z",`+
 		`"source":"work","source_guessed":true,"reason":"application","deaths":4,"died":"2026-01-02T03:04:05Z","exception":"Timeout","priority":5,`+
-		`"details":{"message_id":"m","headers":{"tenant":"t","dropped":"since"}}}`), "relay")
+		`"details":{"message_id":"m","headers":{"tenant":"t","dropped":"since"}}}`+"\n"), "relay")
+	if len(records) != 2 || records[0].Kind != gapRecord {
+		t.Fatalf("got %+v, want a gap and a letter", records)
+	}
+	r := records[1]
 	died := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	want := watch.Entry{Priority: 5, Relayed: died.Add(time.Second), Letter: death.Letter{
 		Cause:   death.Cause{Source: "work", SourceGuessed: true, Reason: death.Application, Count: 4, Time: died, Exception: "Timeout"},
 		Details: &death.Details{MessageID: "m", Headers: map[string]string{"tenant": "t"}},
 	}}
-	if got := r.entry(death.Reading{Details: true, Headers: []string{"tenant"}}); !found || !reflect.DeepEqual(got, want) {
+	if got := r.entry(death.Reading{Details: true, Headers: []string{"tenant"}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if details := r.entry(death.Reading{}).Details; details != nil {
@@ -39,11 +43,11 @@ func TestStoredRecord(t *testing.T) {
 
 func TestWhatIsNoRecord(t *testing.T) {
 	for _, text := range []any{`{"format":3,"kind":"letter"}`, `{"format":2,`, 5, nil} {
-		if r, found := recordIn(stored(text), "relay"); !found || r.Kind != gapRecord {
+		if r := recordsIn(stored(text), "relay"); len(r) != 1 || r[0].Kind != gapRecord {
 			t.Errorf("%v gives %+v, want a gap", text, r)
 		}
 	}
-	if _, found := recordIn(stored(`{"format":2,"kind":"gap"}`), "another"); found {
+	if recordsIn(stored(`{"format":2,"kind":"gap"}`), "another") != nil {
 		t.Error("an application's message passes for a record")
 	}
 }
@@ -56,7 +60,7 @@ func TestRecordKeepsDetailsOnlyAsAllowed(t *testing.T) {
 		frameSize int
 		want      bool
 	}{{true, 131_072, true}, {false, 131_072, false}, {true, minFrameSize, false}} {
-		text := recordOf(message, death.Reading{Details: c.details}).publishing(c.frameSize).Headers[recordHeader].(string)
+		text := string(recordOf(message, death.Reading{Details: c.details}).line(c.frameSize))
 		if strings.Contains(text, "message_id") != c.want {
 			t.Errorf("%+v gives %.200s", c, text)
 		}

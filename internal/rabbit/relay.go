@@ -49,6 +49,7 @@ type relay struct {
 	deliveries <-chan amqp.Delivery
 	// unconfirmed has the delivery tag that each publish under way will settle, or 0.
 	unconfirmed []uint64
+	batch       batch
 	weighedAt   time.Time
 
 	// waitingSince is when the journal last answered while a publish was under way, in Unix nanoseconds, or 0.
@@ -56,6 +57,16 @@ type relay struct {
 	// wrote is set with each answer.
 	wrote atomic.Bool
 }
+
+// batch gathers records while the journal is busy with earlier ones. An entry costs the broker far more than a record.
+type batch struct {
+	lines   []byte
+	records int
+	// settles is the delivery tag of the last of their messages.
+	settles uint64
+}
+
+const maxBatch = 16
 
 // suspicion outlasts a relay. The broker crashes a connection to which it cannot hand a message, as with
 // some that were sent over AMQP 1.0.
@@ -72,8 +83,8 @@ func brokerCrashed(err error) bool {
 	return ok && cause != nil && cause.Code == amqp.InternalError && cause.Reason == "INTERNAL_ERROR"
 }
 
-// maxUnconfirmed has room for a gap beside each letter. amqp091 stalls a connection whose answers are not taken.
-const maxUnconfirmed = 2*RelayPrefetch + 16
+// maxUnconfirmed is how many answers there is room for. amqp091 stalls a connection whose answers are not taken.
+const maxUnconfirmed = 32
 
 // open proves that the relay may write, before it takes the place of one that can. It returns how many messages wait.
 func (r *relay) open(conn *connection) (waiting int64, err error) {
@@ -125,14 +136,14 @@ func (r *relay) start(waiting int64) error {
 func (r *relay) run(ctx context.Context, probes <-chan struct{}, probe func() string) (err error) {
 	for err == nil {
 		deliveries, wanted := r.deliveries, probes
-		if len(r.unconfirmed) > maxUnconfirmed-4 {
+		if len(r.unconfirmed) > maxUnconfirmed-8 { // one message can lead to several publishes
 			deliveries, wanted = nil, nil
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-wanted:
-			err = r.publish(toInbox, record{Kind: probeRecord, Probe: probe()}, 0)
+			err = r.publish(toInbox, record{Kind: probeRecord, Probe: probe()}.line(r.frameSize), 0)
 		case delivery, open := <-deliveries:
 			if err = errInboxEnded; open {
 				err = r.pass(&delivery)
@@ -148,7 +159,7 @@ func (r *relay) run(ctx context.Context, probes <-chan struct{}, probe func() st
 
 func (r *relay) recordGap() error {
 	r.culprit = false
-	return r.publish(toJournal, record{Kind: gapRecord}, 0)
+	return r.write(record{Kind: gapRecord}, 0)
 }
 
 func (r *relay) pass(d *amqp.Delivery) error {
@@ -157,13 +168,15 @@ func (r *relay) pass(d *amqp.Delivery) error {
 			return err
 		}
 	}
-	entry, own := recordIn(d, r.parts.Relay)
-	if !own {
+	var entry record
+	if own := recordsIn(d, r.parts.Relay); own != nil {
+		entry = own[0] // a gap or a probe, which travel alone
+	} else {
 		entry = recordOf(d, r.reading)
 		// A dead letter can come with the flag set, but what an earlier run held comes first.
 		entry.Relay, entry.Again = r.id, d.Redelivered && d.DeliveryTag <= RelayPrefetch
 	}
-	if err := r.publish(toJournal, entry, d.DeliveryTag); err != nil {
+	if err := r.write(entry, d.DeliveryTag); err != nil {
 		return err
 	}
 	full := r.overflow.passed(bodySize(d))
@@ -180,12 +193,34 @@ func (r *relay) pass(d *amqp.Delivery) error {
 	return nil
 }
 
-func (r *relay) publish(key string, entry record, settles uint64) error {
+func (r *relay) write(entry record, settles uint64) error {
+	line := entry.line(r.frameSize)
+	if len(r.batch.lines)+len(line) > roomIn(r.frameSize) {
+		if err := r.flush(); err != nil {
+			return err
+		}
+	}
+	r.batch = batch{append(r.batch.lines, line...), r.batch.records + 1, max(r.batch.settles, settles)}
+	if r.batch.records < maxBatch && len(r.unconfirmed) > 0 {
+		return nil
+	}
+	return r.flush()
+}
+
+func (r *relay) flush() error {
+	full := r.batch
+	if r.batch = (batch{}); full.records == 0 {
+		return nil
+	}
+	return r.publish(toJournal, full.lines, full.settles)
+}
+
+func (r *relay) publish(key string, lines []byte, settles uint64) error {
 	if len(r.unconfirmed) == 0 {
 		r.waitingSince.Store(time.Now().UnixNano())
 	}
 	r.unconfirmed = append(r.unconfirmed, settles)
-	return r.channel.Publish(r.parts.Relay, key, true, false, entry.publishing(r.frameSize))
+	return r.channel.Publish(r.parts.Relay, key, true, false, carrying(lines))
 }
 
 // settle takes off the inbox what this answer, and those right behind it, confirm.
@@ -206,8 +241,8 @@ func (r *relay) settle(answer amqp.Confirmation) error {
 	if r.waitingSince.Store(0); len(r.unconfirmed) > 0 {
 		r.waitingSince.Store(time.Now().UnixNano())
 	}
-	if tag == 0 {
-		return nil
+	if err := r.flush(); err != nil || tag == 0 {
+		return err
 	}
 	if err := r.channel.Ack(tag, true); err != nil {
 		return err

@@ -313,29 +313,30 @@ func (s *session) take(delivery *amqp.Delivery) error {
 }
 
 func (s *session) read(delivery *amqp.Delivery, offset int64) {
-	arrival, wanted, probe := offset >= s.arrivalsFrom, offset >= s.historyFrom, s.asked.Load()
-	r, isRecord := recordIn(delivery, s.parts.Relay)
-	s.pastMessages = isRecord
-	switch {
-	case !isRecord:
-		// Where an older release binds the journal again, the same message also comes through the inbox.
-		if wanted && (!arrival || !s.tap.relayed) {
-			s.report(watch.Entry{Letter: s.order.Reading.Read(delivery), Arrival: arrival, Priority: delivery.Priority})
-		}
-	case r.Kind == letterRecord:
-		if !s.repeats.repeated(r) && wanted {
-			entry := r.entry(s.order.Reading)
-			entry.Arrival = arrival
-			s.report(entry)
-		}
-	case r.Kind == probeRecord:
-		if probe > s.answered && r.Probe == s.probeName(probe) {
-			s.answer(probe)
-		}
-	default:
-		s.report(watch.Missed{})
-		if probe > s.answered {
-			s.sendProbe() // it may have been lost in the gap
+	arrival, wanted := offset >= s.arrivalsFrom, offset >= s.historyFrom
+	records := recordsIn(delivery, s.parts.Relay)
+	s.pastMessages = records != nil
+	// Where an older release binds the journal again, the same message also comes through the inbox.
+	if records == nil && wanted && (!arrival || !s.tap.relayed) {
+		s.report(watch.Entry{Letter: s.order.Reading.Read(delivery), Arrival: arrival, Priority: delivery.Priority})
+	}
+	for _, r := range records {
+		switch probe := s.asked.Load(); r.Kind {
+		case letterRecord:
+			if !s.repeats.repeated(r) && wanted {
+				entry := r.entry(s.order.Reading)
+				entry.Arrival = arrival
+				s.report(entry)
+			}
+		case probeRecord:
+			if probe > s.answered && r.Probe == s.probeName(probe) {
+				s.answer(probe)
+			}
+		default:
+			s.report(watch.Missed{})
+			if probe > s.answered {
+				s.sendProbe() // it may have been lost in the gap
+			}
 		}
 	}
 }
