@@ -87,10 +87,17 @@ func (f *faultRun) run(faults int) {
 	f.expectNoOvercount()
 	f.e.stop()
 	f.amqp.cut()
+	f.expectContents()
+	expectEqual(f.t, "waiting and released", []int{f.v.Ready("work.wait"), f.v.Ready("released")}, []int{2, 0})
+}
+
+// expectContents empties the dead-letter queues, and checks that each held its messages in their order.
+func (f *faultRun) expectContents() {
+	f.t.Helper()
 	for source, ids := range f.ids {
 		expectContents(f.t, f.v, source+".dlq", ids)
+		f.ids[source] = nil
 	}
-	expectEqual(f.t, "waiting and released", []int{f.v.Ready("work.wait"), f.v.Ready("released")}, []int{2, 0})
 }
 
 func (f *faultRun) awaitHealthy() {
@@ -121,7 +128,7 @@ func (f *faultRun) inject(i, of int) {
 	switch {
 	case i%50 == 10:
 		f.restartNode(i)
-	case i%8 == 3 && i < of*3/4:
+	case i%8 == 3 && i < max(of*3/4, of-30):
 		f.killExporter(i)
 	default:
 		f.breakLink(i)
@@ -153,11 +160,17 @@ func (f *faultRun) killExporter(i int) {
 	counted := f.e.scrape().sum("dead_letters_total tapped.dlq")
 	f.e.Kill()
 	f.settle()
+	// What still waits in the tap counts after the start.
+	spent := f.spent["tapped"] + int(counted)
+	// A long queue would outgrow what a read can take within the short timeout.
+	if n := len(f.ids["tapped"]); n > 50 {
+		spent -= n
+		f.expectContents()
+		f.settle()
+	}
 	for source, ids := range f.ids {
 		f.atStart[source] = len(ids)
 	}
-	// What still waits in the tap counts after the start.
-	spent := f.spent["tapped"] + int(counted)
 	f.spent = maps.Clone(f.atStart)
 	f.spent["tapped"] = spent
 	f.e.start()

@@ -97,7 +97,8 @@ func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(que
 
 func (c *Client) queues(ctx context.Context, vhost string) ([]topology.QueueSpec, error) {
 	var queues []topology.QueueSpec
-	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true", &queues)
+	// Sorting would cost the broker a quarter of the work.
+	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true&sort=", &queues)
 	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.
 	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		return nil, ErrInvisible

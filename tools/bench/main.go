@@ -1,6 +1,6 @@
 // Command bench measures the exporter on a real broker, beside plain alternatives. It needs Linux's /proc.
 //
-//	go run ./tools/bench [scale] [deep] [relay] [taps] [outage] [audit]
+//	go run ./tools/bench [scale] [large] [deep] [relay] [taps] [outage] [audit]
 package main
 
 import (
@@ -21,14 +21,14 @@ type bench struct {
 func main() {
 	lab.Main(func(t lab.Program, dir string) {
 		b := bench{t, dir, lab.BuildExporter(t, dir)}
-		parts := map[string]func(){"scale": b.scale, "deep": b.deep, "relay": b.relay, "taps": b.taps, "outage": b.outage, "audit": b.audit}
+		parts := map[string]func(){"scale": b.scale, "large": b.large, "deep": b.deep, "relay": b.relay, "taps": b.taps, "outage": b.outage, "audit": b.audit}
 		names := os.Args[1:]
 		if len(names) == 0 {
 			names = []string{"scale", "deep", "relay", "taps", "outage", "audit"}
 		}
 		for _, name := range names {
 			if parts[name] == nil {
-				t.Fatalf("there is no benchmark %q; choose from scale, deep, relay, taps, outage and audit", name)
+				t.Fatalf("there is no benchmark %q; choose from scale, large, deep, relay, taps, outage and audit", name)
 			}
 			fmt.Printf("%s, on %d cores\n", name, runtime.NumCPU())
 			parts[name]()

@@ -83,6 +83,16 @@ func (b bench) scale() {
 	b.atRest(f)
 }
 
+// large is not among the defaults, since declaring its queues takes long.
+func (b bench) large() {
+	broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
+	defer broker.Close()
+	f := &fleet{VHost: broker.NewVHost(b.t, "fleet")}
+	f.growTo(2500)
+	f.Close()
+	b.atRest(f)
+}
+
 func (b bench) atRest(f *fleet) {
 	pid := f.Broker.PID(b.t)
 	var idle float64 // in cores
@@ -133,6 +143,7 @@ func (b bench) atRest(f *fleet) {
 	result("Broker CPU per poll at rest, with topology refresh", "%.3f s, 1/%.1f of the baseline", restCPU, baselineCPU/restCPU)
 	result("The same with a full read every 30m spread over the polls", "%.3f s, 1/%.1f of the baseline", restCPU+refreshCPU, baselineCPU/(restCPU+refreshCPU))
 	result("Scrape time with gzip, median", "%s, 1/%.0f of the baseline", scrapeTime, float64(baselineTime)/float64(scrapeTime))
+	result("Duration of the last poll", "%.2f s", b.values(metrics, `dlx_poll_duration_seconds`)[0])
 	result("Peak resident memory", "%.1f MiB", b.memory(e.PID(), "VmHWM"))
 	result("Series", "%d", len(b.values(metrics, `[a-z]\w+(?:\{.*\})?`)))
 	result("Messages read at rest", "%.0f, after %.0f before", delivered()-deliveredBefore, deliveredBefore)
