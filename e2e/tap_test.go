@@ -142,6 +142,18 @@ func TestPrioritiesInAQuorumQueueWithholdTheSampleFromTap(t *testing.T) {
 	})
 }
 
+func TestDelayedRetryWithholdsTheSampleFromTap(t *testing.T) {
+	onNewest(t, "4.3", func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", limitedQuorum, amqp.Table{"x-delayed-retry-type": "all", "x-delayed-retry-min": 3_600_000}))
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info dlq tap": 1})
+		v.Fail("work", 3)
+		e.expect(series{"sample_messages dlq rejected work": 3})
+		v.Return("dlq", 1)
+		e.expect(series{"queue_messages dlq dead_letter": 3, "dead_letters_total dlq rejected work": 3, "sample_status dlq delivery_limit": 1})
+	})
+}
+
 func TestHarmlessPublishesKeepTheSampleFromTap(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.DLQ("dlq")
