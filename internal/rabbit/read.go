@@ -91,7 +91,10 @@ func (r *reader) read(ctx context.Context) (pass watch.Pass, err error) {
 		return pass, err
 	}
 	pass, err = r.get(ctx)
-	pass.Hidden = max(r.live.Unacknowledged, r.live.Messages.V-pass.Ready)
+	pass.Hidden = max(0, r.live.Messages.V-pass.Ready)
+	if pass.End == watch.AtTheEnd && pass.Hidden < r.live.Unacknowledged {
+		pass.End = watch.Disturbed // what was held has come back, or others have arrived in its place
+	}
 	return pass, err
 }
 
@@ -213,7 +216,7 @@ func (r *reader) consume(expected int64) (pass watch.Pass, err error) {
 		}
 	}
 	rest, err := r.state()
-	pass.Ready = expected + int64(rest.Messages)
+	pass.Ready = int64(len(pass.Messages) + rest.Messages)
 	if len(pass.Messages) > budget.MaxMessages || expected == topology.QuorumPrefetch && rest.Messages > 0 {
 		pass.Messages, pass.End = pass.Messages[:min(len(pass.Messages), budget.MaxMessages)], watch.AtTheBudget
 	} else if rest.Messages > 0 {

@@ -151,6 +151,7 @@ func TestARead(t *testing.T) {
 		"being drained":      {recorder{ready: 3}, 2, classic, func(r *reader) { r.order.Expected = optional.Of[int64](4) }, outcome{"close", status.Draining, 0, 0, 0}},
 		"a replay starts":    {recorder{ready: 50, takenMeanwhile: 1}, 2, classic, nil, outcome{"get, close", status.OK, 2, 0, watch.Disturbed}},
 		"somebody holds two": {recorder{ready: 3}, 2, classic, func(r *reader) { r.live.Messages = optional.Of[int64](5) }, outcome{"get, close", status.OK, 3, 2, watch.AtTheEnd}},
+		"and returns them":   {recorder{ready: 5}, 2, classic, func(r *reader) { r.live.Messages, r.live.Unacknowledged = optional.Of[int64](5), 2 }, outcome{"get, close", status.OK, 5, 0, watch.Disturbed}},
 		"a TTL of its own":   {recorder{ready: 3, message: amqp.Delivery{Expiration: "5"}}, 2, leadsOn, nil, outcome{"get, close", status.MessageTTL, 0, 0, 0}},
 		"may not ask":        {recorder{ready: 3, stateErr: refused}, 2, classic, nil, outcome{"get, close", status.OK, 3, 0, watch.AtTheEnd}},
 		"may not ask quorum": {recorder{ready: 3, stateErr: refused}, 2, quorum, nil, outcome{"close", status.Forbidden, 0, 0, 0}},
