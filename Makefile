@@ -4,7 +4,7 @@ STAMP = -X github.com/prometheus/common/version.Version=$(VERSION) -X github.com
 
 # The broker tests often wait for statistics, so several run at once. More would only starve two cores.
 # They build the exporter with -race.
-E2E = go test -C e2e -parallel 6
+E2E = go test -C e2e -parallel 8
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 

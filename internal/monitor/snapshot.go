@@ -113,7 +113,7 @@ func (v *vhost) addTo(s *Snapshot) {
 	full := map[string]bool{}
 	var transient []string
 	for _, q := range v.queues {
-		depth, exists := q.machine.Depth()
+		depth := q.machine.Depth()
 		if q.RefusesWhenFull() && depth.Full(q.Queue) {
 			full[q.Name] = true
 		}
@@ -123,7 +123,7 @@ func (v *vhost) addTo(s *Snapshot) {
 		if depth.Pending.V > 0 {
 			s.Pending = append(s.Pending, Count{v.name, q.Name, depth.Pending.V})
 		}
-		if exists && q.watched {
+		if q.watched {
 			s.add(q)
 		}
 	}

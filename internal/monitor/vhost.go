@@ -144,7 +144,7 @@ func (r *runner) noteLoad(v *vhost) {
 func (r *runner) pollQueues(v *vhost, current *round) {
 	var due, quiet []*queue
 	for _, q := range v.queues {
-		switch depth, _ := q.machine.Depth(); {
+		switch depth := q.machine.Depth(); {
 		case v.outdated || q.round != nil || !q.polledAt.Before(current.start):
 		case q.watched || depth.Pending.V > 0 || depth.Full(q.Queue):
 			due = append(due, q)

@@ -76,6 +76,12 @@ func TestDepthStartsCountingBetweenOutages(t *testing.T) {
 	w.wantCounts(ByDepth, nil)
 }
 
+func TestAQueueThatABrokerDeniesAtShutdownKeepsCounting(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 5).die(2, rejected).wait(time.Minute)
+	w.tell(Polled{Gone: true})
+	w.dieUntapped(30).restartBroker(time.Minute).wait(4*time.Minute).wantCounts(ByTap, byReason{death.Rejected: 2, death.Unknown: 30})
+}
+
 func TestAQueueThatIsBornCountsFromEmpty(t *testing.T) {
 	for arguments, want := range map[string]struct {
 		Counting

@@ -144,14 +144,14 @@ func (e Polled) applyTo(m *Machine) {
 	m.sayKnown()
 }
 
+// queueIsGone keeps the counters, since a broker that is shutting down also denies that a queue exists. If the
+// topology agrees, this Machine is dropped, and the queue's successor starts empty.
 func (m *Machine) queueIsGone() {
-	if m.gauge.answer != gone {
-		m.startOver()
-		if m.isDeadLetterQueue() {
-			m.ask(RefreshTopology{}) // only a listing without it proves that its successor starts empty
-		}
+	if m.gauge.answer != gone && m.about.Watched {
+		m.ask(RefreshTopology{})
 	}
-	m.gauge = gauge{answer: gone, poll: m.gauge.poll, count: m.gauge.count}
+	m.gauge.Depth, m.gauge.answer, m.gauge.err = Depth{}, gone, nil
+	m.reads.sample, m.reads.status = nil, status.Unavailable.Status()
 }
 
 func (m *Machine) wantsCount() bool {
@@ -189,5 +189,5 @@ func (m *Machine) Failure() error {
 	return m.gauge.err
 }
 
-// Depth returns the last statistics, and false once the queue has been deleted.
-func (m *Machine) Depth() (depth Depth, exists bool) { return m.gauge.Depth, m.gauge.answer != gone }
+// Depth returns the last statistics.
+func (m *Machine) Depth() Depth { return m.gauge.Depth }

@@ -68,11 +68,11 @@ func TestAZeroThatAnotherAccountContradictsIsUnknown(t *testing.T) {
 	}
 }
 
-func TestADeletedQueueIsForgotten(t *testing.T) {
+func TestADeletedQueueLosesItsTap(t *testing.T) {
 	w := watching(t, withTap(describe(t, classic)), 5)
 	effects := w.machine.Step(w.now, Polled{Gone: true})
 	order, _ := find[KeepTap](effects)
-	if _, exists := w.machine.Depth(); exists || !order.Gone || !asks[Unfollow](effects) || !asks[RefreshTopology](effects) {
+	if view := w.machine.View(); view.Messages.Known || view.Sample != nil || !order.Gone || !asks[Unfollow](effects) || !asks[RefreshTopology](effects) {
 		t.Errorf("got %+v", effects)
 	}
 }

@@ -75,6 +75,8 @@ func (m *Machine) samplingStatus() status.Status {
 	switch {
 	case m.gauge.answer == failed:
 		return status.Of(m.gauge.err)
+	case m.gauge.answer == gone:
+		return status.Unavailable.Status()
 	case m.gauge.answer != answered:
 		return status.Pending.Status()
 	case m.queue().Type == topology.Stream && m.feed != nil:

@@ -233,7 +233,7 @@ func (w *world) poll() Event {
 	w.depthAt, w.totalsAt = lagged(w.depthAt), lagged(w.totalsAt)
 	switch {
 	case w.down():
-		return Polled{Err: errDown}
+		return []Polled{{Err: errDown}, {Gone: true}}[w.random.IntN(2)]
 	case w.now.Before(w.recoveredAt) && w.random.IntN(2) == 0:
 		return Polled{}
 	case w.now.Before(w.recoveredAt):
