@@ -42,6 +42,8 @@ type reader struct {
 	// live is a classic queue's own count of a moment ago, and statistics a quorum queue's depth.
 	live       Depth
 	statistics optional.Value[int64]
+	// blank means that a quorum queue's statistics describe no message.
+	blank bool
 
 	open func() (readChannel, error)
 	// received counts bytes at the socket, and so includes headers. cut closes the socket.
@@ -76,7 +78,7 @@ func (r *reader) read(ctx context.Context) (pass watch.Pass, err error) {
 		return watch.Pass{Ready: depth.V}, status.Draining.Status()
 	}
 
-	if r.statistics == optional.Of[int64](0) && r.permit.Method() == topology.ByConsume && ready.V > 0 {
+	if r.blank && r.permit.Method() == topology.ByConsume && ready.V > 0 {
 		// The verdict has weighed the priorities and sizes of no message at all.
 		return pass, status.Pending.Because("Its messages are not in the broker's statistics yet, which must show that a read is safe.")
 	}

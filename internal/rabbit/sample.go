@@ -23,7 +23,7 @@ func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadE
 		if err != nil {
 			return err
 		}
-		r := reader{permit: permit, order: order, received: conn.socket.received.Load, cut: conn.cut, statistics: facts.Statistics.Messages,
+		r := reader{permit: permit, order: order, received: conn.socket.received.Load, cut: conn.cut, statistics: facts.Statistics.Messages, blank: facts.Blank(),
 			open: func() (readChannel, error) { return openReadChannel(conn) }}
 		if q.Type == topology.Classic {
 			if r.live, err = c.totals(ctx, q); err != nil {

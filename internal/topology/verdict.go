@@ -36,13 +36,22 @@ type Statistics struct {
 	Bytes        optional.Value[int64] `json:"message_bytes"`
 	Returned     optional.Value[int64] `json:"messages_ready_returned"`
 	HighPriority optional.Value[int64] `json:"messages_ready_high"`
+	Normal       optional.Value[int64] `json:"messages_ready_normal"`
 	// These two come with RabbitMQ 4.3.
 	ByPriority   Priorities             `json:"messages_by_priority"`
 	DelayedRetry optional.Value[string] `json:"delayed_retry"`
 }
 
+// Blank reports whether a quorum queue's sizes and priorities are from a time when it was empty. The broker
+// collects them apart from the depth.
+func (f Facts) Blank() bool {
+	s := f.Statistics
+	weighed := s.Bytes.V+s.HighPriority.V+s.Normal.V+s.Returned.V > 0 || s.ByPriority.listed
+	return s.Messages.V == 0 || f.Version.Major >= 4 && !weighed
+}
+
 // Priorities says whether a quorum queue on RabbitMQ 4.3 holds messages that leave it out of turn.
-type Priorities struct{ OutOfTurn bool }
+type Priorities struct{ OutOfTurn, listed bool }
 
 // defaultPriority is that of a message that has none, in a quorum queue.
 const defaultPriority = 4
@@ -51,6 +60,7 @@ const defaultPriority = 4
 func (p *Priorities) UnmarshalJSON(data []byte) error {
 	var counts Table
 	err := counts.UnmarshalJSON(data)
+	p.listed = len(counts) > 0
 	delete(counts, strconv.Itoa(defaultPriority))
 	p.OutOfTurn = len(counts) > 0
 	return err

@@ -101,3 +101,20 @@ func TestSymfonysFailureQueueIsReadOnlyOnRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestStatisticsAreBlankUntilTheyHaveWeighedAMessage(t *testing.T) {
+	for reply, want := range map[string]bool{
+		`{"messages": 0, "message_bytes": 9}`:                                                       true,
+		`{"messages": 2, "message_bytes": 0, "messages_ready_high": 0, "messages_ready_normal": 0}`: true,
+		`{"messages": 2, "message_bytes": 0, "messages_by_priority": {}}`:                           true,
+		`{"messages": 2, "message_bytes": 9}`:                                                       false,
+		`{"messages": 2, "message_bytes": 0, "messages_ready_normal": 2}`:                           false,
+		`{"messages": 2, "message_bytes": 0, "messages_ready_returned": 2}`:                         false,
+		`{"messages": 2, "message_bytes": 0, "messages_by_priority": {"4": 2}}`:                     false,
+	} {
+		facts := Facts{Version: Version{Major: 4}}
+		if err := json.Unmarshal([]byte(reply), &facts.Statistics); err != nil || facts.Blank() != want {
+			t.Errorf("%s: got %t, %v", reply, facts.Blank(), err)
+		}
+	}
+}

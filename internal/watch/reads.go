@@ -139,7 +139,7 @@ func (m *Machine) recordSample(pass Pass) {
 		}
 	}
 	m.reads.status = status.OK.Status()
-	m.reads.sample = &Sample{Time: m.reads.pending.at, Distribution: death.Tally(causes, m.about.Rule.MaxDeaths, m.exists)}
+	m.reads.sample = &Sample{Time: m.now, Distribution: death.Tally(causes, m.about.Rule.MaxDeaths, m.exists)}
 }
 
 func (m *Machine) countSample(pass Pass) {
