@@ -58,7 +58,10 @@ func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(que
 	}
 
 	// Queues come first, so that the exchanges and bindings that they were declared with are listed too.
-	if spec.Queues, err = c.queues(ctx, vhost); err != nil {
+	if before != nil {
+		spec.Queues = make([]topology.QueueSpec, 0, len(before.Queues)+2*len(before.Taps)) // growing it would double the peak
+	}
+	if spec.Queues, err = c.queuesInto(ctx, vhost, spec.Queues); err != nil {
 		return nil, nil, err
 	}
 	spec.Policies, err = c.policies(ctx, vhost)
@@ -96,7 +99,10 @@ func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(que
 }
 
 func (c *Client) queues(ctx context.Context, vhost string) ([]topology.QueueSpec, error) {
-	var queues []topology.QueueSpec
+	return c.queuesInto(ctx, vhost, nil)
+}
+
+func (c *Client) queuesInto(ctx context.Context, vhost string, queues []topology.QueueSpec) ([]topology.QueueSpec, error) {
 	// Sorting would cost the broker a quarter of the work.
 	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true&sort=", &queues)
 	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.
