@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -61,10 +60,7 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 	if err := s.checkWebConfig(); err != nil {
 		return err
 	}
-	// Most of the heap is long-lived, and Go's default would keep as much again in garbage.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(33)
-	}
+	go keepGarbageSmall(ctx)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
