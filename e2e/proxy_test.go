@@ -37,7 +37,8 @@ func newLink(t *testing.T, target string) *link {
 	return l
 }
 
-func (l *link) open() { lab.Check(l.t, l.proxy.Start()) }
+// open may have to wait for its port, which a process that is just being started holds for a moment.
+func (l *link) open() { lab.Until(l.t, l.proxy.Start) }
 
 // cut closes every connection, and refuses new ones until open is called.
 func (l *link) cut() { l.proxy.Stop() }

@@ -327,7 +327,9 @@ func TestTapOfAnExchangeThatIsDeclaredAnew(t *testing.T) {
 	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq", limitedQuorum))
 		e := watch(t, v, tapped+"topology_interval: 1h")
-		e.expect(series{"counting_info dlq tap": 1})
+		// Depth can make up for a gap only once the queue has statistics, and has been counted.
+		e.expect(series{"counting_info dlq tap": 1, "queue_consumers dlq dead_letter": 0})
+		e.awaitPolls(3)
 		v.Fail("work", 10)
 		e.expect(series{"dead_letters_total dlq rejected work": 10, "queue_messages dlq dead_letter": 10})
 

@@ -37,14 +37,14 @@ func (f *feed) ownsCounting() bool { return f != nil && f.duty == counting }
 func (m *Machine) chooseStream() (stream string, counts bool) {
 	q, tap := m.queue(), m.tap.state
 	switch {
-	case m.gauge.answer == gone:
 	case q.Type == topology.Stream && m.isDeadLetterQueue():
+		// Also while it is gone: only a follower that knew the old stream can count its successor from the start.
 		refusal := topology.ScreenStream(m.about.Topology.Version, m.about.Rule.Sample.Consent())
 		if refusal == nil {
 			return q.Name, true
 		}
 		m.refuse(refusal)
-	case m.wantsTap() && tap != nil && tap.Bound:
+	case m.wantsTap() && tap != nil && tap.Bound && m.gauge.answer != gone:
 		code := m.reads.status.Code
 		samplesSeeAll := code == "" || code == status.Draining && m.novelty.hasBaseline || code == status.OK && m.reads.last.end != AtTheBudget
 		return q.TapName(), tap.Gap == status.Status{} || q.Role == topology.Delay || !samplesSeeAll

@@ -77,6 +77,13 @@ func TestADeletedQueueLosesItsTap(t *testing.T) {
 	}
 }
 
+func TestAStreamKeepsItsFollowerWhileItIsGone(t *testing.T) {
+	w := watching(t, describe(t, stream), 5)
+	if effects := w.machine.Step(w.now, Polled{Gone: true}); asks[Unfollow](effects) {
+		t.Errorf("got %+v", effects)
+	}
+}
+
 func TestAReadOfAQueueThatWasReplacedIsDropped(t *testing.T) {
 	m := New(Continuous)
 	play(m, 0, describe(t, classic), Polled{Depth: depthOf(1, 1)}, describe(t, quorum), ReadEnded{Pass: Pass{Messages: make([]Sampled, 1), Ready: 1}})
