@@ -55,6 +55,8 @@ fuzz:
 	go test ./internal/topology -run '^$$' -fuzz FuzzParseDefinitions -fuzztime $(FUZZ_TIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAdd -fuzztime $(FUZZ_TIME)
 
+# The linter's cache holds absolute paths, so one that checkouts share gives findings in another's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet ./...
 	go vet -C e2e -tags frameworks,upgrade ./...
