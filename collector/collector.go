@@ -13,6 +13,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 )
 
@@ -81,7 +82,7 @@ func (c *collector) current() []series {
 	if c.built != nil && c.built.Config != snapshot.Config {
 		c.queues = nil
 	}
-	b := &batch{catalogue: c.metrics, config: snapshot.Config, series: make([]series, 0, len(c.series))}
+	b := &batch{catalogue: c.metrics, config: snapshot.Config, series: make([]series, 0, len(c.series)), reasons: map[death.Reason]*dto.LabelPair{}}
 	if b.config == nil {
 		b.config = &config.Config{Settings: config.Settings{Alert: config.DefaultAlert()}}
 	}

@@ -111,16 +111,16 @@ func (b *batch) buildSample(q *monitor.Queue, l labels) {
 	if sample == nil {
 		return
 	}
-	from, exhausted := b.bySource(q.VHost, q.Name), map[string]int{}
+	from, exhausted := b.bySource(q.VHost, q.Name, l), map[string]int{}
 	for _, group := range sample.Groups {
-		b.value(b.sampleMessages, float64(group.Messages), from(group.Source).with("reason", string(group.Reason)))
+		b.value(b.sampleMessages, float64(group.Messages), from(group.Source).and(b.reason(group.Reason)))
 		exhausted[group.Source] += group.Exhausted
 	}
 	for _, source := range slices.Sorted(maps.Keys(exhausted)) {
 		b.value(b.sampleExhausted, float64(exhausted[source]), from(source))
 	}
 	for _, reason := range slices.Sorted(maps.Keys(sample.Deaths)) {
-		b.histogram(b.sampleDeaths, sample.Deaths[reason], l.with("reason", string(reason)))
+		b.histogram(b.sampleDeaths, sample.Deaths[reason], l.and(b.reason(reason)))
 	}
 	for _, exception := range slices.Sorted(maps.Keys(sample.Exceptions)) {
 		b.value(b.sampleExceptions, float64(sample.Exceptions[exception]), l.with("exception", exception))
@@ -137,11 +137,11 @@ func (b *batch) buildArrivals(q *monitor.Queue, l labels) {
 	if arrivals == nil {
 		return
 	}
-	from := b.bySource(q.VHost, q.Name)
+	from := b.bySource(q.VHost, q.Name, l)
 	for _, origin := range slices.SortedFunc(maps.Keys(arrivals.ByOrigin), func(a, b death.Origin) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason))
 	}) {
-		b.traced(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).with("reason", string(origin.Reason)),
+		b.traced(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).and(b.reason(origin.Reason)),
 			exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason }))
 	}
 	for _, source := range slices.Sorted(maps.Keys(arrivals.Exhausted)) {

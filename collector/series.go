@@ -32,14 +32,22 @@ type labels []*dto.LabelPair
 
 // with returns a copy that has one more label.
 func (l labels) with(name, value string) labels {
-	i, _ := slices.BinarySearchFunc(l, name, func(pair *dto.LabelPair, name string) int { return strings.Compare(pair.GetName(), name) })
+	return l.and(newLabel(name, value))
+}
+
+func (l labels) and(label *dto.LabelPair) labels {
+	i, _ := slices.BinarySearchFunc(l, label, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return slices.Concat(l[:i], labels{label}, l[i:])
+}
+
+func newLabel(name, value string) *dto.LabelPair {
 	// In one allocation, because encoding is mostly waiting for memory.
 	label := &struct {
 		name, value string
 		pair        dto.LabelPair
 	}{name: name, value: strings.ToValidUTF8(value, "\uFFFD")}
 	label.pair.Name, label.pair.Value = &label.name, &label.value
-	return slices.Concat(l[:i], labels{&label.pair}, l[i:])
+	return &label.pair
 }
 
 func queueLabels(vhost, queue string, configured config.Labels) labels {
@@ -51,15 +59,18 @@ func queueLabels(vhost, queue string, configured config.Labels) labels {
 }
 
 // bySource gives the labels of a queue's series for each source. The source's configured labels win.
-func (b *batch) bySource(vhost, queue string) func(source string) labels {
+func (b *batch) bySource(vhost, queue string, plain labels) func(source string) labels {
 	own, made := b.config.LabelsOf(vhost, queue), map[string]labels{}
 	return func(source string) labels {
 		if made[source] == nil {
-			configured := maps.Clone(own)
+			l, configured := plain, maps.Clone(own)
 			if source != "" && source != death.Overflow {
 				maps.Copy(configured, b.config.LabelsOf(vhost, source))
 			}
-			made[source] = queueLabels(vhost, queue, configured).with("source_queue", source)
+			if !maps.Equal(configured, own) {
+				l = queueLabels(vhost, queue, configured)
+			}
+			made[source] = l.with("source_queue", source)
 		}
 		return made[source]
 	}
@@ -68,8 +79,17 @@ func (b *batch) bySource(vhost, queue string) func(source string) labels {
 // batch gathers the series of one snapshot.
 type batch struct {
 	*catalogue
-	config *config.Config
-	series []series
+	config  *config.Config
+	series  []series
+	reasons map[death.Reason]*dto.LabelPair
+}
+
+// reason makes each of these labels once, since half of all series have one.
+func (b *batch) reason(reason death.Reason) *dto.LabelPair {
+	if b.reasons[reason] == nil {
+		b.reasons[reason] = newLabel("reason", string(reason))
+	}
+	return b.reasons[reason]
 }
 
 // zeroCounter is shared, because most counters stay at 0.

@@ -110,7 +110,7 @@ func TestExemplarsNameTheNewestCountedTrace(t *testing.T) {
 	s := everything()
 	s.Config = nil
 	message := func(trace string, counted, exhausted bool) watch.Message {
-		return watch.Message{Source: "work", Reason: death.Application, Counted: counted, Exhausted: exhausted, Details: death.Details{TraceID: trace}}
+		return watch.Message{Fate: &watch.Fate{Source: "work", Reason: death.Application, Counted: counted, Exhausted: exhausted}, Details: &death.Details{TraceID: trace}}
 	}
 	s.Queues[0].Recent = []watch.Message{message("backlog", false, true), message("", true, true), message("new", true, false), message("old", true, true)}
 	direct, _ := both(&s)

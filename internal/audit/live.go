@@ -18,7 +18,7 @@ func Live(ctx context.Context, cfg *config.Config) (Result, error) {
 	defer client.Close()
 	a := newAudit(cfg)
 	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(name string) error {
-		v, gaps, err := client.Topology(ctx, name, cfg.Roles(name))
+		v, gaps, err := client.Topology(ctx, name, cfg.Roles(name), nil)
 		if err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts
 
 func (b *scripted) Broker() rabbit.Broker { return rabbit.Broker{Cluster: "test", Release: "4.2.5"} }
 
-func (b *scripted) TopologySince(ctx context.Context, vhost string, roles func(string) topology.Role, _ *topology.VHost) (*topology.VHost, []error, error) {
+func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string) topology.Role, _ *topology.VHost) (*topology.VHost, []error, error) {
 	if _, err := b.serve(ctx, "topology", vhost); err != nil {
 		return nil, nil, err
 	}

@@ -18,7 +18,7 @@ import (
 type Broker interface {
 	Connect(ctx context.Context, selection config.VHosts) (vhosts []string, err error)
 	Broker() rabbit.Broker
-	TopologySince(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error)
+	Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error)
 	Poll(context.Context, watch.Poll) watch.Polled
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded

@@ -101,7 +101,7 @@ func (r *runner) loadTopology(v *vhost, current *round) {
 	current.open++
 	start, name, roles, before := time.Now(), v.name, r.config.Roles(v.name), v.topology
 	r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
-		loaded, gaps, err := broker.TopologySince(ctx, name, roles, before)
+		loaded, gaps, err := broker.Topology(ctx, name, roles, before)
 		return func() {
 			defer r.answered(current)
 			if v.loading = false; r.vhosts[name] != v {

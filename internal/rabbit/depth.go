@@ -11,9 +11,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Depth is a queue's figures.
-type Depth = watch.Depth
-
 const depthColumns = "state,messages,messages_details.rate,messages_ready,messages_unacknowledged,messages_persistent," +
 	"messages_dlx,messages_delayed,messages_by_priority,message_bytes,message_bytes_persistent,consumers,consumer_details.consumer_tag," +
 	"message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack"
@@ -57,39 +54,39 @@ func (c *Client) Poll(ctx context.Context, order watch.Poll) watch.Polled {
 
 // Depth asks for one queue's figures. A request per queue costs the broker a fraction of a list of
 // all queues, and lets no queue hold up another.
-func (c *Client) Depth(ctx context.Context, q *topology.Queue) (Depth, error) {
+func (c *Client) Depth(ctx context.Context, q *topology.Queue) (watch.Depth, error) {
 	depth, err := c.depth(ctx, q)
 	// The broker fails on a classic queue whose node is gone. Only its list of queues says why.
 	if q.WasDown && errors.Is(err, errInternal) {
-		return Depth{Down: true}, nil
+		return watch.Depth{Down: true}, nil
 	}
 	return depth, err
 }
 
-func (c *Client) depth(ctx context.Context, q *topology.Queue) (Depth, error) {
+func (c *Client) depth(ctx context.Context, q *topology.Queue) (watch.Depth, error) {
 	if c.Broker().StatisticsOff {
 		return c.totals(ctx, q)
 	}
 	var reply statistics
 	err := c.get(ctx, queuePath(q.VHost, q.Name)+"?columns="+depthColumns, &reply)
 	if _, oddField := errors.AsType[*json.UnmarshalTypeError](err); oddField {
-		return Depth{Malformed: true}, nil
+		return watch.Depth{Malformed: true}, nil
 	}
 	switch {
 	case err != nil:
-		return Depth{}, err
+		return watch.Depth{}, err
 	case topology.Unavailable(reply.State):
-		return Depth{Down: true}, nil
+		return watch.Depth{Down: true}, nil
 	case reply.Messages != nil && (*reply.Messages > 0 || *reply.Messages == 0 && reply.Details != nil):
 		return reply.depth(q), nil
 	case q.Type == topology.Classic:
 		return c.totals(ctx, q) // one with no statistics yet can be asked itself
 	}
-	return Depth{}, nil
+	return watch.Depth{}, nil
 }
 
-func (s statistics) depth(q *topology.Queue) Depth {
-	d := Depth{
+func (s statistics) depth(q *topology.Queue) watch.Depth {
+	d := watch.Depth{
 		Messages: optional.Of(*s.Messages), Ready: s.Ready, Bytes: optional.Of(s.Bytes.V), Consumers: s.Consumers,
 		Unacknowledged: max(0, s.Unacknowledged.V), Delayed: max(0, s.Delayed.V), Prioritized: s.Priorities.OutOfTurn,
 		Published: s.Totals.Publish, Taken: s.Totals.Ack + s.Totals.DeliverNoAck + s.Totals.GetNoAck,
@@ -114,7 +111,7 @@ func (s statistics) depth(q *topology.Queue) Depth {
 }
 
 // ConfirmEmpty checks a depth of 0 with the queue itself.
-func (c *Client) ConfirmEmpty(ctx context.Context, q *topology.Queue, depth Depth) (Depth, error) {
+func (c *Client) ConfirmEmpty(ctx context.Context, q *topology.Queue, depth watch.Depth) (watch.Depth, error) {
 	if fromStatistics := depth.Bytes.Known; !fromStatistics || depth.Messages.V > 0 {
 		return depth, nil
 	}
@@ -128,7 +125,7 @@ func (c *Client) ConfirmEmpty(ctx context.Context, q *topology.Queue, depth Dept
 }
 
 // totals asks the queue itself for its depth, and for nothing else.
-func (c *Client) totals(ctx context.Context, q *topology.Queue) (Depth, error) {
+func (c *Client) totals(ctx context.Context, q *topology.Queue) (watch.Depth, error) {
 	var totals struct {
 		State          optional.Value[string] `json:"state"`
 		Messages       optional.Value[int64]  `json:"messages"`
@@ -137,9 +134,9 @@ func (c *Client) totals(ctx context.Context, q *topology.Queue) (Depth, error) {
 	}
 	err := c.get(ctx, queuePath(q.VHost, q.Name)+"?disable_stats=true&enable_queue_totals=true", &totals)
 	if down := topology.Unavailable(totals.State.V); err != nil || down || totals.Messages.V < 0 {
-		return Depth{Down: down}, err
+		return watch.Depth{Down: down}, err
 	}
-	return Depth{Messages: totals.Messages, Ready: totals.Ready, Unacknowledged: max(0, totals.Unacknowledged.V)}, nil
+	return watch.Depth{Messages: totals.Messages, Ready: totals.Ready, Unacknowledged: max(0, totals.Unacknowledged.V)}, nil
 }
 
 // Count carries out a watch.Count. Only a classic queue answers the management API itself.

@@ -43,7 +43,7 @@ func (c *Client) reserveRoom(ctx context.Context, vhost string, queues int) (rel
 }
 
 func (c *Client) checkQueueRoom(ctx context.Context, vhost string, limit, wanted int) error {
-	present, err := c.queues(ctx, vhost)
+	present, err := c.queues(ctx, vhost, nil)
 	if spare := max(spareQueues, limit/5); err == nil && len(present)+wanted+spare > limit {
 		return status.VHostLimit.Because("The vhost has max-queues %d. A tap takes two queues, and would leave the application fewer than %d.", limit, spare)
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // CouldSample returns what would stop Read, or nil, and reads no message.
-func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings config.Settings, depth Depth) error {
+func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings config.Settings, depth watch.Depth) error {
 	if err := c.screen(q, settings, depth); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ type reader struct {
 	permit topology.Permit
 	order  watch.Read
 	// live is a classic queue's own count of a moment ago, and statistics a quorum queue's depth.
-	live       Depth
+	live       watch.Depth
 	statistics optional.Value[int64]
 	// blank means that a quorum queue's statistics describe no message.
 	blank bool

@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // queueOn43 lists a queue named dlq, as RabbitMQ 4.3 describes it. Later fields replace earlier ones.
@@ -28,7 +29,7 @@ func queueOn43(t *testing.T, kind topology.QueueType, fields string) (*Client, *
 	if _, err := c.Connect(t.Context(), config.VHosts{}); err != nil {
 		t.Fatal(err)
 	}
-	v, _, err := c.Topology(t.Context(), "/", func(string) topology.Role { return topology.DeadLetter })
+	v, _, err := c.Topology(t.Context(), "/", func(string) topology.Role { return topology.DeadLetter }, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +55,7 @@ func TestVerdictsOn43(t *testing.T) {
 	} {
 		c, q := queueOn43(t, test.kind, test.fields)
 		settings := config.Settings{Sample: config.Sample{Enabled: true, UnlimitedQuorum: true, MaxBytes: 1000}}
-		permit, _, err := c.judge(t.Context(), q, settings, Depth{})
+		permit, _, err := c.judge(t.Context(), q, settings, watch.Depth{})
 		if code := status.Of(err).Code; code != test.code || permit.Method() != test.method {
 			t.Errorf("%s: got %s and method %d: %v", name, code, permit.Method(), err)
 		}

@@ -64,7 +64,7 @@ func FuzzManagementReplies(f *testing.F) {
 		c := clientFor(canned{"overview": overview, "queues": queues, "queue": queue,
 			"vhosts": list, "policies": list, "operator-policies": list, "exchanges": list, "bindings": list, "consumers": list})
 		_, _ = c.Connect(ctx, config.VHosts{})
-		v, _, err := c.Topology(ctx, "/", func(string) topology.Role { return "" })
+		v, _, err := c.Topology(ctx, "/", func(string) topology.Role { return "" }, nil)
 		if err != nil {
 			return
 		}

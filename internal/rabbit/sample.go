@@ -37,7 +37,7 @@ func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadE
 	return result
 }
 
-func (c *Client) screen(q *topology.Queue, settings config.Settings, depth Depth) error {
+func (c *Client) screen(q *topology.Queue, settings config.Settings, depth watch.Depth) error {
 	return watch.Screen(q, c.Broker().Version(), settings.Sample.Consent(), depth)
 }
 
@@ -68,7 +68,7 @@ func (c *Client) withConnection(ctx context.Context, vhost string, use func(cont
 	return err
 }
 
-func (c *Client) judge(ctx context.Context, q *topology.Queue, settings config.Settings, depth Depth) (topology.Permit, topology.Facts, error) {
+func (c *Client) judge(ctx context.Context, q *topology.Queue, settings config.Settings, depth watch.Depth) (topology.Permit, topology.Facts, error) {
 	facts, err := c.facts(ctx, q)
 	if err != nil {
 		return topology.Permit{}, facts, err

@@ -34,7 +34,7 @@ const exchangePart = "exchange"
 
 // Taps lists the taps in a vhost of which any part is there.
 func (c *Client) Taps(ctx context.Context, vhost string) (taps []Tap, err error) {
-	queues, err := c.queues(ctx, vhost)
+	queues, err := c.queues(ctx, vhost, nil)
 	var exchanges []topology.ExchangeSpec
 	if err == nil {
 		err = c.get(ctx, "exchanges/"+url.PathEscape(vhost)+"?disable_stats=true", &exchanges)

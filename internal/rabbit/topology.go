@@ -40,12 +40,8 @@ func (c *Client) EachVHost(ctx context.Context, selection config.VHosts, visit f
 }
 
 // Topology loads and analyses one vhost. gaps names the optional parts that the broker refused.
-func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role) (v *topology.VHost, gaps []error, err error) {
-	return c.TopologySince(ctx, vhost, roles, nil)
-}
-
-// TopologySince is Topology with the evidence of an earlier analysis, such as where consumers have been seen.
-func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error) {
+// before, which may be nil, lends the evidence of an earlier analysis, such as where consumers have been seen.
+func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error) {
 	in := "/" + url.PathEscape(vhost)
 	spec := topology.Spec{VHost: vhost, Version: c.Broker().Version(), Before: before}
 	// tolerate tells a refusal, which lasts, from a failure, after which the older topology is the better one.
@@ -61,7 +57,7 @@ func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(que
 	if before != nil {
 		spec.Queues = make([]topology.QueueSpec, 0, len(before.Queues)+2*len(before.Taps)) // growing it would double the peak
 	}
-	if spec.Queues, err = c.queuesInto(ctx, vhost, spec.Queues); err != nil {
+	if spec.Queues, err = c.queues(ctx, vhost, spec.Queues); err != nil {
 		return nil, nil, err
 	}
 	spec.Policies, err = c.policies(ctx, vhost)
@@ -98,11 +94,8 @@ func (c *Client) TopologySince(ctx context.Context, vhost string, roles func(que
 	return v, gaps, nil
 }
 
-func (c *Client) queues(ctx context.Context, vhost string) ([]topology.QueueSpec, error) {
-	return c.queuesInto(ctx, vhost, nil)
-}
-
-func (c *Client) queuesInto(ctx context.Context, vhost string, queues []topology.QueueSpec) ([]topology.QueueSpec, error) {
+// queues decodes into the room of the slice that it is given, which may be nil.
+func (c *Client) queues(ctx context.Context, vhost string, queues []topology.QueueSpec) ([]topology.QueueSpec, error) {
 	// Sorting would cost the broker a quarter of the work.
 	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true&sort=", &queues)
 	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.

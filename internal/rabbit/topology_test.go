@@ -46,7 +46,7 @@ func TestAFailedListOfConsumersChangesNoRole(t *testing.T) {
 	c, broker := smallBroker()
 	for _, broker.word = range []string{"", "consumers"} {
 		broker.code = http.StatusServiceUnavailable
-		v, gaps, err := c.Topology(t.Context(), "shop", discovered)
+		v, gaps, err := c.Topology(t.Context(), "shop", discovered, nil)
 		if err != nil || v.Queue("attic").Role != topology.DeadLetter || (len(gaps) > 0) != (broker.word != "") {
 			t.Fatalf("when %q fails: got %+v, %v, %v", broker.word, v, gaps, err)
 		}
@@ -58,7 +58,7 @@ func TestAVHostWithoutPermissionsIsInvisible(t *testing.T) {
 	broker.word = "shop"
 	for _, broker.code = range []int{http.StatusUnauthorized, http.StatusNotFound} {
 		_, err := c.EachVHost(t.Context(), config.VHosts{Only: "shop"}, func(vhost string) error {
-			_, _, err := c.Topology(t.Context(), vhost, discovered)
+			_, _, err := c.Topology(t.Context(), vhost, discovered, nil)
 			return err
 		})
 		if !errors.Is(err, ErrNoVHost) {

@@ -104,10 +104,10 @@ func TestInspectionSaysWhatIsKnown(t *testing.T) {
 func TestInspectionListsMessages(t *testing.T) {
 	q := holding(3000, 1000)
 	q.Recent = []watch.Message{
-		{Time: fixture.Now.Add(-time.Minute), Source: "orders", Reason: death.Rejected, Deaths: 3, Exhausted: true,
-			Details: death.Details{MessageID: "new\x1b[2J", TraceID: fixture.Trace(1), Headers: map[string]string{"tenant": "a\nb"}}},
-		{Reason: death.None, Details: death.Details{MessageID: "timeless"}},
-		{Time: fixture.Now.Add(-time.Hour), Reason: death.Expired, Details: death.Details{MessageID: "old"}},
+		{Time: fixture.Now.Add(-time.Minute), Fate: &watch.Fate{Source: "orders", Reason: death.Rejected, Deaths: 3, Exhausted: true},
+			Details: &death.Details{MessageID: "new\x1b[2J", TraceID: fixture.Trace(1), Headers: map[string]string{"tenant": "a\nb"}}},
+		{Fate: &watch.Fate{Reason: death.None}, Details: &death.Details{MessageID: "timeless"}},
+		{Time: fixture.Now.Add(-time.Hour), Fate: &watch.Fate{Reason: death.Expired}, Details: &death.Details{MessageID: "old"}},
 	}
 	s := fixture.Snapshot(q)
 	expectInspection(t, s, Listing{Limit: 2}, `may hold newer ones`, `2026-03-04T11:59:00Z  orders: rejected, 3 deaths, exhausted\n`,

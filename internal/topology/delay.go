@@ -24,7 +24,7 @@ func (c *classifier) gatherDelayEvidence() delayEvidence {
 		fedByDelay:     map[*flow]bool{},
 	}
 	for _, q := range c.vhost.Queues {
-		if q.DeadLetterExchange.Known && !q.arguments.DeadLetterExchange.Known && q.naming.hint == neutral && !q.naming.timed && !q.TTL.Known {
+		if q.DeadLetterExchange.Known && !q.arguments.exchange && q.naming.hint == neutral && !q.naming.timed && !q.TTL.Known {
 			e.plainPolicies[address{q.DeadLetterExchange.V, q.DeadLetterKey}] = true
 		}
 	}
@@ -38,7 +38,7 @@ func (c *classifier) gatherDelayEvidence() delayEvidence {
 func (c *classifier) asDelay(q *Queue) (Role, string) {
 	n, e := q.naming, c.delays
 	// A route that every queue gets says nothing about this one, and nor does a TTL that comes with it.
-	common := !q.arguments.DeadLetterExchange.Known && !q.arguments.DeadLetterKey.Known && !q.arguments.TTL.Known &&
+	common := !q.arguments.exchange && !q.arguments.key && !q.arguments.ttl &&
 		(q.catchAll || e.plainPolicies[address{q.DeadLetterExchange.V, q.DeadLetterKey}] && !q.TTL.Known)
 	switch {
 	case !q.DeadLetterExchange.Known || common:

@@ -151,8 +151,8 @@ func (m matcher) withOperator(user Policy, doubt, name string, kind QueueType) (
 
 // policyOf prefers the broker's own word on a queue's policy to matching.
 func (m matcher) policyOf(spec QueueSpec) (Settings, string) {
-	if spec.EffectivePolicy.present {
-		return Policy{Definition: spec.EffectivePolicy}.effect(spec.queueType()), ""
+	if spec.EffectivePolicy.present() {
+		return Policy{Definition: Definition{Settings: spec.EffectivePolicy.settings.Value()}}.effect(spec.queueType()), ""
 	}
 	if p := m.user.byName[spec.Policy.V]; spec.Policy.Known && p != nil {
 		return m.withOperator(p.Policy, "", spec.Name, spec.queueType())

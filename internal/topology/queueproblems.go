@@ -73,7 +73,7 @@ func (a *auditor) checkInheritedCount(q *Queue, limit int64) {
 			fate = "dead-letters it again"
 		}
 		switch {
-		case q.arguments.DeliveryLimit.Known && q.arguments.DeliveryLimit.V >= 0:
+		case q.arguments.deliveryLimit:
 			fix = "Empty this queue, delete it, and declare it again with x-delivery-limit -1: no policy can raise that argument."
 		case q.DeliveryLimit.Known:
 			fix = "Set delivery-limit to -1 in each policy and operator policy that sets it for this queue."

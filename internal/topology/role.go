@@ -216,7 +216,7 @@ func (c *classifier) byName(q *Queue) (Role, string) {
 		return Unclear, named + ", but " + string(n.doubt)
 	case n.last && (n.hint == deadHint || hasNamesake):
 		return DeadLetter, named
-	case isSource && (!n.last || q.arguments.DeadLetterExchange.Known):
+	case isSource && (!n.last || q.arguments.exchange):
 		return Work, named + ", but dead letters only leave it"
 	case n.hint == deadHint:
 		return DeadLetter, named

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"unique"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
@@ -94,6 +95,20 @@ type Arguments struct {
 	priorities           bool
 }
 
+// declared is what a Queue keeps of its arguments beside its Settings: which of them are there.
+type declared struct {
+	exchange, key, ttl, deliveryLimit            bool
+	wellFormed, singleActiveConsumer, priorities bool
+}
+
+func (a *Arguments) declared() declared {
+	return declared{
+		exchange: a.DeadLetterExchange.Known, key: a.DeadLetterKey.Known, ttl: a.TTL.Known,
+		deliveryLimit: a.DeliveryLimit.Known && a.DeliveryLimit.V >= 0,
+		wellFormed:    a.wellFormed, singleActiveConsumer: a.singleActiveConsumer, priorities: a.priorities,
+	}
+}
+
 // QueueType is the value of x-queue-type, or "".
 func (a *Arguments) QueueType() string { return a.queueType }
 
@@ -119,6 +134,20 @@ type Definition struct {
 func (d *Definition) UnmarshalJSON(data []byte) error {
 	table, settings, err := decodeSettings(data, "")
 	*d = Definition{Settings: settings, present: string(data) != "null", keys: slices.Sorted(maps.Keys(table))}
+	return err
+}
+
+// ReportedPolicy is a queue's effective policy as the broker reports it. Thousands of queues share each.
+type ReportedPolicy struct{ settings unique.Handle[Settings] }
+
+func (p ReportedPolicy) present() bool { return p != ReportedPolicy{} }
+
+// UnmarshalJSON never fails on a strange shape; it marks the settings incomplete.
+func (p *ReportedPolicy) UnmarshalJSON(data []byte) error {
+	_, settings, err := decodeSettings(data, "")
+	if *p = (ReportedPolicy{}); string(data) != "null" {
+		p.settings = unique.Make(settings)
+	}
 	return err
 }
 
@@ -167,6 +196,8 @@ func wholeNumber(value any) optional.Value[int64] {
 		text = v.String()
 	case string:
 		text = v
+	default:
+		return optional.Value[int64]{}
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return optional.Of(n)

@@ -47,7 +47,7 @@ type QueueSpec struct {
 	Exclusive       optional.Value[bool]   `json:"exclusive"`
 	State           optional.Value[string] `json:"state"`
 	Policy          optional.Value[string] `json:"policy"`
-	EffectivePolicy Definition             `json:"effective_policy_definition"`
+	EffectivePolicy ReportedPolicy         `json:"effective_policy_definition"`
 	DeliveryLimit   ReportedLimit          `json:"delivery_limit"`
 }
 
@@ -66,7 +66,7 @@ func (s QueueSpec) queueType() QueueType {
 }
 
 // OmitsPolicy reports whether the broker left out the effective policy.
-func (s QueueSpec) OmitsPolicy() bool { return !s.EffectivePolicy.present }
+func (s QueueSpec) OmitsPolicy() bool { return !s.EffectivePolicy.present() }
 
 // Unavailable reports whether a queue in this state serves no messages, and no figures worth trusting.
 func Unavailable(state string) bool {

@@ -13,7 +13,7 @@ func (v *VHost) recogniseSymfony() {
 	for _, q := range v.Queues {
 		transport, named := strings.CutPrefix(q.Name, "failed_")
 		switch own := v.exchanges[q.Name]; {
-		case q.arguments.DeadLetterExchange.Known:
+		case q.arguments.exchange:
 		case v.symfony && isFailureTransport(q.Name):
 			q.naming = naming{hint: deadHint, word: "failed", last: true, stem: q.naming.stem}
 		case named && q.naming.hint == vagueHint && (v.queues[transport] != nil || own != nil && own.declaredType == "fanout"):

@@ -39,7 +39,7 @@ func (q *Queue) AnyKey() bool { return q.anyKey }
 
 // routeIsKnown is false where a policy in doubt could change the exchange or the key.
 func (q *Queue) routeIsKnown() bool {
-	pinned := q.arguments.DeadLetterExchange.Known && q.arguments.DeadLetterKey.Known
+	pinned := q.arguments.exchange && q.arguments.key
 	return q.DeadLetterExchange.Known && q.Type != Stream && (!q.Incomplete || pinned)
 }
 

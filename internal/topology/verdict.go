@@ -216,8 +216,8 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 
 // policyAccounts returns each available account of the queue's effective policy.
 func (f Facts) policyAccounts() (accounts []Settings) {
-	if f.Current.EffectivePolicy.present {
-		return []Settings{f.Current.EffectivePolicy.Settings}
+	if f.Current.EffectivePolicy.present() {
+		return []Settings{f.Current.EffectivePolicy.settings.Value()}
 	}
 	// The statistics do not yet show a policy of a moment ago, but the list of policies does. Where the
 	// list leaves doubt, they settle it for a classic queue, which a stale answer cannot empty.
@@ -225,8 +225,8 @@ func (f Facts) policyAccounts() (accounts []Settings) {
 	if !matched.Incomplete || f.Current.queueType() != Classic {
 		accounts = append(accounts, matched)
 	}
-	if f.Statistics.EffectivePolicy.present {
-		accounts = append(accounts, f.Statistics.EffectivePolicy.Settings)
+	if f.Statistics.EffectivePolicy.present() {
+		accounts = append(accounts, f.Statistics.EffectivePolicy.settings.Value())
 	}
 	return accounts
 }
@@ -235,7 +235,7 @@ func (f Facts) quorumHazard(consent Consent) error {
 	stats := f.Statistics
 	proven := stats.DeliveryLimit.unlimited
 	if f.Version.Major == 3 {
-		proven = stats.EffectivePolicy.present && stats.DeliveryLimit == ReportedLimit{}
+		proven = stats.EffectivePolicy.present() && stats.DeliveryLimit == ReportedLimit{}
 	}
 	switch {
 	case !proven || !stats.Messages.Known || !stats.Bytes.Known:

@@ -52,7 +52,7 @@ type Queue struct {
 	// KeyRoutes are set where the route depends on the key with which each message entered the queue.
 	KeyRoutes []KeyRoute
 
-	arguments     Arguments
+	arguments     declared
 	exclusive     bool
 	autoDelete    bool
 	reportedLimit ReportedLimit
@@ -80,7 +80,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			q := newQueue(spec.VHost, s, policy, doubt)
-			q.catchAll = q.DeadLetterExchange.Known && !q.arguments.DeadLetterExchange.Known && policies.isCatchAll(q.Name, q.Type)
+			q.catchAll = q.DeadLetterExchange.Known && !q.arguments.exchange && policies.isCatchAll(q.Name, q.Type)
 			v.queues[q.Name] = q
 			v.Queues = append(v.Queues, q)
 		}
@@ -106,7 +106,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {
 	q := &Queue{
 		VHost: vhost, Name: s.Name, Type: s.queueType(), Settings: s.settingsUnder(policy), Doubt: doubt,
-		arguments: s.Arguments, exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
+		arguments: s.Arguments.declared(), exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
 		reportedLimit: s.DeliveryLimit, naming: readName(s.Name), WasDown: Unavailable(s.State.V),
 	}
 	if q.Incomplete && q.Doubt == "" {

@@ -17,28 +17,41 @@ type recent struct {
 	replaceWithHistory bool
 }
 
+var noDetails = &death.Details{}
+
 // remember keeps a message. seen is when it was seen to arrive, if that is known.
 func (m *Machine) remember(letter death.Letter, seen time.Time, counted bool) {
 	cause, rule := letter.Cause, m.about.Rule
-	message := Message{
-		Time: cause.Time, Source: cause.Source, Reason: cause.Reason, Deaths: cause.Count,
+	fate := Fate{
+		Source: cause.Source, Reason: cause.Reason, Deaths: cause.Count,
 		Exhausted: cause.Exhausted(rule.MaxDeaths), Exception: cause.Exception, Counted: counted,
 	}
+	if cause.SourceGuessed && !m.exists(cause.Source) {
+		fate.Source = ""
+	}
+	r := &m.recent
+	message := Message{Time: cause.Time, Fate: r.share(fate), Details: noDetails}
 	// The broker's record has the time of the first death only.
 	if !seen.IsZero() && (cause.Time.IsZero() || cause.Count > 1 && cause.Reason != death.Application) {
 		message.Time = seen
 	}
-	if cause.SourceGuessed && !m.exists(cause.Source) {
-		message.Source = ""
-	}
 	if letter.Details != nil && rule.Details.Enabled {
-		message.Details = *letter.Details
+		message.Details = letter.Details
 	}
-	r := &m.recent
 	if len(r.added) == 2*MaxRecent {
 		r.added = slices.Delete(r.added, 0, MaxRecent)
 	}
 	r.added = append(r.added, message)
+}
+
+// share returns an equal Fate that is already kept, if there is one.
+func (r *recent) share(fate Fate) *Fate {
+	for _, kept := range [][]Message{r.added, r.shown} {
+		if i := slices.IndexFunc(kept, func(m Message) bool { return *m.Fate == fate }); i >= 0 {
+			return kept[i].Fate
+		}
+	}
+	return new(fate)
 }
 
 func (m *Machine) rememberBacklog(pass Pass) {
@@ -67,6 +80,6 @@ func (r *recent) list() []Message {
 func (r *recent) dropDetails() {
 	r.shown = slices.Clone(r.list())
 	for i := range r.shown {
-		r.shown[i].Details = death.Details{}
+		r.shown[i].Details = noDetails
 	}
 }

@@ -78,15 +78,21 @@ type Arriving struct {
 // MaxRecent is how many single dead letters are kept of each queue.
 const MaxRecent = 100
 
-// Message is one dead letter. A zero field is unknown.
+// Message is one dead letter. A zero field is unknown. Its parts are never nil, and never changed: messages
+// share them, since a hundred are kept for every queue.
 type Message struct {
-	Time      time.Time    `json:"time,omitzero"`
+	Time time.Time `json:"time,omitzero"`
+	*Fate
+	*death.Details
+}
+
+// Fate is what the messages of one incident have in common.
+type Fate struct {
 	Source    string       `json:"source_queue,omitempty"`
 	Reason    death.Reason `json:"reason"`
 	Deaths    int          `json:"deaths,omitzero"`
 	Exhausted bool         `json:"exhausted"`
 	Exception string       `json:"exception,omitempty"`
-	death.Details
 	// Counted means that it raised the arrival counters, as opposed to being there at the start.
 	Counted bool `json:"-"`
 }

@@ -64,7 +64,7 @@ func keyed(recent []watch.Message) []message {
 	messages, equals := make([]message, len(recent)), map[uint64]int{}
 	for i, m := range slices.Backward(recent) {
 		hash := fnv.New64a()
-		fmt.Fprint(hash, m.Time.UnixNano(), m.Source, m.Reason, m.Details)
+		fmt.Fprint(hash, m.Time.UnixNano(), m.Source, m.Reason, *m.Details)
 		equals[hash.Sum64()]++
 		messages[i] = message{m, fmt.Sprintf("%x-%d", hash.Sum64(), equals[hash.Sum64()])}
 	}
