@@ -117,7 +117,7 @@ func (t *tapCheck) change(ctx context.Context, w wiring, plan topology.TapPlan) 
 		return t.tolerate(unbinding)
 	}
 	// What came while both ways were open is in the journal twice.
-	waiting, err := t.client.ready(ctx, &topology.Queue{VHost: t.vhost, Name: t.parts.Inbox})
+	waiting, err := t.client.ready(ctx, topology.Plain(t.vhost, t.parts.Inbox, topology.Quorum))
 	if len(w.relayed()) > 0 || err != nil || waiting != optional.Of[int64](0) {
 		t.result.Rebound, t.gapOwed = true, true
 	}

@@ -44,7 +44,7 @@ func TestDepthIsUnknownUnlessStated(t *testing.T) {
 		`{"messages": 7, "messages_details": {"rate": 0}, "state": "minority"}`: {},
 	} {
 		for _, kind := range []topology.QueueType{topology.Classic, topology.Quorum} {
-			depth, err := clientFor(canned{"queue": []byte(reply)}).Depth(t.Context(), &topology.Queue{VHost: "/", Name: "dlq", Type: kind})
+			depth, err := clientFor(canned{"queue": []byte(reply)}).Depth(t.Context(), topology.Plain("/", "dlq", kind))
 			if err != nil || depth.Messages != want {
 				t.Errorf("%s, %s: got %v, %v", kind, reply, depth.Messages, err)
 			}

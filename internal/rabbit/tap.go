@@ -77,7 +77,7 @@ func (c *Client) measure(ctx context.Context, tap *Tap) error {
 		if part.Type == exchangePart {
 			continue
 		}
-		depth, err := c.Depth(ctx, &topology.Queue{VHost: tap.VHost, Name: part.Name, Type: topology.QueueType(part.Type)})
+		depth, err := c.Depth(ctx, topology.Plain(tap.VHost, part.Name, topology.QueueType(part.Type)))
 		switch {
 		case err != nil && !errors.Is(err, ErrNotFound):
 			return err

@@ -137,7 +137,10 @@ func (c *Client) exchange(request *http.Request) ([]byte, error) {
 	if response.ContentLength > MaxResponseBytes {
 		return nil, ErrTooLarge
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxResponseBytes+1))
+	// io.ReadAll would hold a long list twice.
+	buffer := bytes.NewBuffer(make([]byte, 0, max(0, response.ContentLength)+bytes.MinRead))
+	_, err = buffer.ReadFrom(io.LimitReader(response.Body, MaxResponseBytes+1))
+	body := buffer.Bytes()
 	switch start := bytes.TrimSpace(body); {
 	case err != nil:
 		return nil, err

@@ -8,7 +8,7 @@ import (
 )
 
 // hint is what a queue's name suggests.
-type hint int
+type hint uint8
 
 const (
 	neutral     hint = iota
@@ -19,14 +19,14 @@ const (
 )
 
 type naming struct {
-	hint hint
 	word string // that gave the hint
-	last bool   // the word ends the name
 	stem string // the name without that word, where it comes first or last
-	// weak means that the word may as well name an event or an outcome, as in "payment.failed".
-	weak bool
 	// doubt is the evidence that outweighs a weak word.
 	doubt doubt
+	hint  hint
+	last  bool // the word ends the name
+	// weak means that the word may as well name an event or an outcome, as in "payment.failed".
+	weak bool
 	// timed and expired are suggestions too faint for a hint: of a schedule, and of a store of expired messages.
 	timed, expired bool
 }

@@ -154,7 +154,7 @@ func (c *classifier) asTarget(q *Queue) (Role, string) {
 }
 
 // consumption is where consumers have been seen on a route that ends in a queue with no telling name.
-type consumption int
+type consumption uint8
 
 const (
 	unseen consumption = iota

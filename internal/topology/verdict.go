@@ -192,7 +192,7 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 		policies = []Settings{{Incomplete: true}}
 	}
 	for _, policy := range policies {
-		now := newQueue(q.VHost, current, policy, "")
+		now := newQueue(q.VHost, current, new(current.settingsUnder(policy)), "")
 		now.Role = q.Role
 		if err := Screen(now, facts.Version, consent, consumers); err != nil {
 			return Permit{}, err

@@ -38,11 +38,10 @@ type VHost struct {
 type Queue struct {
 	VHost, Name string
 	Type        QueueType
-	Settings
+	// Settings are shared among the queues that have the same.
+	*Settings
 	Role       Role
 	RoleReason string
-	// WasDown means that the queue was unavailable when it was listed.
-	WasDown bool
 	// Doubt says why the settings are incomplete.
 	Doubt string
 	// Route is nil where the queue has no dead-letter exchange, or where that is in doubt.
@@ -51,20 +50,20 @@ type Queue struct {
 	Targets []*Queue
 	// KeyRoutes are set where the route depends on the key with which each message entered the queue.
 	KeyRoutes []KeyRoute
+	// WasDown means that the queue was unavailable when it was listed.
+	WasDown bool
 
-	arguments     declared
-	exclusive     bool
-	autoDelete    bool
+	arguments                         declared
+	exclusive, autoDelete, notDurable bool
+	// catchAll means that the dead-letter exchange comes from a policy for all queues.
+	catchAll bool
+	// symfony means that Symfony Messenger may be what fills the queue.
+	symfony       bool
+	consumption   consumption
 	reportedLimit ReportedLimit
 	naming        naming
-	notDurable    bool
 	// place is the index in the vhost's Queues.
-	place int
-	// catchAll means that the dead-letter exchange comes from a policy for all queues.
-	catchAll    bool
-	consumption consumption
-	// symfony means that Symfony Messenger may be what fills the queue.
-	symfony  bool
+	place    int
 	bindings []Binding
 	entrance
 	inflows []*flow
@@ -73,13 +72,17 @@ type Queue struct {
 // Build analyses a vhost. configured returns the role that the user gave a queue, or "".
 func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v := &VHost{Name: spec.VHost, Version: spec.Version, queues: make(map[string]*Queue, len(spec.Queues))}
-	policies := newMatcher(spec.Policies, spec.Version)
+	policies, distinct := newMatcher(spec.Policies, spec.Version), map[Settings]*Settings{}
 	for _, s := range spec.Queues {
 		switch {
 		case IsJournal(s) || IsInbox(s):
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
-			q := newQueue(spec.VHost, s, policy, doubt)
+			settings := s.settingsUnder(policy)
+			if distinct[settings] == nil {
+				distinct[settings] = new(settings)
+			}
+			q := newQueue(spec.VHost, s, distinct[settings], doubt)
 			q.catchAll = q.DeadLetterExchange.Known && !q.arguments.exchange && policies.isCatchAll(q.Name, q.Type)
 			v.queues[q.Name] = q
 			v.Queues = append(v.Queues, q)
@@ -103,9 +106,9 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	return v
 }
 
-func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {
+func newQueue(vhost string, s QueueSpec, settings *Settings, doubt string) *Queue {
 	q := &Queue{
-		VHost: vhost, Name: s.Name, Type: s.queueType(), Settings: s.settingsUnder(policy), Doubt: doubt,
+		VHost: vhost, Name: s.Name, Type: s.queueType(), Settings: settings, Doubt: doubt,
 		arguments: s.Arguments.declared(), exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
 		reportedLimit: s.DeliveryLimit, naming: readName(s.Name), WasDown: Unavailable(s.State.V),
 	}
@@ -113,6 +116,11 @@ func newQueue(vhost string, s QueueSpec, policy Settings, doubt string) *Queue {
 		q.Doubt = "an argument or a policy value has an unexpected type"
 	}
 	return q
+}
+
+// Plain describes a queue that belongs to no analysis, such as a tap's, as one with no settings.
+func Plain(vhost, name string, kind QueueType) *Queue {
+	return &Queue{VHost: vhost, Name: name, Type: kind, Settings: &Settings{}}
 }
 
 // Queue returns the queue of that name, or nil.
