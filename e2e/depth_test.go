@@ -61,12 +61,13 @@ func TestAQueueThatIsDeclaredAtItsFirstFault(t *testing.T) {
 			v.Queue("a", v.DLQ("classic.dlq"))
 			v.Queue("b", v.DLQ("quorum.dlq", limitedQuorum))
 			v.Queue("c", v.DLQ("tapped.dlq", limitedQuorum))
-			for source, dlq := range map[string]string{"a": "classic.dlq", "b": "quorum.dlq", "c": "tapped.dlq"} {
+			v.Queue("d", v.DLQ("stream.dlq", stream))
+			for source, dlq := range map[string]string{"a": "classic.dlq", "b": "quorum.dlq", "c": "tapped.dlq", "d": "stream.dlq"} {
 				v.Fail(source, 10)
 				v.AwaitReady(dlq, 10)
 			}
 		})
-		e.expectOnly("dead_letters_total", series{"classic.dlq rejected a": 10, "quorum.dlq unknown b": 10, "tapped.dlq unknown c": 10})
+		e.expectOnly("dead_letters_total", series{"classic.dlq rejected a": 10, "quorum.dlq unknown b": 10, "tapped.dlq unknown c": 10, "stream.dlq rejected d": 10})
 	})
 }
 

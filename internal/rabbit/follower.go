@@ -27,6 +27,8 @@ type Follower struct {
 	// answered is the last probe that got its CaughtUp.
 	answered  int64
 	suspicion suspicion
+	// refused means that it has lost its place for want of permission.
+	refused bool
 }
 
 // place is how far a Follower has read.
@@ -90,7 +92,7 @@ func (c *Client) Follow(ctx context.Context, f *Follower, order watch.Follow, re
 		}
 		if status.Is(err, status.Forbidden) {
 			// Samples take over the counting, so there is no going back to this offset.
-			f.place = place{}
+			f.place, f.refused = place{}, true
 		}
 		report(watch.Interrupted{Err: err})
 		select {

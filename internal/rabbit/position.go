@@ -48,7 +48,7 @@ func (s *session) position() error {
 		return err
 	case s.next.Known:
 		return s.resume(end)
-	case wasEmpty:
+	case wasEmpty || s.order.Born && !s.refused:
 		end = 0
 	}
 	s.startAt(end)

@@ -93,6 +93,24 @@ func TestAQueueThatIsBornCountsFromEmpty(t *testing.T) {
 	}
 }
 
+func TestOnlyAStreamThatIsBornIsCountedFromItsStart(t *testing.T) {
+	for _, test := range []struct {
+		name       string
+		about      Described
+		born, want bool
+	}{
+		{"a new stream", describe(t, stream), true, true},
+		{"an old stream", describe(t, stream), false, false},
+		{"a journal, which may be that of an earlier queue", withTap(describe(t, quorum)), true, false},
+	} {
+		test.about.Born = test.born
+		follow, found := find[Follow](play(New(Continuous), 0, test.about, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))
+		if !found || follow.Born != test.want {
+			t.Errorf("%s: got %+v", test.name, follow)
+		}
+	}
+}
+
 func TestSamplesCountIdenticalMessagesByTheirNumber(t *testing.T) {
 	w := watching(t, describe(t, classic), 3).dieAlike(2).wait(time.Minute).dieAlike(3).wait(time.Minute)
 	w.peek(4, time.Minute).dieAlike(1).wait(3*time.Minute).wantCounts(BySample, byReason{death.Rejected: 6})

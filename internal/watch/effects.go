@@ -51,7 +51,9 @@ type Follow struct {
 	// Stream is the queue itself, or its tap.
 	Stream string
 	// History is how many entries to read from before the start.
-	History  int64
+	History int64
+	// Born means that the stream was declared while it was watched, so that all it holds are arrivals.
+	Born     bool
 	Reading  death.Reading
 	ReadOnly bool
 }

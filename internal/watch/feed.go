@@ -68,6 +68,7 @@ func (m *Machine) keepFeed() {
 		m.feed.trimmedAt = m.now
 		if counts {
 			m.feed.duty, m.feed.order.History = takingOver, m.history()
+			m.feed.order.Born = m.about.Born && m.feeds == 1 && stream == m.queue().Name
 		}
 	}
 	if f := m.feed; f.request == idle {
