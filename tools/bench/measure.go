@@ -23,6 +23,20 @@ func (b bench) cpu(pid int) time.Duration {
 	return time.Duration(b.number(fields[12])+b.number(fields[13])) * tick
 }
 
+// usage is a process's CPU time during some work.
+type usage struct{ cpu, took time.Duration }
+
+func (b bench) spend(pid int, work func()) usage {
+	before := b.cpu(pid)
+	took := timed(work)
+	return usage{b.cpu(pid) - before, took}
+}
+
+func (u usage) cores() float64 { return float64(u.cpu) / float64(u.took) }
+
+// above returns the CPU-seconds beyond a load of so many cores.
+func (u usage) above(cores float64) float64 { return u.cpu.Seconds() - cores*u.took.Seconds() }
+
 // memory returns a field of /proc/PID/status, such as VmRSS or its peak VmHWM, in MiB.
 func (b bench) memory(pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -81,6 +80,7 @@ func (b bench) scale() {
 	result("Bare get loop over the 250 DLQs, median of 3", "%s", median(3, func() time.Duration { return timed(f.bareGets) }))
 	f.Close()
 	b.atRest(f)
+	b.requests(f)
 }
 
 // large is not among the defaults, since declaring its queues takes long.
@@ -91,60 +91,4 @@ func (b bench) large() {
 	f.growTo(2500)
 	f.Close()
 	b.atRest(f)
-}
-
-func (b bench) atRest(f *fleet) {
-	pid := f.Broker.PID(b.t)
-	var idle float64 // in cores
-	// spend returns the broker's CPU time during some work, less what it uses when idle.
-	spend := func(work func()) float64 {
-		before := b.cpu(pid)
-		took := timed(work)
-		return (b.cpu(pid) - before).Seconds() - idle*took.Seconds()
-	}
-	const settle = 30 * time.Second // for queues to hibernate and statistics to catch up
-	time.Sleep(settle)
-	idle = spend(func() { time.Sleep(time.Minute) }) / 60
-	result("Idle broker", "%.3f cores", idle)
-
-	const requests = 5
-	var baselineTime time.Duration
-	baselineCPU := spend(func() {
-		baselineTime = median(requests, func() time.Duration {
-			defer time.Sleep(10 * time.Second)
-			return timed(func() { lab.Check(b.t, f.Broker.API(http.MethodGet, "queues", nil, nil)) })
-		})
-	}) / requests
-	result("Baseline, GET /api/queues: broker CPU, median time", "%.2f s, %s", baselineCPU, baselineTime)
-
-	var e exporter
-	startCPU := spend(func() {
-		e = b.startExporter(f.VHost)
-		b.awaitSamples(e, f.dlqs)
-		time.Sleep(settle / 2)
-	})
-	defer e.Terminate()
-	delivered := func() float64 {
-		return sum(b.values(b.get(f.Broker.MetricsURL), `rabbitmq_global_messages_delivered_total\{.*\}`))
-	}
-	deliveredBefore := delivered()
-	time.Sleep(settle / 2)
-	var scrapeTime time.Duration
-	var metrics []byte
-	const polls = int(topologyInterval / pollInterval)
-	restCPU := spend(func() {
-		scrapeTime = median(3*polls, func() time.Duration {
-			took := timed(func() { metrics = b.get(e.url) })
-			time.Sleep(pollInterval/3 - took)
-			return took
-		})
-	}) / float64(polls)
-	refreshCPU := startCPU / float64(refreshInterval/pollInterval)
-	result("Broker CPU per poll at rest, with topology refresh", "%.3f s, 1/%.1f of the baseline", restCPU, baselineCPU/restCPU)
-	result("The same with a full read every 30m spread over the polls", "%.3f s, 1/%.1f of the baseline", restCPU+refreshCPU, baselineCPU/(restCPU+refreshCPU))
-	result("Scrape time with gzip, median", "%s, 1/%.0f of the baseline", scrapeTime, float64(baselineTime)/float64(scrapeTime))
-	result("Duration of the last poll", "%.2f s", b.values(metrics, `dlx_poll_duration_seconds`)[0])
-	result("Peak resident memory", "%.1f MiB", b.memory(e.PID(), "VmHWM"))
-	result("Series", "%d", len(b.values(metrics, `[a-z]\w+(?:\{.*\})?`)))
-	result("Messages read at rest", "%.0f, after %.0f before", delivered()-deliveredBefore, deliveredBefore)
 }

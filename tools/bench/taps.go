@@ -154,16 +154,13 @@ func (b bench) taps() {
 	v.Close()
 	cores := func() float64 {
 		time.Sleep(20 * time.Second)
-		before := b.cpu(pid)
-		time.Sleep(topologyInterval)
-		return float64(b.cpu(pid)-before) / float64(topologyInterval)
+		return b.spend(pid, func() { time.Sleep(topologyInterval) }).cores()
 	}
 	e := b.startExporterWith(v, "sample: {enabled: false}")
 	without, memory := cores(), b.memory(pid, "VmRSS")
 	e.Terminate()
 
 	e = b.startExporterWith(v, tapsOnly)
-	defer e.Terminate()
 	b.awaitTaps(e, taps)
 	result("250 taps: start until all work", "%s", time.Since(e.started).Round(time.Second))
 	// A tap that has carried nothing is the rarer case.
@@ -178,4 +175,6 @@ func (b bench) taps() {
 	result("250 taps: connections, with their channels", "%d, %v", len(connections), connections)
 	result("Broker CPU at rest: without taps, with them, their share", "%.3f, %.3f, %.3f cores", without, with, with-without)
 	result("Their share of the broker's memory; the exporter's peak", "%.0f MiB; %.1f MiB", b.memory(pid, "VmRSS")-memory, b.memory(e.PID(), "VmHWM"))
+	e.Terminate()
+	result("Broker CPU with the taps and no exporter", "%.3f cores", cores())
 }
