@@ -28,7 +28,8 @@ test: build
 	$(E2E) -timeout 30m
 
 test-versions:
-	for version in $(ALL_VERSIONS); do DLX_TEST_VERSIONS=$$version $(E2E) -timeout 30m || exit; done
+	for version in $(ALL_VERSIONS); do DLX_TEST_VERSIONS=$$version $(E2E) -timeout 30m || failed="$$failed $$version"; done; \
+	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }
 
 test-faults:
 	DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v
