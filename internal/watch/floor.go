@@ -33,7 +33,7 @@ type floor struct {
 
 	lastTaken, takenBeforeFall int64
 	lastNonZero                int64
-	changedAt                  time.Time
+	lastNonZeroAt, changedAt   time.Time
 }
 
 type floorPhase int
@@ -159,10 +159,12 @@ func (f *floor) watchDepth(now time.Time, messages int64) {
 	if messages == 0 {
 		return
 	}
-	for i := len(f.readings) - 1; i >= 0 && f.readings[i].messages == 0 && f.lastNonZero > 0 && messages >= f.lastNonZero; i-- {
-		f.readings[i].startingPoint = false
+	if f.lastNonZero > 0 && messages >= f.lastNonZero {
+		for i := len(f.readings) - 1; i >= 0 && f.readings[i].messages == 0 && !f.readings[i].at.Before(f.lastNonZeroAt); i-- {
+			f.readings[i].startingPoint = false
+		}
 	}
-	f.lastNonZero = messages
+	f.lastNonZero, f.lastNonZeroAt = messages, now
 }
 
 func (f *floor) improveOffsets(now time.Time, taken int64) {
