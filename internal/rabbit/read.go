@@ -93,7 +93,8 @@ func (r *reader) read(ctx context.Context) (pass watch.Pass, err error) {
 		return pass, err
 	}
 	pass, err = r.get(ctx)
-	pass.Hidden = max(0, r.live.Messages.V-pass.Ready)
+	// Before 3.13 only the statistics say how many messages others hold.
+	pass.Hidden, pass.HiddenIsStale = max(0, r.live.Messages.Or(r.order.Depth.Messages).V-pass.Ready), !r.live.Messages.Known
 	if pass.End == watch.AtTheEnd && pass.Hidden < r.live.Unacknowledged {
 		pass.End = watch.Disturbed // what was held has come back, or others have arrived in its place
 	}

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,6 +75,31 @@ func TestDepthStartsCountingBetweenOutages(t *testing.T) {
 		w.wait(20 * time.Second)
 	}
 	w.wantCounts(ByDepth, nil)
+}
+
+func TestAnOutageSoonAfterAnEmptyStartLosesNoArrival(t *testing.T) {
+	m := New(Continuous)
+	play(m, 0, describe(t, quorum), Polled{Depth: depthOf(0, 0)}, Counted{Ready: empty})
+	play(m, 5*time.Second, Polled{Depth: depthOf(2, 20)}, ContactLost{})
+	play(m, 20*time.Second, Polled{Depth: depthOf(7, 70)})
+	if m.ledger.total != 7 {
+		t.Errorf("counted %d of 7", m.ledger.total)
+	}
+}
+
+func TestMessagesThatArrivalsHideFromTheStatisticsAreNotNewWhenTheyReturn(t *testing.T) {
+	var n novelty
+	read := func(fingerprints ...uint64) int {
+		pass := Pass{HiddenIsStale: true}
+		for _, fingerprint := range fingerprints {
+			pass.Messages = append(pass.Messages, Sampled{Fingerprint: fingerprint})
+		}
+		return len(n.learn(pass, 100))
+	}
+	// Another reader holds 1 while 3 arrives. Then all are purged, and one like 1 arrives.
+	if got := []int{read(1, 2), read(2, 3), read(1, 2, 3), read(), read(1)}; !slices.Equal(got, []int{0, 1, 0, 0, 1}) {
+		t.Errorf("new at each read: %v", got)
+	}
 }
 
 func TestAQueueThatABrokerDeniesAtShutdownKeepsCounting(t *testing.T) {

@@ -68,6 +68,8 @@ type Pass struct {
 	Messages []Sampled
 	// Ready is how many messages the read could have had, and Hidden how many more somebody else held.
 	Ready, Hidden int64
+	// HiddenIsStale means that it comes from the statistics, so that recent arrivals can make it too low.
+	HiddenIsStale bool
 	End           End
 }
 

@@ -26,7 +26,7 @@ func (n *novelty) learn(pass Pass, limit int) (fresh []Sampled) {
 		}
 	}
 	switch {
-	case pass.sawAll():
+	case pass.sawAll() && (!pass.HiddenIsStale || len(fresh) == 0):
 		n.hasBaseline, n.known = true, present
 	case pass.End == AtTheBudget || len(n.known) > limit:
 		*n = novelty{} // what lies beyond the sample is counted by depth, and must not count again when it comes into view
