@@ -53,7 +53,7 @@ func watchBacklog(t *testing.T, v *lab.VHost, settings string, depth int) (e *ex
 	v.Queue("dlq")
 	ids = v.Send("dlq", depth)
 	awaitStatistics(t, v, map[string]int{"dlq": depth})
-	e = watch(t, v, settings)
+	e = watch(t, v, "rabbitmq: {timeout: 5m}\n"+settings) // a read stops at half of it
 	e.expect(series{"sample_messages dlq none": float64(depth)})
 	v.AwaitReady("dlq", depth)
 	return e, ids

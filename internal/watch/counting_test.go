@@ -147,6 +147,12 @@ func TestWhatComesAndGoesBetweenReadsIsUnknown(t *testing.T) {
 	w.wantCounts(BySample, byReason{death.Unknown: 5})
 }
 
+func TestAPassingDoubtAboutTheSettingsLosesNoCause(t *testing.T) {
+	w := watching(t, describe(t, classic), 2)
+	w.failFor(&w.readErr, status.UnknownSettings.Status(), 30*time.Second).die(5, rejected).wait(3 * time.Minute)
+	w.wantCounts(BySample, byReason{death.Rejected: 5})
+}
+
 func TestDepthTakesOverFromReadsThatFail(t *testing.T) {
 	w := watching(t, describe(t, classic), 2)
 	w.failFor(&w.readErr, errDown, 5*time.Minute).die(5, rejected).wait(3*time.Minute).wantCounts(ByDepth, byReason{death.Unknown: 5})

@@ -119,7 +119,7 @@ func (m *Machine) refuse(err error) {
 	r := &m.reads
 	r.status, r.sample = status.Of(err), nil
 	code := r.status.Code
-	if !code.Failure() && code != status.Draining && code != status.Pending {
+	if passing := code.Failure() || code == status.Draining || code == status.Pending || code == status.UnknownSettings; !passing {
 		m.novelty = novelty{} // depth counts what piles up unread
 	}
 	if code == status.Changed {
