@@ -29,13 +29,6 @@ func TestUnnamedClusterBehindABalancer(t *testing.T) {
 		expectEqual(t, "names that the nodes give their cluster", len(names), len(nodes))
 
 		v := newVHost(t, nodes[0])
-		lab.Until(t, func() error {
-			connection, err := nodes[1].Dial(v.Name) // the vhost can start later there
-			if err != nil {
-				return err
-			}
-			return connection.Close()
-		})
 		v.Queue("work", v.DLQ("dlq"))
 		b := newBalancer(t, nodes)
 		e := watch(t, v, fmt.Sprintf("rabbitmq: {management_url: '%s', amqp_url: '%s'}", b.managementURL, b.amqpURL))

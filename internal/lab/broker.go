@@ -117,6 +117,10 @@ prometheus.tcp.port = %d
 			"RABBITMQ_PID_FILE=" + filepath.Join(b.dir, "pid"),
 		}, env...)
 		b.Start(t)
+		if size > 1 {
+			// A node serves before it has booted, and would never start a vhost that is added meanwhile.
+			b.ctl(t, "await_startup")
+		}
 		installations.Store(b.Version, server)
 		nodes[i] = b
 	}

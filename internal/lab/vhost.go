@@ -29,8 +29,7 @@ const Body = "confidential-body-"
 func (b *Broker) NewVHost(t Failer, name string) *VHost {
 	t.Helper()
 	v := &VHost{Name: name, Broker: b, t: t, drainedFlagged: map[string]int{}}
-	// A busy cluster can time out while the vhost starts, and it goes on starting.
-	Until(t, func() error { return b.API(http.MethodPut, v.Path("vhosts", ""), map[string]any{}, nil) })
+	v.API(http.MethodPut, "vhosts", "", map[string]any{}, nil)
 	v.Permit(b.Username, ".*", ".*", ".*")
 	return v
 }
