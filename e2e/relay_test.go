@@ -170,6 +170,15 @@ func TestUndeliverableMessageBlocksNothing(t *testing.T) {
 		e.expect(working)
 		e.expectLog("drops its copy", 1)
 		v.AwaitReady("dlq", 6)
+
+		// Here the very first look at a stream crashes, and nothing arrives afterwards.
+		e.pause(func() {
+			v.Queue("late", lab.TTL(0), v.DLQ("late.dlq", stream))
+			v.Send("late", 2)
+			send10(t, v, "late", undeliverable())
+			awaitStatistics(t, v, map[string]int{"late.dlq": 3})
+		})
+		e.expect(series{"dead_letters_total late.dlq expired late": 2, "stream_missed_entries_total late.dlq": 1})
 	})
 }
 

@@ -33,7 +33,7 @@ func (s *session) position() error {
 		}
 		return s.startRelay()
 	}
-	wasEmpty := s.wasEmpty
+	allAreArrivals := s.allAreArrivals()
 	end, err := s.stream.end(endSearch{
 		skipLastChunk: s.singly > 0,
 		permitted:     s.begin,
@@ -48,12 +48,15 @@ func (s *session) position() error {
 		return err
 	case s.next.Known:
 		return s.resume(end)
-	case wasEmpty || s.order.Born && !s.refused:
+	case allAreArrivals:
 		end = 0
 	}
 	s.startAt(end)
 	return nil
 }
+
+// allAreArrivals reports whether the stream has been watched since before its first entry.
+func (s *session) allAreArrivals() bool { return s.wasEmpty || s.order.Born && !s.refused }
 
 func (s *session) startAt(end int64) {
 	history := s.order.History
@@ -114,6 +117,9 @@ func (s *session) learnFromCrash(err error) {
 			s.next.V++
 			s.report(missed)
 		}
+	}
+	if !s.next.Known && s.allAreArrivals() {
+		s.next = optional.Of[int64](0) // to wait for an arrival instead would pass over all that came
 	}
 	s.singly = StreamPrefetch
 }
