@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// spareHeap is the garbage that may always pile up. With less, collecting it would slow a busy stream down.
-	spareHeap = 3 << 20
-	// sparePercent is the garbage that may pile up beside a large heap.
-	sparePercent = 25
+	// smallHeap is left to Go's default: there is little to save, and collecting more often slows a busy stream down.
+	smallHeap = 5 << 20
+	// The garbage that may pile up, in percent of the live heap.
+	defaultGarbage, littleGarbage = 100, 20
 )
 
 // keepGarbageSmall runs until ctx ends, unless the user has set GOGC. A large heap here is nearly all
@@ -21,15 +21,18 @@ func keepGarbageSmall(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live, inForce := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
+	live, inForce := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, defaultGarbage
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 			metrics.Read(live)
-			// Setting it stops the world.
-			if percent := int(max(sparePercent, 100*spareHeap/max(spareHeap, live[0].Value.Uint64()))); percent != inForce {
+			percent := defaultGarbage
+			if live[0].Value.Uint64() > smallHeap {
+				percent = littleGarbage
+			}
+			if percent != inForce { // setting it stops the world
 				inForce = percent
 				debug.SetGCPercent(percent)
 			}

@@ -20,6 +20,7 @@ type bench struct {
 
 func main() {
 	lab.Main(func(t lab.Program, dir string) {
+		lab.Check(t, os.Setenv("CGO_ENABLED", "0")) // as in a release
 		b := bench{t, dir, lab.BuildExporter(t, dir)}
 		parts := map[string]func(){"scale": b.scale, "large": b.large, "deep": b.deep, "relay": b.relay, "taps": b.taps, "outage": b.outage, "audit": b.audit}
 		names := os.Args[1:]
