@@ -65,27 +65,31 @@ groups:
           or
             dlx_retries_exhausted_total - min_over_time(dlx_retries_exhausted_total[5m]) > 0
 
+      # The next three read this copy. A scrape that ended between them would otherwise be remembered before it was compared.
+      - record: instance:dlx_queue_messages:seen
+        expr: dlx_queue_messages{role="dead_letter"}
+
       # How far a queue grew while no exporter ran. It has a value once: when every process that
       # reports the queue is newer than all that did before. It reads the next two rules' past
       # values, so it must stay above them. A replacement pod may differ in node and template too.
       - record: instance:dlx_queue_messages:unwatched_rise
         expr: |
-          dlx_queue_messages{role="dead_letter"} - ignoring (instance, pod, node, pod_template_hash) group_left ()
+          instance:dlx_queue_messages:seen - ignoring (instance, pod, node, pod_template_hash) group_left ()
           last_over_time(dlx:queue_messages:max[6h]) > 0
           and ignoring (instance, pod, node, pod_template_hash) (
             min without (instance, pod, node, pod_template_hash) (
-              0 * dlx_queue_messages{role="dead_letter"} + on (job, cluster, instance) group_left ()
+              0 * instance:dlx_queue_messages:seen + on (job, cluster, instance) group_left ()
               max by (job, cluster, instance) (process_start_time_seconds)
             ) > last_over_time(dlx:queue_watcher_start_time_seconds:max[6h]) + 1
           )
 
       - record: dlx:queue_messages:max
-        expr: max without (instance, pod, node, pod_template_hash) (dlx_queue_messages{role="dead_letter"})
+        expr: max without (instance, pod, node, pod_template_hash) (instance:dlx_queue_messages:seen)
 
       - record: dlx:queue_watcher_start_time_seconds:max
         expr: |
           max without (instance, pod, node, pod_template_hash) (
-            0 * dlx_queue_messages{role="dead_letter"} + on (job, cluster, instance) group_left ()
+            0 * instance:dlx_queue_messages:seen + on (job, cluster, instance) group_left ()
             max by (job, cluster, instance) (process_start_time_seconds)
           )
 
