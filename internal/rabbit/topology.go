@@ -96,8 +96,7 @@ func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue st
 
 // queues decodes into the room of the slice that it is given, which may be nil.
 func (c *Client) queues(ctx context.Context, vhost string, queues []topology.QueueSpec) ([]topology.QueueSpec, error) {
-	// Sorting would cost the broker a quarter of the work.
-	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true&sort=", &queues)
+	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true", &queues)
 	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.
 	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		return nil, ErrInvisible

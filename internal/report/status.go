@@ -70,7 +70,7 @@ func Feeders(v *topology.VHost, name string) (feeders []*topology.Queue) {
 	}
 	target := v.Queue(name)
 	for _, q := range v.Queues {
-		if q != target && slices.Contains(q.Targets, target) {
+		if q != target && q.Route != nil && slices.Contains(q.Route.Possible, target) {
 			feeders = append(feeders, q)
 		}
 	}

@@ -65,7 +65,7 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 			continue
 		}
 		policy, _ := policies.match(s.Name, exchangeKind)
-		settings := s.Arguments.over(policy)
+		settings := s.Arguments.Settings().over(policy)
 		x := &exchange{
 			name: s.Name, declaredType: s.Type, routesAs: s.Type,
 			alternate: settings.AlternateExchange, open: settings.Incomplete,

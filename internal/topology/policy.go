@@ -152,7 +152,7 @@ func (m matcher) withOperator(user Policy, doubt, name string, kind QueueType) (
 // policyOf prefers the broker's own word on a queue's policy to matching.
 func (m matcher) policyOf(spec QueueSpec) (Settings, string) {
 	if spec.EffectivePolicy.present() {
-		return Policy{Definition: Definition{Settings: spec.EffectivePolicy.settings.Value()}}.effect(spec.queueType()), ""
+		return Policy{Definition: Definition{Settings: spec.EffectivePolicy.Settings()}}.effect(spec.queueType()), ""
 	}
 	if p := m.user.byName[spec.Policy.V]; spec.Policy.Known && p != nil {
 		return m.withOperator(p.Policy, "", spec.Name, spec.queueType())
@@ -162,7 +162,7 @@ func (m matcher) policyOf(spec QueueSpec) (Settings, string) {
 
 // settingsUnder returns a queue's effective settings under a policy.
 func (s QueueSpec) settingsUnder(policy Settings) Settings {
-	settings := s.Arguments.over(policy)
+	settings := s.Arguments.Settings().over(policy)
 	if s.queueType() == Quorum {
 		// The one place where a policy beats an argument.
 		settings.Overflow = cmp.Or(policy.Overflow, settings.Overflow)

@@ -85,28 +85,33 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 	return decoder.Decode((*map[string]any)(t))
 }
 
+// sharedSettings stands for Settings where thousands of queues have the same. The zero value sets nothing.
+type sharedSettings struct{ handle unique.Handle[Settings] }
+
+func share(s Settings) sharedSettings { return sharedSettings{unique.Make(s)} }
+
+func (s sharedSettings) present() bool { return s != sharedSettings{} }
+
+// Settings returns a copy of them.
+func (s sharedSettings) Settings() Settings {
+	if !s.present() {
+		return Settings{}
+	}
+	return s.handle.Value()
+}
+
 // Arguments are the arguments of a queue or an exchange.
 type Arguments struct {
-	Settings
-	wellFormed           bool // an object, as opposed to absent or []
-	queueType            string
-	delayedType          string
-	singleActiveConsumer bool
-	priorities           bool
+	sharedSettings
+	declared
+	queueType, delayedType string
 }
 
 // declared is what a Queue keeps of its arguments beside its Settings: which of them are there.
 type declared struct {
-	exchange, key, ttl, deliveryLimit            bool
-	wellFormed, singleActiveConsumer, priorities bool
-}
-
-func (a *Arguments) declared() declared {
-	return declared{
-		exchange: a.DeadLetterExchange.Known, key: a.DeadLetterKey.Known, ttl: a.TTL.Known,
-		deliveryLimit: a.DeliveryLimit.Known && a.DeliveryLimit.V >= 0,
-		wellFormed:    a.wellFormed, singleActiveConsumer: a.singleActiveConsumer, priorities: a.priorities,
-	}
+	exchange, key, ttl, deliveryLimit bool
+	singleActiveConsumer, priorities  bool
+	wellFormed                        bool // an object, as opposed to absent or []
 }
 
 // QueueType is the value of x-queue-type, or "".
@@ -114,12 +119,14 @@ func (a *Arguments) QueueType() string { return a.queueType }
 
 // UnmarshalJSON never fails on a strange shape; it marks the settings incomplete.
 func (a *Arguments) UnmarshalJSON(data []byte) error {
-	table, settings, err := decodeSettings(data, "x-")
-	*a = Arguments{Settings: settings, wellFormed: table != nil, priorities: table["x-max-priority"] != nil}
+	table, s, err := decodeSettings(data, "x-")
+	single := table["x-single-active-consumer"]
+	*a = Arguments{sharedSettings: share(s), declared: declared{
+		exchange: s.DeadLetterExchange.Known, key: s.DeadLetterKey.Known, ttl: s.TTL.Known, deliveryLimit: s.DeliveryLimit.Known && s.DeliveryLimit.V >= 0,
+		singleActiveConsumer: single != nil && single != false, priorities: table["x-max-priority"] != nil, wellFormed: table != nil,
+	}}
 	a.queueType, _ = table["x-queue-type"].(string)
 	a.delayedType, _ = table["x-delayed-type"].(string)
-	single := table["x-single-active-consumer"]
-	a.singleActiveConsumer = single != nil && single != false
 	return err
 }
 
@@ -137,16 +144,14 @@ func (d *Definition) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// ReportedPolicy is a queue's effective policy as the broker reports it. Thousands of queues share each.
-type ReportedPolicy struct{ settings unique.Handle[Settings] }
-
-func (p ReportedPolicy) present() bool { return p != ReportedPolicy{} }
+// ReportedPolicy is a queue's effective policy as the broker reports it.
+type ReportedPolicy struct{ sharedSettings }
 
 // UnmarshalJSON never fails on a strange shape; it marks the settings incomplete.
 func (p *ReportedPolicy) UnmarshalJSON(data []byte) error {
 	_, settings, err := decodeSettings(data, "")
 	if *p = (ReportedPolicy{}); string(data) != "null" {
-		p.settings = unique.Make(settings)
+		p.sharedSettings = share(settings)
 	}
 	return err
 }

@@ -98,7 +98,6 @@ func (v *VHost) traceRoutes(r *router) {
 		if !q.DeadLetterKey.Known && !broad.Fixed() {
 			q.traceKeys(r)
 		}
-		q.Targets = q.Route.Possible
 		join(q, q.Route, true)
 		if q.Route != broad {
 			join(q, broad, false)

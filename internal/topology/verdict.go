@@ -217,7 +217,7 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 // policyAccounts returns each available account of the queue's effective policy.
 func (f Facts) policyAccounts() (accounts []Settings) {
 	if f.Current.EffectivePolicy.present() {
-		return []Settings{f.Current.EffectivePolicy.settings.Value()}
+		return []Settings{f.Current.EffectivePolicy.Settings()}
 	}
 	// The statistics do not yet show a policy of a moment ago, but the list of policies does. Where the
 	// list leaves doubt, they settle it for a classic queue, which a stale answer cannot empty.
@@ -226,7 +226,7 @@ func (f Facts) policyAccounts() (accounts []Settings) {
 		accounts = append(accounts, matched)
 	}
 	if f.Statistics.EffectivePolicy.present() {
-		accounts = append(accounts, f.Statistics.EffectivePolicy.settings.Value())
+		accounts = append(accounts, f.Statistics.EffectivePolicy.Settings())
 	}
 	return accounts
 }

@@ -46,8 +46,6 @@ type Queue struct {
 	Doubt string
 	// Route is nil where the queue has no dead-letter exchange, or where that is in doubt.
 	Route *Route
-	// Targets are the queues that its dead letters can reach.
-	Targets []*Queue
 	// KeyRoutes are set where the route depends on the key with which each message entered the queue.
 	KeyRoutes []KeyRoute
 	// WasDown means that the queue was unavailable when it was listed.
@@ -109,7 +107,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 func newQueue(vhost string, s QueueSpec, settings *Settings, doubt string) *Queue {
 	q := &Queue{
 		VHost: vhost, Name: s.Name, Type: s.queueType(), Settings: settings, Doubt: doubt,
-		arguments: s.Arguments.declared(), exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
+		arguments: s.Arguments.declared, exclusive: s.Exclusive.V, autoDelete: s.AutoDelete.V, notDurable: s.Durable == optional.Of(false),
 		reportedLimit: s.DeliveryLimit, naming: readName(s.Name), WasDown: Unavailable(s.State.V),
 	}
 	if q.Incomplete && q.Doubt == "" {

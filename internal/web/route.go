@@ -51,8 +51,8 @@ func routeOf(v *topology.VHost, name string) route {
 		}
 	}
 	if q.Route != nil {
-		r.Out, r.Targets = &hop{q}, q.Targets[:min(len(q.Targets), maxTargets)]
-		r.MoreTargets = len(q.Targets) - len(r.Targets)
+		r.Out, r.Targets = &hop{q}, q.Route.Possible[:min(len(q.Route.Possible), maxTargets)]
+		r.MoreTargets = len(q.Route.Possible) - len(r.Targets)
 	}
 	return r
 }

@@ -80,13 +80,13 @@ func (b bench) requests(f *fleet) {
 		}
 		return paths
 	}
-	const columns, filtered = "columns=name,messages,message_bytes,consumers,message_stats.ack", "?page=1&page_size=500&sort=&name="
+	const columns, filtered = "columns=name,messages,message_bytes,consumers,message_stats.ack", "?page=1&page_size=500&name="
 	b.cost(f, "A request for each DLQ that only logs in", each(func(string) string { return "whoami" })...)
 	b.cost(f, "A request for each DLQ, without statistics", each(func(dlq string) string { return queues + "/" + dlq + "?disable_stats=true" })...)
 	b.cost(f, "A request for each DLQ's depth", each(func(dlq string) string { return queues + "/" + dlq + "?" + columns })...)
 	b.cost(f, "One listing of the DLQs' depths", queues+filtered+".dlq&"+columns)
 	b.cost(f, "The same listing where no name matches", queues+filtered+"nothing&"+columns)
-	b.cost(f, "The topology's listing of all queues", queues+"?disable_stats=true&sort=")
+	b.cost(f, "The topology's listing of all queues", queues+"?disable_stats=true")
 }
 
 // cost makes requests four at a time, as the exporter does. They are too brief for the idle load to matter.
