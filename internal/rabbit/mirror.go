@@ -31,7 +31,7 @@ func (c *Client) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChec
 	t.checking.Lock()
 	defer t.checking.Unlock()
 
-	w, err := c.recentWiring(ctx, order.Topology, q.Name, t.parts)
+	w, err := c.recentWiring(ctx, order, t.parts)
 	if err == nil && !order.ReadOnly && !t.settled(w) {
 		w, err = t.rewire(ctx)
 	}

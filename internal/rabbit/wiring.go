@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // wiring is how a queue and its tap are bound. A binding goes with either of its ends, so it also tells which parts exist.
@@ -126,11 +127,10 @@ func exchangePath(vhost, exchange string) string {
 
 // listing is one list of all the bindings of a vhost, which serves the checks of all its taps in one poll.
 type listing struct {
-	mu      sync.Mutex
-	at      time.Time
-	inbound map[destination][]topology.Binding
-	// usedBy has the queues that it has served. One that comes again is in its next poll.
-	usedBy map[string]bool
+	mu sync.Mutex
+	// askedAt is when its request began, and at when that ended.
+	askedAt, at time.Time
+	inbound     map[destination][]topology.Binding
 }
 
 const (
@@ -142,7 +142,8 @@ const (
 )
 
 // recentWiring is wiring for the check that nothing has changed. It may be a few seconds old.
-func (c *Client) recentWiring(ctx context.Context, v *topology.VHost, queue string, parts topology.TapParts) (wiring, error) {
+func (c *Client) recentWiring(ctx context.Context, order watch.KeepTap, parts topology.TapParts) (wiring, error) {
+	v, queue := order.Topology, order.Queue.Name
 	taps := c.tapsIn(v.Name)
 	if n := taps.count(); n < minListedTaps || n*queuesPerTap < len(v.Queues) {
 		return c.wiring(ctx, v.Name, queue, parts)
@@ -150,20 +151,20 @@ func (c *Client) recentWiring(ctx context.Context, v *topology.VHost, queue stri
 	l := &taps.listing
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.usedBy[queue] || time.Since(l.at) > listingLifetime {
+	if l.askedAt.Before(order.PolledAt) || time.Since(l.at) > listingLifetime {
+		askedAt := time.Now()
 		var all []topology.Binding
 		if err := c.get(ctx, "bindings/"+url.PathEscape(v.Name), &all); errors.Is(err, ErrRefused) || errors.Is(err, ErrTooLarge) {
 			return c.wiring(ctx, v.Name, queue, parts)
 		} else if err != nil {
 			return wiring{}, err
 		}
-		l.at, l.inbound, l.usedBy = time.Now(), map[destination][]topology.Binding{}, map[string]bool{}
+		l.askedAt, l.at, l.inbound = askedAt, time.Now(), map[destination][]topology.Binding{}
 		for _, b := range all {
 			if to := (destination{b.Destination, !b.ToQueue()}); b.Source != "" {
 				l.inbound[to] = append(l.inbound[to], b)
 			}
 		}
 	}
-	l.usedBy[queue] = true
 	return readWiring(queue, parts, func(to destination) ([]topology.Binding, error) { return l.inbound[to], nil })
 }

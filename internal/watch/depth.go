@@ -74,6 +74,7 @@ const (
 type gauge struct {
 	Depth
 	poll, count request
+	polledAt    time.Time
 	answer      answer
 	err         error
 	// last is the newest depth that was known.
@@ -104,7 +105,7 @@ func (g *gauge) record(now time.Time, depth Depth) {
 
 func (Tick) applyTo(m *Machine) {
 	if m.gauge.poll == idle {
-		m.gauge.poll = underWay
+		m.gauge.poll, m.gauge.polledAt = underWay, m.now
 		m.ask(Poll{m.queue(), m.gauge.last.Messages != optional.Of[int64](0)})
 	}
 }

@@ -36,6 +36,8 @@ type KeepTap struct {
 	Topology *topology.VHost
 	Queue    *topology.Queue
 	Limits   config.Tap
+	// PolledAt is when the queue's last poll began. Bindings that were listed before that are too old.
+	PolledAt time.Time
 	// Gone means that the queue has been deleted.
 	Gone bool
 	// ReadOnly forbids any change on the broker.

@@ -36,7 +36,7 @@ func (m *Machine) checkTap() {
 		return
 	}
 	m.ask(KeepTap{
-		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap,
+		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, PolledAt: m.gauge.polledAt,
 		Gone: m.gauge.answer == gone, ReadOnly: m.mode == OneLook, Recheck: t.recheck,
 	})
 	t.request, t.recheck = underWay, false
