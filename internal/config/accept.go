@@ -27,7 +27,7 @@ func (a Acceptance) Covers(p topology.Problem) bool {
 
 // SplitProblems separates the problems that the accept list covers from those that stay open. Both keep their order.
 func (c *Config) SplitProblems(problems []topology.Problem) (open, accepted []topology.Problem) {
-	open, accepted = []topology.Problem{}, []topology.Problem{}
+	open, accepted = make([]topology.Problem, 0, len(problems)), []topology.Problem{}
 	for _, p := range problems {
 		if i := slices.IndexFunc(c.Accept, func(a Acceptance) bool { return a.Covers(p) }); i >= 0 {
 			p.Why = c.Accept[i].Why

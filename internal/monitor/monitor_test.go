@@ -264,3 +264,16 @@ func TestInspect(t *testing.T) {
 		}
 	})
 }
+
+func TestSnapshotsAreRarerWithManyQueues(t *testing.T) {
+	for queues, want := range map[int]time.Duration{10: 100 * time.Millisecond, 1000: 300 * time.Millisecond, 3000: 750 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(manyQueues(queues, "%04d.dlq")...)
+			b.run(t, "").after(15*time.Second - time.Millisecond)
+			secondPoll := time.Now().Add(time.Millisecond)
+			if got := b.after(time.Second).Time.Sub(secondPoll); got != want {
+				t.Errorf("%d queues: the snapshot came %s after the poll, want %s", queues, got, want)
+			}
+		})
+	}
+}

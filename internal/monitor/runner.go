@@ -10,8 +10,12 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// publishDelay gathers changes into one snapshot.
-const publishDelay = 100 * time.Millisecond
+// publishDelay gathers changes into one snapshot. A snapshot costs more with each queue, so at a fixed pace
+// the first read of all queues would cost their number squared.
+func publishDelay(queues int) time.Duration {
+	const perQueue, least, most = 300 * time.Microsecond, 100 * time.Millisecond, 750 * time.Millisecond
+	return min(max(time.Duration(queues)*perQueue, least), most)
+}
 
 // runner is the state of a Monitor. Only the goroutine that takes from inbox touches it.
 type runner struct {
@@ -80,7 +84,7 @@ func (r *runner) runUntilReload() *config.Config {
 		case apply := <-r.inbox:
 			apply()
 			if publication == nil {
-				publication = time.After(publishDelay)
+				publication = time.After(publishDelay(len(r.Snapshot().Queues)))
 			}
 		case <-publication:
 			publication = nil

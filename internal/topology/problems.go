@@ -41,7 +41,7 @@ type Problem struct {
 // Problems lists the faults, losses first. full holds the names of the queues that are at their length
 // limit, and transient names those that hold messages which were not published as persistent.
 func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
-	problems := slices.Clone(v.problems)
+	problems := slices.Grow(slices.Clone(v.problems), len(transient))
 	for _, name := range transient {
 		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic && !q.notDurable {
 			problems = append(problems, q.problem("not_persistent", Warning,

@@ -81,19 +81,19 @@ func (b bench) requests(f *fleet) {
 		return paths
 	}
 	const columns, filtered = "columns=name,messages,message_bytes,consumers,message_stats.ack", "?page=1&page_size=500&name="
-	b.cost(f, "A request for each DLQ that only logs in", each(func(string) string { return "whoami" })...)
-	b.cost(f, "A request for each DLQ, without statistics", each(func(dlq string) string { return queues + "/" + dlq + "?disable_stats=true" })...)
-	b.cost(f, "A request for each DLQ's depth", each(func(dlq string) string { return queues + "/" + dlq + "?" + columns })...)
-	b.cost(f, "One listing of the DLQs' depths", queues+filtered+".dlq&"+columns)
-	b.cost(f, "The same listing where no name matches", queues+filtered+"nothing&"+columns)
-	b.cost(f, "The topology's listing of all queues", queues+"?disable_stats=true")
+	b.cost(f.Broker, "A request for each DLQ that only logs in", each(func(string) string { return "whoami" })...)
+	b.cost(f.Broker, "A request for each DLQ, without statistics", each(func(dlq string) string { return queues + "/" + dlq + "?disable_stats=true" })...)
+	b.cost(f.Broker, "A request for each DLQ's depth", each(func(dlq string) string { return queues + "/" + dlq + "?" + columns })...)
+	b.cost(f.Broker, "One listing of the DLQs' depths", queues+filtered+".dlq&"+columns)
+	b.cost(f.Broker, "The same listing where no name matches", queues+filtered+"nothing&"+columns)
+	b.cost(f.Broker, "The topology's listing of all queues", queues+"?disable_stats=true")
 }
 
 // cost makes requests four at a time, as the exporter does. They are too brief for the idle load to matter.
-func (b bench) cost(f *fleet, what string, paths ...string) {
+func (b bench) cost(broker *lab.Broker, what string, paths ...string) {
 	const atOnce = 4
 	http.DefaultTransport.(*http.Transport).MaxIdleConnsPerHost = atOnce
-	pid := f.Broker.PID(b.t)
+	pid := broker.PID(b.t)
 	result(what+", median of 7", "%s of broker CPU", median(7, func() time.Duration {
 		time.Sleep(3 * time.Second) // the broker caches a listing for a moment
 		return b.spend(pid, func() {
@@ -101,7 +101,7 @@ func (b bench) cost(f *fleet, what string, paths ...string) {
 			for share := range slices.Chunk(paths, (len(paths)+atOnce-1)/atOnce) {
 				workers.Go(func() {
 					for _, path := range share {
-						lab.Check(b.t, f.Broker.API(http.MethodGet, path, nil, nil))
+						lab.Check(b.t, broker.API(http.MethodGet, path, nil, nil))
 					}
 				})
 			}
