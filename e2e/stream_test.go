@@ -152,12 +152,16 @@ func (o *orderFailures) round() {
 	v := o.v
 	consumer := v.NewChannel()
 	defer consumer.Close()
-	consumed, err := consumer.Consume("dlq.order.processing", "", true, false, false, false, nil)
+	consumed, err := consumer.Consume("dlq.order.processing", "", false, false, false, false, nil)
 	lab.Check(o.t, err)
+	// A busy broker holds back a long run of acknowledgements, even automatic ones, and drops them with the channel.
 	await := func(n int) {
-		for range n {
+		for range n - 1 {
 			v.Next(consumed)
 		}
+		lab.Check(o.t, v.Next(consumed).Ack(true))
+		_, err := consumer.QueueDeclarePassive("dlq.order.processing", false, false, false, false, nil)
+		lab.Check(o.t, err)
 	}
 	// Closing a channel drops the rejections that it has not passed on, so this one stays open for the round.
 	worker := v.NewChannel()
