@@ -37,6 +37,19 @@ func TestATapIsCheckedAgainAfterAChangeDuringACheck(t *testing.T) {
 	}
 }
 
+func TestATapCheckSaysWhenItsPollBegan(t *testing.T) {
+	m := New(Continuous)
+	play(m, 0, withTap(describe(t, quorum)))
+	for _, at := range []time.Duration{0, 15 * time.Second} {
+		play(m, at, Tick{})
+		began := m.now
+		order, _ := find[KeepTap](play(m, at+time.Second, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))
+		if !order.PolledAt.Equal(began) {
+			t.Errorf("got %s, want %s", order.PolledAt, began)
+		}
+	}
+}
+
 func TestLagIsAbsentWhileUnknown(t *testing.T) {
 	m := New(Continuous)
 	follow, _ := find[Follow](play(m, 0, describe(t, stream), Polled{Depth: depthOf(0, 0)}))
