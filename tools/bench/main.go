@@ -1,12 +1,13 @@
 // Command bench measures the exporter on a real broker, beside plain alternatives. It needs Linux's /proc.
 //
-//	go run ./tools/bench [scale] [large] [deep] [relay] [taps] [outage] [audit]
+//	go run ./tools/bench [audit] [scale] [large] [deep] [relay] [taps] [outage]
 package main
 
 import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
@@ -26,6 +27,10 @@ func main() {
 		names := os.Args[1:]
 		if len(names) == 0 {
 			names = []string{"scale", "deep", "relay", "taps", "outage", "audit"}
+		}
+		// The audit goes first, while this process is small: a child's peak memory starts at its parent's.
+		if i := slices.Index(names, "audit"); i > 0 {
+			names = slices.Concat([]string{"audit"}, names[:i], names[i+1:])
 		}
 		for _, name := range names {
 			if parts[name] == nil {
