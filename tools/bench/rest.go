@@ -38,22 +38,25 @@ func (b bench) atRest(f *fleet) {
 	}
 	deliveredBefore := delivered()
 	time.Sleep(settle / 2)
-	var scrapeTime time.Duration
+	var scrapeTimes []time.Duration
 	var scrapes [][]byte
 	const polls = float64(topologyInterval / pollInterval)
 	rest := b.spend(pid, func() {
-		scrapeTime = median(3*int(polls), func() time.Duration {
+		for range 3 * int(polls) {
 			took := timed(func() { scrapes = append(scrapes, b.get(e.url)) })
+			scrapeTimes = append(scrapeTimes, took.Round(100*time.Microsecond))
 			time.Sleep(pollInterval/3 - took)
-			return took
-		})
+		}
 	})
+	slices.Sort(scrapeTimes)
+	scrapeTime := scrapeTimes[len(scrapeTimes)/2]
 	var pollTimes []float64
 	for _, metrics := range scrapes {
 		pollTimes = append(pollTimes, b.values(metrics, `dlx_poll_duration_seconds`)...)
 	}
 	slices.Sort(pollTimes)
 	result("Scrape time with gzip, median", "%s, 1/%.0f of the baseline", scrapeTime, float64(baselineTime)/float64(scrapeTime))
+	result("Scrape time: fastest, slowest", "%s, %s", scrapeTimes[0], slices.Max(scrapeTimes))
 	result("Duration of a poll: median, longest", "%.2f s, %.2f s", pollTimes[len(pollTimes)/2], slices.Max(pollTimes))
 	result("Peak resident memory; the program's file in it", "%.1f MiB; %.1f MiB", b.memory(e.PID(), "VmHWM"), b.memory(e.PID(), "RssFile"))
 	result("Series", "%d", len(b.values(scrapes[0], `[a-z]\w+(?:\{.*\})?`)))
