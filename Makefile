@@ -52,7 +52,7 @@ test-prometheus3:
 
 fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)
-	go test ./internal/rabbit -run '^$$' -fuzz FuzzManagementReplies -fuzztime $(FUZZ_TIME)
+	go test ./internal/broker -run '^$$' -fuzz FuzzManagementReplies -fuzztime $(FUZZ_TIME)
 	go test ./internal/topology -run '^$$' -fuzz FuzzParseDefinitions -fuzztime $(FUZZ_TIME)
 	go test ./internal/manifest -run '^$$' -fuzz FuzzAdd -fuzztime $(FUZZ_TIME)
 

@@ -12,18 +12,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 // collector builds series once for each snapshot, and once for each state of a queue's sample and counters.
 type collector struct {
-	metrics  *catalogue
-	snapshot func() *monitor.Snapshot
+	metrics *catalogue
+	latest  func() *snapshot.Snapshot
 
 	mu     sync.Mutex
-	built  *monitor.Snapshot
+	built  *snapshot.Snapshot
 	series []series
 	queues map[queueKey]*queueSeries
 }
@@ -31,8 +31,8 @@ type collector struct {
 type queueKey struct{ vhost, name string }
 
 // New returns a collector that calls snapshot once for each scrape.
-func New(snapshot func() *monitor.Snapshot) prometheus.Collector {
-	return &collector{metrics: newCatalogue(), snapshot: snapshot}
+func New(latest func() *snapshot.Snapshot) prometheus.Collector {
+	return &collector{metrics: newCatalogue(), latest: latest}
 }
 
 // Describe sends nothing, because the configuration can give any queue more labels.
@@ -45,16 +45,16 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 }
 
 // Handler serves the metrics of New together with those of others.
-func Handler(snapshot func() *monitor.Snapshot, others prometheus.Gatherer, options promhttp.HandlerOpts) http.Handler {
+func Handler(latest func() *snapshot.Snapshot, others prometheus.Gatherer, options promhttp.HandlerOpts) http.Handler {
 	// This gzip takes a third of the time of promhttp's own.
 	options.DisableCompression = true
 	compress, _ := gzhttp.NewWrapper(gzhttp.EnableZstd(false)) // only bad options make it fail
-	return compress(promhttp.HandlerFor(newGatherer(snapshot, others), options))
+	return compress(promhttp.HandlerFor(newGatherer(latest, others), options))
 }
 
 // newGatherer spares each scrape the checking and sorting of every series that a registry would do.
-func newGatherer(snapshot func() *monitor.Snapshot, others prometheus.Gatherer) prometheus.Gatherer {
-	c := &collector{metrics: newCatalogue(), snapshot: snapshot}
+func newGatherer(latest func() *snapshot.Snapshot, others prometheus.Gatherer) prometheus.Gatherer {
+	c := &collector{metrics: newCatalogue(), latest: latest}
 	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		families, err := others.Gather()
 		own := map[*metric]*dto.MetricFamily{}
@@ -73,27 +73,27 @@ func newGatherer(snapshot func() *monitor.Snapshot, others prometheus.Gatherer) 
 
 // current returns the series of the newest snapshot. Nothing changes them afterwards.
 func (c *collector) current() []series {
-	snapshot := c.snapshot()
+	latest := c.latest()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if snapshot == c.built {
+	if latest == c.built {
 		return c.series
 	}
-	if c.built != nil && c.built.Config != snapshot.Config {
+	if c.built != nil && c.built.Rules != latest.Rules {
 		c.queues = nil
 	}
-	b := &batch{catalogue: c.metrics, config: snapshot.Config, series: make([]series, 0, len(c.series)), reasons: map[death.Reason]*dto.LabelPair{}}
-	if b.config == nil {
-		b.config = &config.Config{Settings: config.Settings{Alert: config.DefaultAlert()}}
+	b := &batch{catalogue: c.metrics, rules: latest.Rules, series: make([]series, 0, len(c.series)), reasons: map[death.Reason]*dto.LabelPair{}}
+	if b.rules == nil {
+		b.rules = &rules.Set{Settings: rules.Defaults()}
 	}
-	b.health(snapshot)
-	b.routes(snapshot)
-	queues := make(map[queueKey]*queueSeries, len(snapshot.Queues))
-	for i := range snapshot.Queues {
-		q := &snapshot.Queues[i]
+	b.health(latest)
+	b.routes(latest)
+	queues := make(map[queueKey]*queueSeries, len(latest.Queues))
+	for i := range latest.Queues {
+		q := &latest.Queues[i]
 		key := queueKey{q.VHost, q.Name}
 		queues[key] = b.queue(q, c.queues[key])
 	}
-	c.built, c.series, c.queues = snapshot, b.series, queues
+	c.built, c.series, c.queues = latest, b.series, queues
 	return c.series
 }

@@ -15,12 +15,13 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/metrics.txt")
@@ -37,37 +38,37 @@ func load(text string) (*config.Config, error) {
 	return config.Load(config.Sources{File: file.Name()})
 }
 
-func configured(text string) *config.Config {
+func configured(text string) *rules.Set {
 	cfg, err := load(text)
 	if err != nil {
 		panic(err)
 	}
-	return cfg
+	return &cfg.Set
 }
 
 // everything has one queue with every figure, and one of which nothing is known.
-func everything() *monitor.Snapshot {
+func everything() *snapshot.Snapshot {
 	at, exists := time.Unix(1_800_000_000, 0), func(string) bool { return true }
 	cause := death.Cause{Source: "work", Reason: death.Application, Count: 4, Time: at, Exception: "a.B"}
 	arrivals := death.NewArrivals()
 	arrivals.Expect("idle", death.Rejected)
 	arrivals.Add(cause, 3, exists)
-	return &monitor.Snapshot{
-		Config: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
-		Up:     true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
-		Errors: map[monitor.Stage]uint64{watch.StageSample: 1}, Exceeded: map[monitor.Limit]bool{monitor.QueuesLimit: false},
+	return &snapshot.Snapshot{
+		Rules: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
+		Up:    true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
+		Errors: map[snapshot.Stage]uint64{snapshot.StageSample: 1}, Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false},
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
-		Pending:  []monitor.Count{{VHost: "/", Name: "work", Messages: 2}},
-		Delayed:  []monitor.Count{{VHost: "/", Name: "later", Messages: 3}},
-		Queues: []monitor.Queue{{
+		Pending:  []snapshot.Count{{VHost: "/", Name: "work", Messages: 2}},
+		Delayed:  []snapshot.Count{{VHost: "/", Name: "later", Messages: 3}},
+		Queues: []snapshot.Queue{{
 			VHost: "/", Name: "dlq", Type: topology.Quorum, Role: topology.DeadLetter, LastDrain: at,
 			Messages: optional.Of[int64](2), Consumers: optional.Of[int64](0), MaxMessages: optional.Of[int64](9), TTLSeconds: optional.Of(1.5),
-			Status: status.Status{Code: status.FromTap}, Tap: status.Of(nil), Counting: watch.ByTap,
-			Sample:   &watch.Sample{Time: at, Coverage: optional.Of(0.5), Distribution: death.Tally(slices.Values([]death.Cause{cause}), 3, exists)},
+			Status: status.Status{Code: status.FromTap}, Tap: status.Of(nil), Counting: count.ByTap,
+			Sample:   &snapshot.Sample{Time: at, Coverage: optional.Of(0.5), Distribution: death.Tally(slices.Values([]death.Cause{cause}), 3, exists)},
 			Arrivals: arrivals, Lag: optional.Of[int64](0), Missed: optional.Of[int64](0),
 		}, {
 			VHost: "/", Name: "\"new\"\n", Type: topology.Classic, Role: topology.DeadLetter,
-			Status: status.Status{Code: status.Pending}, Counting: watch.NotCounting,
+			Status: status.Status{Code: status.Pending}, Counting: count.NotCounting,
 		}},
 	}
 }

@@ -7,27 +7,27 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // queueSeries keeps one queue's series for as long as the configuration stays.
 type queueSeries struct {
 	labels     labels
-	thresholds config.Alert
+	thresholds rules.Alert
 	state      part[state]
-	sample     part[*watch.Sample]
+	sample     part[*snapshot.Sample]
 	arrivals   part[counts]
 }
 
 type counts struct {
 	arrivals *death.Arrivals
-	method   watch.Counting
+	method   count.Method
 }
 
 // part is some series, and what they were made from.
@@ -54,12 +54,12 @@ type state struct {
 	messages, consumers, maxMessages, lag, lost optional.Value[int64]
 	ttl                                         optional.Value[float64]
 	sampling, tap                               status.Code
-	counting                                    watch.Counting
+	counting                                    count.Method
 }
 
-func (b *batch) queue(q *monitor.Queue, kept *queueSeries) *queueSeries {
+func (b *batch) queue(q *snapshot.Queue, kept *queueSeries) *queueSeries {
 	if kept == nil {
-		kept = &queueSeries{labels: queueLabels(q.VHost, q.Name, b.config.LabelsOf(q.VHost, q.Name)), thresholds: b.config.For(q.VHost, q.Name).Alert}
+		kept = &queueSeries{labels: queueLabels(q.VHost, q.Name, b.rules.LabelsOf(q.VHost, q.Name)), thresholds: b.rules.For(q.VHost, q.Name).Alert}
 	}
 	now := state{q.Role, q.Type, q.Messages, q.Consumers, q.MaxMessages, q.Lag, q.Missed, q.TTLSeconds, q.Status.Code, q.Tap.Code, q.Counting}
 	kept.state.addTo(b, now, func() { b.buildState(now, kept) })
@@ -93,8 +93,8 @@ func (b *batch) buildState(s state, q *queueSeries) {
 	}
 }
 
-func (b *batch) buildThresholds(set config.Alert, l labels) {
-	usual := config.DefaultAlert()
+func (b *batch) buildThresholds(set rules.Alert, l labels) {
+	usual := rules.Defaults().Alert
 	if set.Arrived != usual.Arrived {
 		b.value(b.alertThreshold, float64(set.Arrived), l.with("alert", "arrived"))
 	}
@@ -106,7 +106,7 @@ func (b *batch) buildThresholds(set config.Alert, l labels) {
 	}
 }
 
-func (b *batch) buildSample(q *monitor.Queue, l labels) {
+func (b *batch) buildSample(q *snapshot.Queue, l labels) {
 	sample := q.Sample
 	if sample == nil {
 		return
@@ -132,7 +132,7 @@ func (b *batch) buildSample(q *monitor.Queue, l labels) {
 	}
 }
 
-func (b *batch) buildArrivals(q *monitor.Queue, l labels) {
+func (b *batch) buildArrivals(q *snapshot.Queue, l labels) {
 	arrivals := q.Arrivals
 	if arrivals == nil {
 		return
@@ -142,21 +142,21 @@ func (b *batch) buildArrivals(q *monitor.Queue, l labels) {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason))
 	}) {
 		b.traced(b.deadLetters, float64(arrivals.ByOrigin[origin]), from(origin.Source).and(b.reason(origin.Reason)),
-			exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason }))
+			exemplar(q.Recent, func(m *snapshot.Message) bool { return m.Source == origin.Source && m.Reason == origin.Reason }))
 	}
 	for _, source := range slices.Sorted(maps.Keys(arrivals.Exhausted)) {
 		b.traced(b.retriesExhausted, float64(arrivals.Exhausted[source]), from(source),
-			exemplar(q.Recent, func(m *watch.Message) bool { return m.Source == source && m.Exhausted }))
+			exemplar(q.Recent, func(m *snapshot.Message) bool { return m.Source == source && m.Exhausted }))
 	}
 	// Where only depths were counted, death counts are unknown and not 0.
-	if q.Counting != watch.ByDepth || len(arrivals.Exhausted) > 0 || arrivals.Deaths.Count > 0 {
+	if q.Counting != count.ByDepth || len(arrivals.Exhausted) > 0 || arrivals.Deaths.Count > 0 {
 		b.histogram(b.arrivalDeaths, arrivals.Deaths, l)
 	}
 }
 
 // exemplar names the trace of the newest counted message that fits. It has no time, so Prometheus takes
 // that of the scrape: times of death come out of order, and it would refuse those.
-func exemplar(recent []watch.Message, fits func(*watch.Message) bool) *dto.Exemplar {
+func exemplar(recent []snapshot.Message, fits func(*snapshot.Message) bool) *dto.Exemplar {
 	for i := range recent {
 		if m := &recent[i]; m.Counted && m.TraceID != "" && fits(m) {
 			return &dto.Exemplar{Label: labels{}.with("trace_id", m.TraceID), Value: new(1.0)}

@@ -14,17 +14,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // fleet has the shape of the vhost in tools/bench: each dead-letter queue has 19 sources, and messages from one.
-func fleet(dlqs int) *monitor.Snapshot {
-	s := &monitor.Snapshot{Up: true}
+func fleet(dlqs int) *snapshot.Snapshot {
+	s := &snapshot.Snapshot{Up: true}
 	for i := range dlqs {
 		at, arrivals := time.UnixMilli(1_800_000_000_000+37*int64(i)), death.NewArrivals()
 		for source := range 19 {
@@ -33,10 +33,10 @@ func fleet(dlqs int) *monitor.Snapshot {
 		arrivals.AddUnseen("", 0)
 		cause := death.Cause{Source: fmt.Sprintf("service-%d.work-0", i), Reason: death.Expired, Count: 1, Time: at}
 		held := death.Tally(slices.Values([]death.Cause{cause}), 3, func(string) bool { return true })
-		s.Queues = append(s.Queues, monitor.Queue{
+		s.Queues = append(s.Queues, snapshot.Queue{
 			VHost: "fleet", Name: fmt.Sprintf("service-%d.dlq", i), Type: topology.Classic, Role: topology.DeadLetter, LastDrain: at,
-			Messages: optional.Of[int64](100), Consumers: optional.Of[int64](0), Status: status.Of(nil), Counting: watch.BySample,
-			Sample: &watch.Sample{Time: at, Coverage: optional.Of(1.0), Distribution: held}, Arrivals: arrivals,
+			Messages: optional.Of[int64](100), Consumers: optional.Of[int64](0), Status: status.Of(nil), Counting: count.BySample,
+			Sample: &snapshot.Sample{Time: at, Coverage: optional.Of(1.0), Distribution: held}, Arrivals: arrivals,
 		})
 	}
 	return s
@@ -56,7 +56,7 @@ func fetch(t testing.TB, url string, into io.Writer) {
 
 func TestAFleetIsServedWholeAndWithinTheSeriesBudget(t *testing.T) {
 	s := fleet(250)
-	server := httptest.NewServer(Handler(func() *monitor.Snapshot { return s }, prometheus.NewRegistry(), promhttp.HandlerOpts{}))
+	server := httptest.NewServer(Handler(func() *snapshot.Snapshot { return s }, prometheus.NewRegistry(), promhttp.HandlerOpts{}))
 	defer server.Close()
 	var body bytes.Buffer
 	fetch(t, server.URL, &body)
@@ -83,7 +83,7 @@ func BenchmarkScrape(b *testing.B) {
 		for _, through := range []string{"handler", "registry"} {
 			b.Run(fmt.Sprintf("dlqs=%d/%s", dlqs, through), func(b *testing.B) {
 				s, registry := fleet(dlqs), prometheus.NewRegistry()
-				next := func() *monitor.Snapshot { return new(*s) }
+				next := func() *snapshot.Snapshot { return new(*s) }
 				handler := Handler(next, registry, promhttp.HandlerOpts{})
 				if through == "registry" {
 					registry.MustRegister(New(next))

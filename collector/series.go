@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 )
 
 // series is one sample of a metric, ready to be encoded.
@@ -50,7 +50,7 @@ func newLabel(name, value string) *dto.LabelPair {
 	return &label.pair
 }
 
-func queueLabels(vhost, queue string, configured config.Labels) labels {
+func queueLabels(vhost, queue string, configured rules.Labels) labels {
 	l := labels{}.with("vhost", vhost).with("queue", queue)
 	for name, value := range configured {
 		l = l.with(name, value)
@@ -60,12 +60,12 @@ func queueLabels(vhost, queue string, configured config.Labels) labels {
 
 // bySource gives the labels of a queue's series for each source. The source's configured labels win.
 func (b *batch) bySource(vhost, queue string, plain labels) func(source string) labels {
-	own, made := b.config.LabelsOf(vhost, queue), map[string]labels{}
+	own, made := b.rules.LabelsOf(vhost, queue), map[string]labels{}
 	return func(source string) labels {
 		if made[source] == nil {
 			l, configured := plain, maps.Clone(own)
 			if source != "" && source != death.Overflow {
-				maps.Copy(configured, b.config.LabelsOf(vhost, source))
+				maps.Copy(configured, b.rules.LabelsOf(vhost, source))
 			}
 			if !maps.Equal(configured, own) {
 				l = queueLabels(vhost, queue, configured)
@@ -79,7 +79,7 @@ func (b *batch) bySource(vhost, queue string, plain labels) func(source string) 
 // batch gathers the series of one snapshot.
 type batch struct {
 	*catalogue
-	config  *config.Config
+	rules   *rules.Set
 	series  []series
 	reasons map[death.Reason]*dto.LabelPair
 }

@@ -11,9 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 const openMetrics = "application/openmetrics-text"
@@ -26,8 +25,8 @@ func scrape(from prometheus.Gatherer, accept string) string {
 }
 
 // both follow a variable: the gatherer, and the collector behind a registry's checks.
-func both(snapshot **monitor.Snapshot) (direct, checked prometheus.Gatherer) {
-	current := func() *monitor.Snapshot { return *snapshot }
+func both(latest **snapshot.Snapshot) (direct, checked prometheus.Gatherer) {
+	current := func() *snapshot.Snapshot { return *latest }
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(New(current))
 	return newGatherer(current, prometheus.NewRegistry()), registry
@@ -45,7 +44,7 @@ func expectLines(t *testing.T, text string, lines ...string) {
 func TestConfiguredLabelsGoOnEverySeriesAndTheSourceWins(t *testing.T) {
 	s := everything()
 	s.Problems = append(s.Problems, s.Problems...)
-	s.Config = configured(`
+	s.Rules = configured(`
 alert: {arrived: 5, max_age: 1h}
 labels:
   - {match: work, set: {team: shop, severity: info}}
@@ -67,7 +66,7 @@ labels:
 }
 
 func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
-	for _, s := range (&collector{metrics: newCatalogue(), snapshot: everything}).current() {
+	for _, s := range (&collector{metrics: newCatalogue(), latest: everything}).current() {
 		var names []string
 		for _, pair := range s.sample.Label {
 			names = append(names, pair.GetName())
@@ -86,13 +85,13 @@ func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
 func TestKeptSeriesFollowEveryChange(t *testing.T) {
 	s := everything()
 	kept, _ := both(&s)
-	for name, change := range map[string]func(*monitor.Snapshot, *monitor.Queue){
-		"depth":     func(_ *monitor.Snapshot, q *monitor.Queue) { q.Messages = optional.Of[int64](77) },
-		"no sample": func(_ *monitor.Snapshot, q *monitor.Queue) { q.Sample = nil },
-		"arrivals":  func(_ *monitor.Snapshot, q *monitor.Queue) { q.Arrivals = death.NewArrivals() },
-		"name":      func(_ *monitor.Snapshot, q *monitor.Queue) { q.Name = "renamed" },
-		"configuration": func(s *monitor.Snapshot, _ *monitor.Queue) {
-			s.Config = configured("labels: [{match: .*, set: {a: b}}]")
+	for name, change := range map[string]func(*snapshot.Snapshot, *snapshot.Queue){
+		"depth":     func(_ *snapshot.Snapshot, q *snapshot.Queue) { q.Messages = optional.Of[int64](77) },
+		"no sample": func(_ *snapshot.Snapshot, q *snapshot.Queue) { q.Sample = nil },
+		"arrivals":  func(_ *snapshot.Snapshot, q *snapshot.Queue) { q.Arrivals = death.NewArrivals() },
+		"name":      func(_ *snapshot.Snapshot, q *snapshot.Queue) { q.Name = "renamed" },
+		"configuration": func(s *snapshot.Snapshot, _ *snapshot.Queue) {
+			s.Rules = configured("labels: [{match: .*, set: {a: b}}]")
 		},
 	} {
 		before, next := scrape(kept, ""), *s
@@ -108,11 +107,11 @@ func TestKeptSeriesFollowEveryChange(t *testing.T) {
 
 func TestExemplarsNameTheNewestCountedTrace(t *testing.T) {
 	s := everything()
-	s.Config = nil
-	message := func(trace string, counted, exhausted bool) watch.Message {
-		return watch.Message{Fate: &watch.Fate{Source: "work", Reason: death.Application, Counted: counted, Exhausted: exhausted}, Details: &death.Details{TraceID: trace}}
+	s.Rules = nil
+	message := func(trace string, counted, exhausted bool) snapshot.Message {
+		return snapshot.Message{Fate: &snapshot.Fate{Source: "work", Reason: death.Application, Counted: counted, Exhausted: exhausted}, Details: &death.Details{TraceID: trace}}
 	}
-	s.Queues[0].Recent = []watch.Message{message("backlog", false, true), message("", true, true), message("new", true, false), message("old", true, true)}
+	s.Queues[0].Recent = []snapshot.Message{message("backlog", false, true), message("", true, true), message("new", true, false), message("old", true, true)}
 	direct, _ := both(&s)
 	expectLines(t, scrape(direct, openMetrics),
 		`dlx_dead_letters_total{queue="dlq",reason="application",source_queue="work",vhost="/"} 1.0 # {trace_id="new"} 1.0`,

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"os"
 	"testing"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
@@ -83,5 +85,46 @@ func TestAnotherReaderStealsNoCounts(t *testing.T) {
 			expectText(t, output, "rejected")
 		})
 		e.expectOnly("dead_letters_total", series{"dlq rejected work": 4})
+	})
+}
+
+// TestSlowStatistics keeps queues busy, so that the broker reports their depth only once in an interval.
+func TestSlowStatistics(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
+		interval := cmp.Or(os.Getenv("DLX_TEST_STATISTICS_INTERVAL"), "30000")
+		v := newVHost(t, ownBroker(t, shared.Broker.Version, "collect_statistics_interval = "+interval))
+		sources := []string{"sampled", "tapped", "unread"}
+		for _, source := range sources {
+			v.Queue(source, v.DLQ(source+".dlq"))
+		}
+		e := watch(t, v, "sample: {interval: 2s}\nqueues: [{match: tapped.dlq, tap: {enabled: true}}, {match: unread.dlq, sample: {enabled: false}}]")
+		e.expectOnly("counting_info", series{"sampled.dlq sample": 1, "tapped.dlq tap": 1, "unread.dlq depth": 1})
+		died := 0.0
+		neverTooMany := func(got series) {
+			for _, source := range sources {
+				if counted := got.sum("dead_letters_total " + source + ".dlq"); counted > died {
+					t.Fatalf("%s: counted %v of %v", source, counted, died)
+				}
+			}
+		}
+		// Each jump follows a time in which the statistics stood still.
+		for shown, jumps := 0.0, 0; jumps < 2; e.awaitPolls(1) {
+			for _, source := range sources {
+				v.Fail(source, 2)
+			}
+			died += 2
+			got := e.scrape()
+			neverTooMany(got)
+			if depth := got["queue_messages tapped.dlq dead_letter"]; depth > shown+20 {
+				shown, jumps = depth, jumps+1
+			} else {
+				shown = max(shown, depth)
+			}
+		}
+		want := series{"queue_messages tapped.dlq dead_letter": died, "dead_letters_total sampled.dlq rejected sampled": died,
+			"dead_letters_total tapped.dlq rejected tapped": died, "dead_letters_total unread.dlq unknown unread": died}
+		e.expectEach(want, neverTooMany)
+		e.awaitPolls(30) // the time that a tap gets to catch up with the depth
+		neverTooMany(e.scrape())
 	})
 }

@@ -155,3 +155,22 @@ func TestCommandLineErrors(t *testing.T) {
 		expectText(t, output, test.message)
 	}
 }
+
+func TestAReloadThatChangesNothingDropsNoConnection(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		v.Queue("stream.dlq", stream)
+		b := newBalancer(t, []*lab.Broker{v.Broker})
+		settings := tapped + "rabbitmq: {amqp_url: '" + b.amqpURL + "'}"
+		e := watch(t, v, settings)
+		e.expect(series{"counting_info dlq tap": 1, "counting_info stream.dlq stream": 1, "queue_messages dlq dead_letter": 0})
+		e.awaitPolls(3)
+		before := b.connections.Load()
+		e.reload(settings)
+		e.awaitPolls(3)
+		v.Fail("work", 2)
+		v.Send("stream.dlq", 1)
+		e.expectOnly("dead_letters_total", series{"dlq rejected work": 2, "stream.dlq none": 1})
+		expectEqual(t, "AMQP connections so far", b.connections.Load(), before)
+	})
+}

@@ -96,7 +96,7 @@ func TestNoKindOfQueueIsSilent(t *testing.T) {
 			Target: e.address, Interval: "15s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort()})
 		defer monitoring.Close()
 		expectData(t, monitoring, fmt.Sprintf(`count(dlx_counting_info{method!="none"}) == %d`, len(kinds)-1))
-		e.awaitPolls(1) // until the second poll, what a consumer takes may be from before the start
+		e.awaitPolls(5) // until the statistics are sure to be from after the start, what a consumer takes may be from before it
 		expectEqual(t, "counted of the backlog", e.scrape().under("dead_letters_total"), series{})
 
 		sent := map[string]time.Time{}

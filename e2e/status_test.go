@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 func TestInspect(t *testing.T) {

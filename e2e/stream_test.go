@@ -10,8 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 )
 
 func TestStreamDLQ(t *testing.T) {
@@ -131,7 +131,7 @@ func TestLoneEntryIsAcknowledged(t *testing.T) {
 			}
 			lab.Check(t, v.Broker.API(http.MethodGet, v.Path("vhosts", "")+"/channels", nil, &channels))
 			for _, channel := range channels {
-				if channel.Prefetch == rabbit.StreamPrefetch && channel.Statistics.Ack > 0 && channel.Unacknowledged == 0 {
+				if channel.Prefetch == follow.FullPrefetch && channel.Statistics.Ack > 0 && channel.Unacknowledged == 0 {
 					return nil
 				}
 			}

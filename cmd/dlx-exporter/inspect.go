@@ -15,14 +15,14 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 func (c *cli) addInspect() {
 	clause := c.app.Command("inspect", "Read the dead-letter queues once, and print depth, source, reason, count and age.")
 	queue := clause.Arg("queue", "Look at the queue of this name only.").String()
 	var flags listingFlags
-	clause.Flag("messages", fmt.Sprintf("List the newest dead letters of each queue, up to %d, with their ids and traces.", watch.MaxRecent)).
+	clause.Flag("messages", fmt.Sprintf("List the newest dead letters of each queue, up to %d, with their ids and traces.", snapshot.MaxRecent)).
 		PlaceHolder("N").StringVar(&flags.messages)
 	clause.Flag("since", "List only dead letters of the last 15m, 2h or the like.").PlaceHolder("DURATION").StringVar(&flags.since)
 	c.oneShot(clause, func(ctx context.Context, cfg *config.Config) error {
@@ -37,7 +37,7 @@ func (c *cli) addInspect() {
 			}
 			return fmt.Sprintf("Read %d of %d queues", done.Load(), total.Load())
 		})
-		snapshot, err := monitor.Inspect(ctx, cfg, *queue, func(finished, all int) {
+		latest, err := monitor.Inspect(ctx, cfg, *queue, func(finished, all int) {
 			done.Store(int64(finished))
 			total.Store(int64(all))
 		})
@@ -45,7 +45,7 @@ func (c *cli) addInspect() {
 		if err != nil {
 			return err
 		}
-		return write(c, report.NewStatus(snapshot, listing), report.Inspection)
+		return write(c, report.NewStatus(latest, listing), report.Inspection)
 	})
 }
 
@@ -59,11 +59,11 @@ func (f listingFlags) parse() (listing report.Listing, err error) {
 		if err != nil || since == 0 {
 			return listing, errors.New("--since: give a duration above zero, such as 15m, 2h or 1d")
 		}
-		listing = report.Listing{Limit: watch.MaxRecent, Since: time.Duration(since)}
+		listing = report.Listing{Limit: snapshot.MaxRecent, Since: time.Duration(since)}
 	}
 	if f.messages != "" {
-		if listing.Limit, err = strconv.Atoi(f.messages); err != nil || listing.Limit < 1 || listing.Limit > watch.MaxRecent {
-			return listing, fmt.Errorf("--messages: give a number from 1 to %d, which is how many are kept of each queue", watch.MaxRecent)
+		if listing.Limit, err = strconv.Atoi(f.messages); err != nil || listing.Limit < 1 || listing.Limit > snapshot.MaxRecent {
+			return listing, fmt.Errorf("--messages: give a number from 1 to %d, which is how many are kept of each queue", snapshot.MaxRecent)
 		}
 	}
 	return listing, nil

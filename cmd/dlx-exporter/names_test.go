@@ -20,10 +20,10 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
 // names is a set of lines as in testdata/released-names.txt.
@@ -99,7 +99,7 @@ func TestReleasedNamesStay(t *testing.T) {
 	has.addFields("json check", "json", "", reflect.TypeFor[audit.Result]())
 	has.addFields("json tap", "json", "", reflect.TypeFor[tapList]())
 	has.addMatches("rule", `- (?:alert|record): (\S+)`, read(t, "../../alerts/dlx-exporter.rules.yaml"))
-	for _, code := range status.All() {
+	for _, code := range explain.Codes() {
 		has.add("status", string(code))
 	}
 

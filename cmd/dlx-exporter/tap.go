@@ -6,19 +6,20 @@ import (
 	"io"
 	"os"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
 
 type tapList struct {
-	Taps []rabbit.Tap `json:"taps"`
+	Taps []tap.Tap `json:"taps"`
 }
 
 func (c *cli) addTap() {
 	parent := c.app.Command("tap", "Manage the exporter's taps.")
 	c.oneShot(parent.Command("list", "List the taps."), func(ctx context.Context, cfg *config.Config) error {
-		client := rabbit.NewClient(cfg.RabbitMQ)
+		client := broker.NewClient(cfg.RabbitMQ)
 		defer client.Close()
 		taps, err := findTaps(ctx, client, cfg, "")
 		if err != nil {
@@ -30,39 +31,39 @@ func (c *cli) addTap() {
 	remove := parent.Command("remove", "Delete taps, and nothing else. An exporter with tap.enabled declares them again.")
 	name := remove.Arg("queue", "Delete only the tap of this queue. Default: all taps.").String()
 	c.oneShot(remove, func(ctx context.Context, cfg *config.Config) error {
-		client := rabbit.NewClient(cfg.RabbitMQ)
+		client := broker.NewClient(cfg.RabbitMQ)
 		defer client.Close()
 		taps, err := findTaps(ctx, client, cfg, *name)
 		if err != nil {
 			return err
 		}
-		for i, tap := range taps {
-			if err := client.RemoveTap(ctx, tap); err != nil {
-				return fmt.Errorf("removed %d of %d taps, then failed at %q, which takes configure permission on its parts: %w", i, len(taps), tap.Name, err)
+		for i, t := range taps {
+			if err := client.RemoveTap(ctx, t); err != nil {
+				return fmt.Errorf("removed %d of %d taps, then failed at %q, which takes configure permission on its parts: %w", i, len(taps), t.Name, err)
 			}
 		}
 		return c.writeTaps("REMOVED", taps)
 	})
 }
 
-func (c *cli) writeTaps(heading string, taps []rabbit.Tap) error {
+func (c *cli) writeTaps(heading string, taps []tap.Tap) error {
 	return write(c, tapList{taps}, func(w io.Writer, list tapList) error { return report.Taps(w, heading, list.Taps) })
 }
 
 // findTaps lists all taps, or those with the given name or queue.
-func findTaps(ctx context.Context, client *rabbit.Client, cfg *config.Config, name string) ([]rabbit.Tap, error) {
-	found := []rabbit.Tap{}
+func findTaps(ctx context.Context, client *broker.Client, cfg *config.Config, name string) ([]tap.Tap, error) {
+	found := []tap.Tap{}
 	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(vhost string) error {
 		taps, err := client.Taps(ctx, vhost)
-		for _, tap := range taps {
-			if name == "" || name == tap.Name || name == tap.Queue {
-				found = append(found, tap)
+		for _, t := range taps {
+			if name == "" || name == t.Name || name == t.Queue {
+				found = append(found, t)
 			}
 		}
 		return err
 	})
 	for _, vhost := range invisible {
-		fmt.Fprintf(os.Stderr, "Skipping vhost %q: %s\n", vhost, rabbit.ErrInvisible)
+		fmt.Fprintf(os.Stderr, "Skipping vhost %q: %s\n", vhost, broker.ErrInvisible)
 	}
 	if err == nil && name != "" && len(found) == 0 {
 		err = fmt.Errorf("%q has no tap; dlx-exporter tap list shows those that exist", name)

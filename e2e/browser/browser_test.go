@@ -16,26 +16,26 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/web"
 )
 
 // tab is a browser in front of the pages.
 type tab struct {
-	t        *testing.T
-	ctx      context.Context
-	url      string
-	snapshot atomic.Pointer[monitor.Snapshot]
+	t      *testing.T
+	ctx    context.Context
+	url    string
+	latest atomic.Pointer[snapshot.Snapshot]
 	// outage, while it is set, answers in place of the pages.
 	outage atomic.Pointer[http.HandlerFunc]
 }
 
 // newTab serves the pages under a path, as a proxy might, which only relative links survive.
-func newTab(t *testing.T, s *monitor.Snapshot) *tab {
+func newTab(t *testing.T, s *snapshot.Snapshot) *tab {
 	t.Parallel()
 	b := &tab{t: t}
-	b.snapshot.Store(s)
-	pages := http.StripPrefix("/proxy", web.Handler(b.snapshot.Load, web.About{MetricsPath: "/metrics", Version: "1.0.0"}))
+	b.latest.Store(s)
+	pages := http.StripPrefix("/proxy", web.Handler(b.latest.Load, web.About{MetricsPath: "/metrics", Version: "1.0.0"}))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if outage := b.outage.Load(); outage != nil {
 			(*outage)(w, r)

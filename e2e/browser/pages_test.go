@@ -10,23 +10,24 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // few has five queues that are each hard to draw.
-func few() *monitor.Snapshot {
+func few() *snapshot.Snapshot {
 	deep := fixture.DLQ("shop.dlq", 12_345_678, fixture.Group("quotes", death.Expired, 760, 30*time.Hour), fixture.Group("clicks", death.MaxLen, 240, time.Hour))
 	for i := range 11 {
 		deep.Sources = append(deep.Sources, fmt.Sprint("mailer-", i))
 	}
 	backlog := fixture.DLQ("payments.dlq", 240, fixture.Group("payments", death.DeliveryLimit, 80, 25*time.Second))
-	backlog.Type, backlog.Status, backlog.Sample.Groups[0].Exhausted = topology.Quorum, status.FromTap.Status(), 80
+	backlog.Type, backlog.Status, backlog.Sample.Groups[0].Exhausted = topology.Quorum, explain.Status(status.FromTap), 80
 	long := fixture.DLQ(strings.Repeat("Company.Billing.Contracts", 4)+"_error", 4, fixture.Group(strings.Repeat("Billing", 12), death.Application, 4, time.Minute))
-	wait := monitor.Queue{VHost: fixture.VHost, Name: "orders.wait", Type: topology.Classic, Role: topology.Delay, RoleReason: "it has a TTL and a dead-letter exchange"}
+	wait := snapshot.Queue{VHost: fixture.VHost, Name: "orders.wait", Type: topology.Classic, Role: topology.Delay, RoleReason: "it has a TTL and a dead-letter exchange"}
 	s := fixture.Snapshot(fixture.Failing(deep, "emails", 1_234_567), backlog, long, wait,
 		fixture.Unread(fixture.DLQ("ledger.dlq", 80)), fixture.Failing(fixture.DLQ("refunds.dlq", 0), "refunds", 12))
 	s.Problems = []topology.Problem{{VHost: fixture.VHost, Queue: "emails", Kind: "target_full", Severity: topology.Loss,
@@ -35,8 +36,8 @@ func few() *monitor.Snapshot {
 }
 
 // many has 250 queues, of which every third holds messages. Those named are failing.
-func many(failing ...int) *monitor.Snapshot {
-	queues := make([]monitor.Queue, 250)
+func many(failing ...int) *snapshot.Snapshot {
+	queues := make([]snapshot.Queue, 250)
 	for i := range queues {
 		name := fmt.Sprint("service-", i)
 		if queues[i] = fixture.DLQ(name+".dlq", 0); i%3 == 0 {
@@ -74,7 +75,7 @@ func TestEveryFigureIsWhole(t *testing.T) {
 
 func TestHostileNamesStayTextAndTheirLinksWork(t *testing.T) {
 	names := []string{`</title><script>document.title="owned"</script>`, `"><img src=x onerror=alert(1)>`, "{{.Up}} &amp; a+b%20#?/../", "\x1b[2J\u202eevil"}
-	var queues []monitor.Queue
+	var queues []snapshot.Queue
 	for i, name := range names {
 		q := fixture.Failing(fixture.DLQ(name, 1, fixture.Group(name+"!", death.Rejected, 1, time.Hour)), name+"!", 9-i)
 		q.Recent[0].MessageID, q.Recent[0].Headers, q.Known.NextStep = name, map[string]string{name: name}, name
@@ -106,7 +107,7 @@ func TestOverviewKeepsCurrentAndKeepsThePlace(t *testing.T) {
 	expectEqual(t, "the heading is in view", eval[bool](b, `top($("th")) >= $("header").offsetHeight && top($("th")) < 60`), true)
 	b.photograph("many-scrolled")
 
-	b.snapshot.Store(many(7, 8, 123, 240))
+	b.latest.Store(many(7, 8, 123, 240))
 	b.await(`$$(".failing").length == 4`)
 	expectEqual(t, "the top", eval[[]string](b, `texts(".queues a.name").slice(0, 5)`),
 		[]string{"service-123.dlq", "service-240.dlq", "service-7.dlq", "service-8.dlq", "service-0.dlq"})
@@ -120,7 +121,7 @@ func TestOverviewKeepsCurrentAndKeepsThePlace(t *testing.T) {
 }
 
 func TestQueuePageKeepsCurrentAndSaysWhenItCannot(t *testing.T) {
-	arrived := func(n int) *monitor.Snapshot {
+	arrived := func(n int) *snapshot.Snapshot {
 		return fixture.Snapshot(fixture.Failing(fixture.DLQ("dlq", 0), "orders", n))
 	}
 	newest := func(n int) string { return fmt.Sprintf(`$(".message-id")?.textContent == "order-%d"`, n) }
@@ -128,13 +129,13 @@ func TestQueuePageKeepsCurrentAndSaysWhenItCannot(t *testing.T) {
 	b := newTab(t, fixture.Snapshot())
 	b.open("queue?vhost=shop&name=dlq")
 	b.await(`$("#refusal")`)
-	b.snapshot.Store(arrived(20))
+	b.latest.Store(arrived(20))
 	b.await(newest(20))
 	expectEqual(t, "messages shown", eval[int](b, `texts(".message-id").length`), 10)
 	b.do(chromedp.Click(chromedp.CSS("#messages summary")))
 
 	b.do(chromedp.Click(chromedp.CSS(".trace-id")))
-	b.snapshot.Store(arrived(25))
+	b.latest.Store(arrived(25))
 	b.await(notice + `.startsWith("Paused while text is selected")`)
 	expectEqual(t, "the selection", strings.TrimSpace(eval[string](b, `getSelection().toString()`)), fixture.Trace(20))
 	b.do(chromedp.Click(chromedp.CSS("#pause")))
@@ -151,7 +152,7 @@ func TestQueuePageKeepsCurrentAndSaysWhenItCannot(t *testing.T) {
 		b.await(notice + `.match(/not answering.*` + text + `.*from 12:00:00 UTC/) && ` + newest(25))
 	}
 	b.photograph("lost")
-	b.snapshot.Store(arrived(26))
+	b.latest.Store(arrived(26))
 	b.outage.Store(nil)
 	b.await(notice + ` == "" && ` + newest(26))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -14,7 +16,7 @@ import (
 type audit struct {
 	Result
 	config  *config.Config
-	rules   *config.RuleUse
+	rules   *rules.RuleUse
 	cluster string
 }
 
@@ -60,7 +62,7 @@ func Place(cluster, vhost string) string {
 func (a *audit) finish() Result {
 	a.noteDoubts()
 	if len(a.Queues) == 0 {
-		a.Notes = append(a.Notes, "nothing was checked: there are no queues to check in the selected vhosts")
+		a.Notes = append(a.Notes, explain.NothingChecked)
 	}
 	for _, note := range slices.Concat(a.rules.Idle(), a.config.IdleAcceptances(a.Problems)) {
 		if only := a.config.VHosts.Only; only != "" {

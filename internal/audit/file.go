@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -27,7 +29,7 @@ func File(input Input, cfg *config.Config) Result {
 			v := topology.Build(spec, cfg.Roles(spec.VHost))
 			a.addFromFile(v)
 			if policies := len(spec.Policies.User); policies > 0 && len(v.Queues) == 0 {
-				a.note(v.Name, "it has policies but no queues, so none of its routes was checked; declare the queues too, or check the live broker")
+				a.note(v.Name, explain.PoliciesOnly)
 			}
 			if input.fromOperator {
 				a.noteDurability(v, spec)
@@ -59,13 +61,12 @@ func (a *audit) noteDurability(v *topology.VHost, spec topology.Spec) {
 		}
 	}
 	if len(unsure) > 0 {
-		a.note(v.Name, fmt.Sprintf("set durable: true on each dead-letter queue, such as %q, or a Topology Operator before 1.20 declares one that a restart deletes; queues without it: %d",
-			unsure[0], len(unsure)))
+		a.note(v.Name, explain.DurabilityUnset(unsure))
 	}
 }
 
 // screen returns what rules out observing a dead-letter queue directly, going by the topology alone.
-func screen(q *topology.Queue, version topology.Version, rule config.Rule) error {
+func screen(q *topology.Queue, version topology.Version, rule rules.Rule) error {
 	if q.Type == topology.Stream {
 		return topology.ScreenStream(version, rule.Sample.Consent())
 	}

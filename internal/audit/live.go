@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -14,7 +16,7 @@ import (
 
 // Live audits a broker. It reads no message and declares nothing.
 func Live(ctx context.Context, cfg *config.Config) (Result, error) {
-	client := rabbit.NewClient(cfg.RabbitMQ)
+	client := broker.NewClient(cfg.RabbitMQ)
 	defer client.Close()
 	a := newAudit(cfg)
 	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(name string) error {
@@ -32,12 +34,12 @@ func Live(ctx context.Context, cfg *config.Config) (Result, error) {
 		return Result{}, err
 	}
 	for _, name := range invisible {
-		a.note(name, rabbit.ErrInvisible.Error())
+		a.note(name, broker.ErrInvisible.Error())
 	}
 	return a.finish(), ctx.Err()
 }
 
-func (a *audit) addLive(ctx context.Context, client *rabbit.Client, v *topology.VHost) {
+func (a *audit) addLive(ctx context.Context, client *broker.Client, v *topology.VHost) {
 	full := map[string]bool{}
 	var transient []string
 	for _, q := range v.Queues {
@@ -61,7 +63,7 @@ func (a *audit) addLive(ctx context.Context, client *rabbit.Client, v *topology.
 		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name), Release: client.Broker().Release}
 		if q.Role == topology.DeadLetter {
 			s.Sampling = status.Of(couldObserve(ctx, client, q, s.Rule, depth))
-			s.Deep = s.Sampling.Code == status.OK && exceedsSample(q, s.Rule.Sample, depth)
+			s.Deep = s.Sampling.Code == status.OK && s.Rule.Sample.Consent().TooDeep(q.Type, depth.Messages.V, depth.Bytes.V)
 		}
 		if s.Rule.WantsTap(q) {
 			s.Tap = liveTapOutlook(ctx, client, v, q)
@@ -71,15 +73,7 @@ func (a *audit) addLive(ctx context.Context, client *rabbit.Client, v *topology.
 	a.addVHost(v, v.Problems(full, transient...))
 }
 
-func exceedsSample(q *topology.Queue, sample config.Sample, depth watch.Depth) bool {
-	most := sample.MaxMessages
-	if q.Type == topology.Quorum {
-		most = topology.QuorumPrefetch
-	}
-	return depth.Messages.V > int64(most) || depth.Bytes.V > int64(sample.MaxBytes)
-}
-
-func couldObserve(ctx context.Context, client *rabbit.Client, q *topology.Queue, rule config.Rule, depth watch.Depth) error {
+func couldObserve(ctx context.Context, client *broker.Client, q *topology.Queue, rule rules.Rule, depth watch.Depth) error {
 	if q.Type != topology.Stream {
 		return client.CouldSample(ctx, q, rule.Settings, depth)
 	}
@@ -89,7 +83,7 @@ func couldObserve(ctx context.Context, client *rabbit.Client, q *topology.Queue,
 	return client.CouldFollow(ctx, q.VHost, q.Name)
 }
 
-func liveTapOutlook(ctx context.Context, client *rabbit.Client, v *topology.VHost, q *topology.Queue) status.Status {
+func liveTapOutlook(ctx context.Context, client *broker.Client, v *topology.VHost, q *topology.Queue) status.Status {
 	bindings, err := client.Bindings(ctx, v.Name, q.Name)
 	if err != nil {
 		return status.Of(err)
@@ -99,10 +93,10 @@ func liveTapOutlook(ctx context.Context, client *rabbit.Client, v *topology.VHos
 	case outlook.Code != status.OK:
 		return outlook
 	case !slices.Contains(v.Taps, tap):
-		return status.Status{Code: status.Pending, Detail: "The exporter will declare it. " + q.TapForbidden().Detail}
+		return explain.TapToBeDeclared(q.TapGrant())
 	}
 	if err = client.CouldFollow(ctx, v.Name, tap); status.Of(err).Code == status.Forbidden {
-		return q.TapForbidden()
+		return explain.TapForbidden(q.TapGrant())
 	}
 	return status.Of(err)
 }

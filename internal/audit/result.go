@@ -3,10 +3,10 @@ package audit
 import (
 	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Result is the outcome of an audit.
@@ -39,7 +39,7 @@ type Queue struct {
 	Sampling status.Status `json:"sampling,omitzero"`
 	Tap      status.Status `json:"tap,omitzero"`
 	// Known is set for dead-letter queues.
-	Known watch.Knowledge `json:"known,omitzero"`
+	Known explain.Knowledge `json:"known,omitzero"`
 }
 
 // Route is where a queue's dead letters go.

@@ -13,6 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -64,25 +65,25 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = parseBool(text)
 	case *int:
 		*into, err = parseCount(text)
-	case *Threshold:
+	case *rules.Threshold:
 		*into, err = parseThreshold(text)
-	case *Size:
+	case *rules.Size:
 		*into, err = parseSize(text)
 	case *time.Duration:
 		*into, err = parseDuration(text)
-	case *Pattern:
-		*into, err = parsePattern(text)
+	case *rules.Pattern:
+		*into, err = rules.ParsePattern(text)
 	case *topology.Role:
 		*into, err = parseRole(text)
-	case *[]Rule:
-		return d.rules(node, path, into)
+	case *[]rules.Rule:
+		return d.queueRules(node, path, into)
 	case *[]string:
 		return d.headerNames(node, path, into)
-	case *[]Labelling:
+	case *[]rules.Labelling:
 		return d.labellings(node, path, into)
-	case *Labels:
+	case *rules.Labels:
 		return d.labels(node, path, into)
-	case *[]Acceptance:
+	case *[]rules.Acceptance:
 		return d.acceptances(node, path, into)
 	default:
 		return d.section(node, path, target)
@@ -183,13 +184,13 @@ func (d *decoder) entries(node *yaml.Node, path string) ([]entry, error) {
 	return entries, nil
 }
 
-func (d *decoder) rules(node *yaml.Node, path string, into *[]Rule) error {
+func (d *decoder) queueRules(node *yaml.Node, path string, into *[]rules.Rule) error {
 	if node.Kind != yaml.SequenceNode {
 		return d.fail(node, path, errors.New(`must be a list; start each rule with "- match:"`))
 	}
 	for i, item := range node.Content {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		rule := Rule{VHost: everything(), Settings: d.config.Settings}
+		rule := rules.Rule{VHost: rules.Everything(), Settings: d.config.Settings}
 		if err := d.value(item, at, reflect.ValueOf(&rule).Elem()); err != nil {
 			return err
 		}

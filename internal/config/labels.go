@@ -6,43 +6,15 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 )
 
-// Labelling is one entry of the labels list.
-type Labelling struct {
-	Match Pattern `yaml:"match"`
-	VHost Pattern `yaml:"vhost"`
-	// Set has values in which $1 or ${name} stands for a group of Match.
-	Set Labels `yaml:"set"`
-}
-
-// Labels maps label names to values.
-type Labels map[string]string
-
-// LabelsOf returns a queue's labels. Every matching entry applies, and the first to give a label a value wins.
-func (c *Config) LabelsOf(vhost, queue string) Labels {
-	labels := Labels{}
-	for _, entry := range c.Labels {
-		if !entry.VHost.Matches(vhost) || !entry.Match.Matches(queue) {
-			continue
-		}
-		groups := entry.Match.re.FindStringSubmatchIndex(queue)
-		for name, template := range entry.Set {
-			if value := entry.Match.re.ExpandString(nil, template, queue, groups); len(value) > 0 && labels[name] == "" {
-				labels[name] = string(value)
-			}
-		}
-	}
-	return labels
-}
-
 var (
-	labelName      = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
-	groupReference = regexp.MustCompile(`\$(?:\$|(\w+)|\{(\w+)\})`)
+	labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
 	// The labels of our metrics, and those by which Prometheus and the rules tell exporters and alerts apart.
 	takenLabels = strings.Fields(`vhost queue source_queue reason role type status method exception problem exchange
@@ -50,13 +22,13 @@ var (
 		job cluster instance pod node pod_template_hash alertname alertstate`)
 )
 
-func (d *decoder) labellings(node *yaml.Node, path string, into *[]Labelling) error {
+func (d *decoder) labellings(node *yaml.Node, path string, into *[]rules.Labelling) error {
 	if node.Kind != yaml.SequenceNode {
 		return d.fail(node, path, errors.New(`must be a list; start each entry with "- match:"`))
 	}
 	for i, item := range node.Content {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		entry := Labelling{VHost: everything()}
+		entry := rules.Labelling{VHost: rules.Everything()}
 		if err := d.value(item, at, reflect.ValueOf(&entry).Elem()); err != nil {
 			return err
 		}
@@ -67,7 +39,7 @@ func (d *decoder) labellings(node *yaml.Node, path string, into *[]Labelling) er
 			return d.fail(item, at+".set", errors.New("is missing; add the labels, such as set: {team: orders}"))
 		}
 		for name, template := range entry.Set {
-			if !entry.Match.hasGroupsOf(template) {
+			if !entry.Match.HasGroupsOf(template) {
 				return d.failAt(at+".set."+name, "names a group that match does not have; write ${1}x where text follows a group, and $$ for a dollar sign")
 			}
 		}
@@ -76,7 +48,7 @@ func (d *decoder) labellings(node *yaml.Node, path string, into *[]Labelling) er
 	return nil
 }
 
-func (d *decoder) labels(node *yaml.Node, path string, into *Labels) error {
+func (d *decoder) labels(node *yaml.Node, path string, into *rules.Labels) error {
 	if node.Kind != yaml.MappingNode {
 		return d.fail(node, path, errors.New(`must hold "name: value" pairs, such as {team: orders}`))
 	}
@@ -84,7 +56,7 @@ func (d *decoder) labels(node *yaml.Node, path string, into *Labels) error {
 	if err != nil {
 		return err
 	}
-	*into = Labels{}
+	*into = rules.Labels{}
 	for _, e := range entries {
 		name, value := e.key.Value, ""
 		switch {
@@ -102,17 +74,4 @@ func (d *decoder) labels(node *yaml.Node, path string, into *Labels) error {
 		(*into)[name] = value
 	}
 	return nil
-}
-
-// hasGroupsOf catches what regexp would expand to nothing, such as $1x for ${1}x.
-func (p Pattern) hasGroupsOf(template string) bool {
-	for _, reference := range groupReference.FindAllStringSubmatch(template, -1) {
-		group := reference[1] + reference[2]
-		n, err := strconv.Atoi(group)
-		numbered := err == nil && n <= p.re.NumSubexp() && group == strconv.Itoa(n)
-		if group != "" && !numbered && p.re.SubexpIndex(group) < 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -64,6 +64,15 @@ func (t *TLS) load() (err error) {
 	return err
 }
 
+// Same reports whether a connection that was made with the one would be made alike with the other.
+func (r RabbitMQ) Same(other RabbitMQ) bool {
+	values := func(r RabbitMQ) [10]any {
+		r.TLS.loaded = nil
+		return [...]any{r.ManagementURL, r.AMQPURL, r.Username, r.Password.reveal(), r.PasswordFile, r.BearerTokenFile, r.Timeout, r.TLS, r.amqpUsername, r.amqpPassword.reveal()}
+	}
+	return values(r) == values(other) && (r.TLS.CAFile == "" || r.TLS.loaded.RootCAs.Equal(other.TLS.loaded.RootCAs))
+}
+
 // Login returns the credentials for the management API, reading password_file anew.
 func (r RabbitMQ) Login() (username, password string, err error) {
 	if r.PasswordFile == "" {

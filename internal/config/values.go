@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +10,7 @@ import (
 	"github.com/alecthomas/units"
 	"github.com/prometheus/common/model"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -20,33 +19,7 @@ const (
 	maxCount    = 1_000_000
 )
 
-// Pattern is an RE2 expression anchored at both ends. The zero Pattern matches nothing.
-type Pattern struct{ re *regexp.Regexp }
-
-// Size is a number of bytes.
-type Size int64
-
-// Threshold is a number of messages, which may be 0.
-type Threshold int
-
-// Matches reports whether the pattern matches the whole name.
-func (p Pattern) Matches(name string) bool { return p.re != nil && p.re.MatchString(name) }
-
-func everything() Pattern { return Pattern{regexp.MustCompile("")} }
-
 // The errors below never repeat the value: a slip of indentation can make a password part of any of them.
-
-func parsePattern(text string) (Pattern, error) {
-	// Compiled bare first, so that "a)|(b" cannot escape the anchors.
-	re, err := regexp.Compile(text)
-	if err == nil {
-		re, err = regexp.Compile("^(?s:" + text + ")$")
-	}
-	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		return Pattern{}, fmt.Errorf(`%s; write an RE2 expression in single quotes, such as 'orders\..*'`, bad.Code)
-	}
-	return Pattern{re}, err
-}
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := model.ParseDuration(text)
@@ -56,7 +29,7 @@ func parseDuration(text string) (time.Duration, error) {
 	return time.Duration(d), nil
 }
 
-func parseSize(text string) (Size, error) {
+func parseSize(text string) (rules.Size, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
 		n, err = units.ParseStrictBytes(strings.ReplaceAll(text, " ", ""))
@@ -64,7 +37,7 @@ func parseSize(text string) (Size, error) {
 	if err != nil || n < 1 {
 		return 0, errors.New("must be a size above 0, such as 512KiB or 64MiB")
 	}
-	return Size(n), nil
+	return rules.Size(n), nil
 }
 
 func parseCount(text string) (int, error) {
@@ -75,12 +48,12 @@ func parseCount(text string) (int, error) {
 	return n, nil
 }
 
-func parseThreshold(text string) (Threshold, error) {
+func parseThreshold(text string) (rules.Threshold, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 0 {
 		return 0, errors.New("must be a whole number of messages, 0 or more, in plain digits")
 	}
-	return Threshold(n), nil
+	return rules.Threshold(n), nil
 }
 
 func parseBool(text string) (bool, error) {

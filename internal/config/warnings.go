@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 )
 
 // A queue that is woken more often than this may never be idle long enough to write its messages to disk.
@@ -13,8 +15,7 @@ func (c *Config) Warnings() []string {
 	var warnings []string
 	check := func(key string, interval time.Duration) {
 		if interval < safeInterval {
-			warnings = append(warnings, fmt.Sprintf("%s is %s. On RabbitMQ 4, waking a classic queue this often delays the writing of its "+
-				"dead letters to disk, so a crash of the broker can lose them. Use 15s or more in production.", key, interval))
+			warnings = append(warnings, explain.ShortInterval(key, interval))
 		}
 	}
 	check("poll_interval", c.PollInterval)

@@ -81,3 +81,8 @@ func (a *Arrivals) Prune(exists func(queue string) bool) {
 func (a *Arrivals) Copy() *Arrivals {
 	return &Arrivals{ByOrigin: maps.Clone(a.ByOrigin), Exhausted: maps.Clone(a.Exhausted), Deaths: a.Deaths, Overflowed: a.Overflowed}
 }
+
+// Equal reports whether two have the same series and counts.
+func (a *Arrivals) Equal(other *Arrivals) bool {
+	return a.Deaths == other.Deaths && a.Overflowed == other.Overflowed && maps.Equal(a.ByOrigin, other.ByOrigin) && maps.Equal(a.Exhausted, other.Exhausted)
+}

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // Details lead from a dead letter to the application's logs and traces. They never become labels.
@@ -57,11 +55,11 @@ func CheckHeaders(names []string) error {
 	return nil
 }
 
-func (r Reading) details(d *amqp.Delivery) *Details {
+func (r Reading) details(d *Message) *Details {
 	if !r.Details {
 		return nil
 	}
-	found := Details{MessageID: d.MessageId, CorrelationID: d.CorrelationId, Type: d.Type, AppID: d.AppId, TraceID: traceID(d.Headers)}
+	found := Details{MessageID: d.MessageID, CorrelationID: d.CorrelationID, Type: d.Type, AppID: d.AppID, TraceID: traceID(d.Headers)}
 	return r.keep(found, func(name string) string { return headerText(d.Headers[name]) })
 }
 
@@ -118,7 +116,7 @@ func headerText(value any) string {
 		return strconv.FormatFloat(float64(v), 'f', -1, 32)
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
-	case amqp.Decimal:
+	case Decimal:
 		return strconv.FormatFloat(float64(v.Value)/math.Pow10(int(v.Scale)), 'f', int(v.Scale), 64)
 	case time.Time:
 		return v.UTC().Format(time.RFC3339)

@@ -1,16 +1,16 @@
 package death
 
-import amqp "github.com/rabbitmq/amqp091-go"
+import "time"
 
 // Explain says why a message that sits in queue died. Any publisher can write any
 // header, so whatever is malformed comes back as Other or as an unknown field.
 //
 // A usable number in attemptsHeader, if that is named, replaces the count.
-func Explain(headers amqp.Table, queue, attemptsHeader string) Cause {
-	cause := decide(brokerCause(headers), frameworkCause(headers, queue))
+func Explain(headers Table, queue, attemptsHeader string, now time.Time) Cause {
+	cause := decide(brokerCause(headers).asOf(now), frameworkCause(headers, queue).asOf(now))
 	for _, amend := range amendments {
 		if cause.Reason != Application {
-			cause = amend(cause, headers, queue)
+			cause = amend(cause, headers, queue).asOf(now)
 		}
 	}
 	cause = cause.diedAtLeast(replays(headers, queue) + 1)
@@ -20,6 +20,14 @@ func Explain(headers amqp.Table, queue, attemptsHeader string) Cause {
 		}
 	}
 	return cause
+}
+
+// asOf forgets a time of death that lies in the future.
+func (c Cause) asOf(now time.Time) Cause {
+	if c.Time.Unix() > now.Add(maxClockSkew).Unix() {
+		c.Time = time.Time{}
+	}
+	return c
 }
 
 // diedAtLeast raises a known count. Two counts are never added, because either may include the other.

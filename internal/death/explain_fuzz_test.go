@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // FuzzExplain overwrites one header of a framework's record, and one field of an
@@ -31,14 +29,14 @@ func FuzzExplain(f *testing.F) {
 	f.Fuzz(func(t *testing.T, base uint8, queue, name, text string, n int64) {
 		for _, value := range []any{
 			nil, text, []byte(text), n, uint32(n), math.Float64frombits(uint64(n)), time.Unix(n, 0),
-			amqp.Decimal{Scale: base, Value: int32(n)}, []any{text, n}, amqp.Table{text: n},
+			Decimal{Scale: base, Value: int32(n)}, []any{text, n}, Table{text: n},
 		} {
 			entry := withHeader(deathEntry("work", "expired", 1), name, value)
 			headers := xDeathOf(entry, deathEntry(text, "rejected", n), value)
-			checkCauseInvariants(t, Explain(headers, queue, ""))
+			checkCauseInvariants(t, Explain(headers, queue, "", time.Now()))
 
 			maps.Copy(headers, frameworkCases[int(base)%len(frameworkCases)].headers)
-			checkCauseInvariants(t, Explain(withHeader(headers, name, value), queue, "tries"))
+			checkCauseInvariants(t, Explain(withHeader(headers, name, value), queue, "tries", time.Now()))
 		}
 	})
 }

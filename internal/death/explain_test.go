@@ -6,19 +6,17 @@ import (
 	"strconv"
 	"testing"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 var diedAt = time.Date(2025, time.March, 14, 10, 20, 30, 0, time.UTC)
 
-func deathEntry(queue, reason string, count int64) amqp.Table {
-	return amqp.Table{"queue": queue, "reason": reason, "count": count, "time": diedAt}
+func deathEntry(queue, reason string, count int64) Table {
+	return Table{"queue": queue, "reason": reason, "count": count, "time": diedAt}
 }
 
-func xDeathOf(entries ...any) amqp.Table { return amqp.Table{"x-death": entries} }
+func xDeathOf(entries ...any) Table { return Table{"x-death": entries} }
 
-func withHeader(table amqp.Table, name string, value any) amqp.Table {
+func withHeader(table Table, name string, value any) Table {
 	table[name] = value
 	return table
 }
@@ -33,7 +31,7 @@ func assertCause(t *testing.T, want, got Cause) {
 func TestExplainChoosesEntry(t *testing.T) {
 	tests := []struct {
 		name    string
-		headers amqp.Table
+		headers Table
 		source  string
 		reason  Reason
 		count   int
@@ -53,7 +51,7 @@ func TestExplainChoosesEntry(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			want := Cause{Source: tt.source, Reason: tt.reason, Count: tt.count, Time: diedAt}
-			assertCause(t, want, Explain(tt.headers, "dlq", ""))
+			assertCause(t, want, Explain(tt.headers, "dlq", "", time.Now()))
 		})
 	}
 }
@@ -64,18 +62,18 @@ func TestExplainLongHistory(t *testing.T) {
 		entries = append(entries, deathEntry("wait"+strconv.Itoa(i), "expired", 1))
 	}
 	headers := xDeathOf(append(entries, deathEntry("work", "rejected", 7))...)
-	assertCause(t, Cause{Source: "work", Reason: Rejected, Count: 7, Time: diedAt}, Explain(headers, "dlq", ""))
+	assertCause(t, Cause{Source: "work", Reason: Rejected, Count: 7, Time: diedAt}, Explain(headers, "dlq", "", time.Now()))
 }
 
 func TestExplainWithoutRecord(t *testing.T) {
-	for _, headers := range []amqp.Table{nil, {"x-delivery-count": int64(4), "retry-count": int64(2), "MT-Fault-RetryCount": int32(1)}} {
-		assertCause(t, Cause{Reason: None}, Explain(headers, "orders.dlq", ""))
+	for _, headers := range []Table{nil, {"x-delivery-count": int64(4), "retry-count": int64(2), "MT-Fault-RetryCount": int32(1)}} {
+		assertCause(t, Cause{Reason: None}, Explain(headers, "orders.dlq", "", time.Now()))
 	}
 }
 
 func TestExplainForgedList(t *testing.T) {
 	for _, list := range []any{nil, "work", int64(3), []any{}, []any{nil}, []any{"junk", deathEntry("work", "rejected", 1)}, deathEntry("work", "rejected", 1)} {
-		assertCause(t, Cause{Reason: Other}, Explain(amqp.Table{"x-death": list}, "dlq", ""))
+		assertCause(t, Cause{Reason: Other}, Explain(Table{"x-death": list}, "dlq", "", time.Now()))
 	}
 }
 
@@ -99,7 +97,7 @@ func TestExplainKeepsSoundFields(t *testing.T) {
 		for _, value := range tt.values {
 			t.Run(tt.field, func(t *testing.T) {
 				headers := xDeathOf(withHeader(deathEntry("work", "rejected", 2), tt.field, value))
-				assertCause(t, tt.want, Explain(headers, "dlq", ""))
+				assertCause(t, tt.want, Explain(headers, "dlq", "", time.Now()))
 			})
 		}
 	}
@@ -110,27 +108,27 @@ func TestExplainAttemptsHeader(t *testing.T) {
 	for want, values := range map[int][]any{
 		7: {
 			7, int8(7), int16(7), int32(7), int64(7), uint8(7), uint16(7), uint32(7), uint64(7), float32(7), 7.0,
-			amqp.Decimal{Value: 7}, amqp.Decimal{Scale: 2, Value: 700}, "7", "007", []byte("7"),
+			Decimal{Value: 7}, Decimal{Scale: 2, Value: 700}, "7", "007", []byte("7"),
 		},
 		0:        {int32(0), "0"},
 		MaxCount: {int64(MaxCount)},
 		recorded: {
 			nil, true, "", "many", "-7", "+7", " 7", "7.0", "99999999999999999999", int8(-7), int64(MaxCount + 1), uint64(math.MaxUint64),
-			7.5, math.NaN(), math.Inf(1), amqp.Decimal{Scale: 1, Value: 75}, amqp.Decimal{Scale: 255, Value: 7},
+			7.5, math.NaN(), math.Inf(1), Decimal{Scale: 1, Value: 75}, Decimal{Scale: 255, Value: 7},
 		},
 	} {
 		for _, value := range values {
 			headers := withHeader(xDeathOf(deathEntry("work", "rejected", recorded)), "tries", value)
-			if got := Explain(headers, "dlq", "tries").Count; got != want {
+			if got := Explain(headers, "dlq", "tries", time.Now()).Count; got != want {
 				t.Errorf("count with %T %v = %d, want %d", value, value, got, want)
 			}
 		}
 	}
 
-	assertCause(t, Cause{Reason: None, Count: 4}, Explain(amqp.Table{"tries": "4"}, "dlq", "tries"))
-	assertCause(t, Cause{Reason: None}, Explain(amqp.Table{"": "4"}, "dlq", ""))
+	assertCause(t, Cause{Reason: None, Count: 4}, Explain(Table{"tries": "4"}, "dlq", "tries", time.Now()))
+	assertCause(t, Cause{Reason: None}, Explain(Table{"": "4"}, "dlq", "", time.Now()))
 	assertCause(t, Cause{Source: "work", Reason: Application, Count: 4},
-		Explain(amqp.Table{"NServiceBus.FailedQ": "work", "tries": "4"}, "error", "tries"))
+		Explain(Table{"NServiceBus.FailedQ": "work", "tries": "4"}, "error", "tries", time.Now()))
 }
 
 func TestExplainWithTwoRecords(t *testing.T) {
@@ -152,7 +150,7 @@ func TestExplainWithTwoRecords(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			headers := xDeathOf(deathEntry("work", "rejected", 2))
 			headers["NServiceBus.FailedQ"], headers["NServiceBus.TimeOfFailure"] = tt.failedQ, tt.stamp
-			assertCause(t, tt.want, Explain(headers, "error", ""))
+			assertCause(t, tt.want, Explain(headers, "error", "", time.Now()))
 		})
 	}
 }
@@ -161,6 +159,6 @@ func BenchmarkExplain(b *testing.B) {
 	headers := xDeathOf(deathEntry("wait", "expired", 3), deathEntry("work", "rejected", 3))
 	b.ReportAllocs()
 	for b.Loop() {
-		Explain(headers, "dlq", "tries")
+		Explain(headers, "dlq", "tries", time.Now())
 	}
 }

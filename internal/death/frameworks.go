@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // A framework moves failed messages itself and records the failure in its own headers.
@@ -16,7 +14,7 @@ type framework struct {
 	markers []string
 	// read reports false if the headers are not a record of this framework after all.
 	// Its caller sets Reason, cleans Source and checks Time and Exception.
-	read func(headers amqp.Table, queue string) (Cause, bool)
+	read func(headers Table, queue string) (Cause, bool)
 }
 
 // frameworks is tried in order. docs/frameworks.md describes each row.
@@ -31,7 +29,7 @@ var frameworks = []framework{
 }
 
 // frameworkCause gives the reason Application for a sound record, Other for a malformed one, else None.
-func frameworkCause(headers amqp.Table, queue string) Cause {
+func frameworkCause(headers Table, queue string) Cause {
 	reason := None
 	for _, f := range frameworks {
 		for _, marker := range f.markers {
@@ -67,7 +65,7 @@ func vetted(c Cause) Cause {
 	}
 }
 
-func readSpring(headers amqp.Table, queue string) (Cause, bool) {
+func readSpring(headers Table, queue string) (Cause, bool) {
 	c := Cause{
 		Source:        nameBefore(queue, ".dlq"),
 		SourceGuessed: true,
@@ -101,7 +99,7 @@ func springException(trace string) string {
 	}
 }
 
-func readMassTransit(headers amqp.Table, queue string) (Cause, bool) {
+func readMassTransit(headers Table, queue string) (Cause, bool) {
 	// No consumer took the message. Fault headers on it are left from an earlier failure.
 	if wireText(headers["MT-Reason"]) == "dead-letter" {
 		return Cause{Source: nameBefore(queue, "_skipped"), SourceGuessed: true, Count: 1}, true
@@ -119,7 +117,7 @@ func readMassTransit(headers amqp.Table, queue string) (Cause, bool) {
 	return c, true
 }
 
-func readNServiceBus(headers amqp.Table, _ string) (Cause, bool) {
+func readNServiceBus(headers Table, _ string) (Cause, bool) {
 	// Go cannot parse the colon that NServiceBus puts before the microseconds.
 	stamp := wireText(headers["NServiceBus.TimeOfFailure"])
 	if i := len(time.DateTime); len(stamp) > i && stamp[i] == ':' {
@@ -132,13 +130,13 @@ func readNServiceBus(headers amqp.Table, _ string) (Cause, bool) {
 	}, true
 }
 
-func readRebus(headers amqp.Table, _ string) (Cause, bool) {
+func readRebus(headers Table, _ string) (Cause, bool) {
 	c := parseRebusDetails(wireText(headers["rbs2-error-details"]))
 	c.Source = wireText(headers["rbs2-source-queue"])
 	return c, true
 }
 
-func readWolverine(headers amqp.Table, _ string) (Cause, bool) {
+func readWolverine(headers Table, _ string) (Cause, bool) {
 	// Anyone might name a header exception-type, so ask for a second sign.
 	failedAt, destination := wireText(headers["failed-at"]), wireText(headers["original-destination"])
 	if failedAt == "" && destination == "" {
@@ -155,7 +153,7 @@ func readWolverine(headers amqp.Table, _ string) (Cause, bool) {
 	return c, true
 }
 
-func readSneakers(headers amqp.Table, queue string) (Cause, bool) {
+func readSneakers(headers Table, queue string) (Cause, bool) {
 	text := wireText(headers["retry_info"])
 	decoder := json.NewDecoder(strings.NewReader(text))
 	// A replayed message that fails again carries a list, newest first.
@@ -183,13 +181,13 @@ func readSneakers(headers amqp.Table, queue string) (Cause, bool) {
 	}, true
 }
 
-func readWatermill(headers amqp.Table, _ string) (Cause, bool) {
+func readWatermill(headers Table, _ string) (Cause, bool) {
 	// A topic names the queue in Watermill's queue setups, but an exchange in its pub/sub ones.
 	return Cause{Source: wireText(headers["topic_poisoned"]), SourceGuessed: true}, true
 }
 
 // attemptsFromRetries reads a header that counts retries and is left out at zero.
-func attemptsFromRetries(headers amqp.Table, name string) int {
+func attemptsFromRetries(headers Table, name string) int {
 	value, present := headers[name]
 	if !present {
 		return 1

@@ -1,7 +1,5 @@
 package death
 
-import amqp "github.com/rabbitmq/amqp091-go"
-
 // Letter is all that is kept of one message. It has no body.
 type Letter struct {
 	Cause Cause
@@ -19,6 +17,6 @@ type Reading struct {
 }
 
 // Read takes what is kept from a message.
-func (r Reading) Read(d *amqp.Delivery) Letter {
-	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader), Details: r.details(d)}
+func (r Reading) Read(d *Message) Letter {
+	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader, d.Received), Details: r.details(d)}
 }

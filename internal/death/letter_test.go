@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 const someTrace = "7c1e90d2a4b35f68812ac0de55f3b901"
@@ -17,23 +15,23 @@ const someTrace = "7c1e90d2a4b35f68812ac0de55f3b901"
 func TestTraceIDs(t *testing.T) {
 	const span, other = "-51aa09be77c3d412-01", "99999999999999999999999999999999"
 	for _, c := range []struct {
-		headers amqp.Table
+		headers Table
 		want    string
 	}{
-		{amqp.Table{"traceparent": "00-" + someTrace + span}, someTrace},
-		{amqp.Table{"TraceParent": []byte("00-" + strings.ToUpper(someTrace) + span)}, someTrace},
-		{amqp.Table{"traceparent": "01-" + someTrace + span + "-more"}, someTrace},
-		{amqp.Table{"MT-Activity-Id": "00-" + someTrace + span}, someTrace},
-		{amqp.Table{"b3": someTrace + span}, someTrace},
-		{amqp.Table{"b3": someTrace[:16] + span}, someTrace[:16]},
-		{amqp.Table{"x-b3-traceid": someTrace}, someTrace},
-		{amqp.Table{"traceparent": "00-" + someTrace + span, "b3": other + span}, someTrace},
-		{amqp.Table{"traceparent": "junk", "X-B3-TraceId": someTrace}, someTrace},
-		{amqp.Table{"traceparent": "ff-" + someTrace + span}, ""},
-		{amqp.Table{"traceparent": "00-" + someTrace}, ""},
-		{amqp.Table{"traceparent": "00-" + strings.Repeat("0", 32) + span}, ""},
-		{amqp.Table{"traceparent": "00-7c1e90d2a4b35f6<812ac0de55f3b901" + span}, ""},
-		{amqp.Table{"traceparent": 7, "b3": "1", "X-B3-TraceId": nil}, ""},
+		{Table{"traceparent": "00-" + someTrace + span}, someTrace},
+		{Table{"TraceParent": []byte("00-" + strings.ToUpper(someTrace) + span)}, someTrace},
+		{Table{"traceparent": "01-" + someTrace + span + "-more"}, someTrace},
+		{Table{"MT-Activity-Id": "00-" + someTrace + span}, someTrace},
+		{Table{"b3": someTrace + span}, someTrace},
+		{Table{"b3": someTrace[:16] + span}, someTrace[:16]},
+		{Table{"x-b3-traceid": someTrace}, someTrace},
+		{Table{"traceparent": "00-" + someTrace + span, "b3": other + span}, someTrace},
+		{Table{"traceparent": "junk", "X-B3-TraceId": someTrace}, someTrace},
+		{Table{"traceparent": "ff-" + someTrace + span}, ""},
+		{Table{"traceparent": "00-" + someTrace}, ""},
+		{Table{"traceparent": "00-" + strings.Repeat("0", 32) + span}, ""},
+		{Table{"traceparent": "00-7c1e90d2a4b35f6<812ac0de55f3b901" + span}, ""},
+		{Table{"traceparent": 7, "b3": "1", "X-B3-TraceId": nil}, ""},
 	} {
 		if got := traceID(c.headers); got != c.want {
 			t.Errorf("%v: got %q, want %q", c.headers, got, c.want)
@@ -42,13 +40,13 @@ func TestTraceIDs(t *testing.T) {
 }
 
 func TestDetailsHoldOnlyWhatIsNamed(t *testing.T) {
-	message := &amqp.Delivery{
-		MessageId: "m-1", CorrelationId: "c-1", Type: "OrderPlaced", AppId: "shop",
-		Body: []byte("secret"), RoutingKey: "secret", ReplyTo: "secret", UserId: "secret",
-		Headers: amqp.Table{
+	message := &Message{
+		MessageID: "m-1", CorrelationID: "c-1", Type: "OrderPlaced", AppID: "shop",
+		Body: []byte("secret"), Exchange: "secret",
+		Headers: Table{
 			"traceparent": "00-" + someTrace + "-51aa09be77c3d412-01", "tracestate": "secret", "unnamed": "secret",
-			"x-exception-message": "secret", "nested": amqp.Table{"key": "secret"}, "list": []any{"secret"},
-			"tenant": "acme", "shard": int16(-4), "price": amqp.Decimal{Scale: 2, Value: 1250}, "raw": []byte{0xff, 1},
+			"x-exception-message": "secret", "nested": Table{"key": "secret"}, "list": []any{"secret"},
+			"tenant": "acme", "shard": int16(-4), "price": Decimal{Scale: 2, Value: 1250}, "raw": []byte{0xff, 1},
 			"at": time.Unix(1_700_000_000, 0), "big": 1e9,
 		},
 	}
@@ -70,7 +68,7 @@ func TestDetailsHoldOnlyWhatIsNamed(t *testing.T) {
 	off := Reading{Headers: reading.Headers}
 	for what, got := range map[string]*Details{
 		"switched off": off.Read(message).Details, "stored, then switched off": off.Keep(want),
-		"a bare message": reading.Read(&amqp.Delivery{}).Details, "nothing stored": reading.Keep(nil),
+		"a bare message": reading.Read(&Message{}).Details, "nothing stored": reading.Keep(nil),
 	} {
 		if got != nil {
 			t.Errorf("%s: got %+v, want nil", what, got)
@@ -80,7 +78,7 @@ func TestDetailsHoldOnlyWhatIsNamed(t *testing.T) {
 
 func TestDetailsAreBounded(t *testing.T) {
 	for _, long := range []string{strings.Repeat("x", 100_000), "a" + strings.Repeat("队", 300), strings.Repeat("a\xff", 120)} {
-		reading, message := Reading{Details: true}, &amqp.Delivery{MessageId: long, Headers: amqp.Table{}}
+		reading, message := Reading{Details: true}, &Message{MessageID: long, Headers: Table{}}
 		for i := range 3 * MaxHeaders {
 			reading.Headers = append(reading.Headers, fmt.Sprint(i))
 			message.Headers[fmt.Sprint(i)] = long

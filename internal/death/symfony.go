@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // Symfony Messenger's JSON serializer writes a header for each kind of stamp. Its default serializer writes none.
@@ -26,7 +24,7 @@ type stamp struct {
 	ExceptionClass       string
 }
 
-func amendSymfony(c Cause, headers amqp.Table, queue string) Cause {
+func amendSymfony(c Cause, headers Table, queue string) Cause {
 	source, waited := symfonyWait(newestEntry(headers))
 	retries := readStamps(headers[symfonyRetries])
 	if waited || isText(headers[symfonyFailed]) {
@@ -56,7 +54,7 @@ func amendSymfony(c Cause, headers amqp.Table, queue string) Cause {
 var symfonyDelayQueue = regexp.MustCompile(`^delay_(.*_.*)_\d+_(?:retry|delay)$`)
 
 // symfonyWait reports whether an x-death entry is a wait in one of Symfony's delay queues, and guesses which queue it led to.
-func symfonyWait(entry amqp.Table) (queue string, waited bool) {
+func symfonyWait(entry Table) (queue string, waited bool) {
 	if entryReason(entry) != Expired || wireText(entry["exchange"]) != "delays" {
 		return "", false
 	}

@@ -2,8 +2,6 @@ package death
 
 import (
 	"strings"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // traceHeaders is tried in order. Some clients change the case of the names.
@@ -18,7 +16,7 @@ var traceHeaders = []struct {
 }
 
 // traceID returns the id of the trace that a message belongs to, or nothing.
-func traceID(headers amqp.Table) (id string) {
+func traceID(headers Table) (id string) {
 	for _, header := range traceHeaders {
 		for name, value := range headers {
 			if strings.EqualFold(name, header.name) {

@@ -4,8 +4,6 @@ import (
 	"math"
 	"strconv"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // MaxCount is the largest Count that is believed. Billions of such counts still add up within an int64.
@@ -62,7 +60,7 @@ func wireCount(v any) (int, bool) {
 		return wholeCount(v)
 	case float32:
 		return wholeCount(float64(v))
-	case amqp.Decimal:
+	case Decimal:
 		return wholeCount(float64(v.Value) / math.Pow10(int(v.Scale)))
 	}
 	return parseCount(wireText(v))
@@ -87,9 +85,9 @@ func parseCount(digits string) (int, bool) {
 	return wholeCount(float64(n))
 }
 
-// plausible returns t in UTC, or the zero time if no message can have died then.
+// plausible returns t in UTC, or the zero time if no message can have died that early.
 func plausible(t time.Time) time.Time {
-	if s := t.Unix(); s < earliestDeath || s > time.Now().Add(maxClockSkew).Unix() {
+	if t.Unix() < earliestDeath {
 		return time.Time{}
 	}
 	return t.UTC()

@@ -2,12 +2,10 @@ package death
 
 import (
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // brokerCause reads x-death, which has one entry per queue and reason, newest first.
-func brokerCause(headers amqp.Table) Cause {
+func brokerCause(headers Table) Cause {
 	header, present := headers["x-death"]
 	if !present {
 		return Cause{Reason: None}
@@ -28,19 +26,19 @@ func brokerCause(headers amqp.Table) Cause {
 }
 
 // newestEntry returns the message's last death, or nil.
-func newestEntry(headers amqp.Table) amqp.Table {
+func newestEntry(headers Table) Table {
 	entries, _ := headers["x-death"].([]any)
 	if len(entries) == 0 {
 		return nil
 	}
-	entry, _ := entries[0].(amqp.Table)
+	entry, _ := entries[0].(Table)
 	return entry
 }
 
 // decisiveEntry passes over queues in which the message only ever expired, because
 // those are the waiting half of a retry loop. An entry that is no table comes back nil.
-func decisiveEntry(entries []any) amqp.Table {
-	newest, _ := entries[0].(amqp.Table)
+func decisiveEntry(entries []any) Table {
+	newest, _ := entries[0].(Table)
 	if len(entries) == 1 || entryReason(newest) != Expired {
 		return newest
 	}
@@ -49,7 +47,7 @@ func decisiveEntry(entries []any) amqp.Table {
 	decisive := newest
 	failedIn := map[string]bool{}
 	for i := len(entries) - 1; i >= 0; i-- {
-		entry, _ := entries[i].(amqp.Table)
+		entry, _ := entries[i].(Table)
 		queue := wireText(entry["queue"])
 		if entryReason(entry) != Expired {
 			failedIn[queue] = true
@@ -61,7 +59,7 @@ func decisiveEntry(entries []any) amqp.Table {
 	return decisive
 }
 
-func entryReason(entry amqp.Table) Reason {
+func entryReason(entry Table) Reason {
 	switch reason := Reason(wireText(entry["reason"])); reason {
 	case Rejected, Expired, MaxLen, DeliveryLimit:
 		return reason

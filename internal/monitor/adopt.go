@@ -34,6 +34,12 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 	v.topology, v.queues = loaded, nil
 	var watched map[*topology.Queue]bool
 	watched, v.omitted = r.chooseWatched(loaded)
+	taps := 0
+	for q := range watched {
+		if q != nil && r.config.For(v.name, q.Name).WantsTap(q) {
+			taps++
+		}
+	}
 	for _, described := range loaded.Queues {
 		sideChecked := r.only == "" && described.Role != topology.Ignore && (described.AtLeastOnce() || described.CanTurnAway())
 		if !watched[described] && !sideChecked {
@@ -50,7 +56,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 			rule.Tap.Enabled = q.Role == topology.DeadLetter && loaded.HasTap(described)
 		}
 		r.step(q, watch.Described{
-			Topology: loaded, Queue: described, Rule: rule, Release: r.info.Release, Watched: q.watched,
+			Topology: loaded, Queue: described, Rule: rule, Release: r.info.Release, Watched: q.watched, Taps: taps,
 			ZeroSeries: max(minZeroSeries, zeroSeriesBudget/max(1, len(watched))),
 			Born:       v.listed && before.Queue(q.Name) == nil,
 		})

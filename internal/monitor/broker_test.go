@@ -14,10 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -34,12 +37,15 @@ type scripted struct {
 	delays   map[string]time.Duration
 	failures map[string]error
 
-	asked           map[string]int
-	busy, mostBusy  map[string]int
-	entries         chan watch.Report
-	logged          bytes.Buffer
-	monitor         *Monitor
-	followerOfOrder map[int]*rabbit.Follower
+	asked          map[string]int
+	busy, mostBusy map[string]int
+	entries        chan follow.Report
+	logged         bytes.Buffer
+	monitor        *Monitor
+	followers      map[*broker.Follower]bool
+	connections    int
+	// readAt has the start of each read.
+	readAt []time.Time
 }
 
 func queueSpec(name, kind string) string {
@@ -49,9 +55,12 @@ func queueSpec(name, kind string) string {
 func newScripted(queues ...string) *scripted {
 	b := &scripted{
 		vhosts: map[string][]string{"/": queues}, depths: map[string]int64{}, delays: map[string]time.Duration{}, failures: map[string]error{},
-		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan watch.Report), followerOfOrder: map[int]*rabbit.Follower{},
+		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan follow.Report), followers: map[*broker.Follower]bool{},
 	}
-	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker { return b })
+	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker {
+		b.change(func() { b.connections++ })
+		return b
+	})
 	return b
 }
 
@@ -78,7 +87,7 @@ func (b *scripted) run(t *testing.T, configuration string) *scripted {
 }
 
 // after lets fake time pass.
-func (b *scripted) after(d time.Duration) *Snapshot {
+func (b *scripted) after(d time.Duration) *snapshot.Snapshot {
 	time.Sleep(d)
 	synctest.Wait()
 	return b.monitor.Snapshot()
@@ -109,7 +118,7 @@ func (b *scripted) serve(ctx context.Context, kind, name string) (depth int64, e
 	request := kind + " " + name
 	var delay time.Duration
 	b.change(func() {
-		for _, key := range []string{kind, request} {
+		for _, key := range []string{"all", kind, request} {
 			b.asked[key]++
 			b.busy[key]++
 			b.mostBusy[key], delay = max(b.mostBusy[key], b.busy[key]), max(delay, b.delays[key])
@@ -120,6 +129,7 @@ func (b *scripted) serve(ctx context.Context, kind, name string) (depth int64, e
 	case <-ctx.Done():
 	}
 	b.change(func() {
+		b.busy["all"]--
 		b.busy[kind]--
 		b.busy[request]--
 		if depth, err = b.depths[name], b.failures[request]; err == nil {
@@ -135,7 +145,9 @@ func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts
 	return slices.DeleteFunc(vhosts, func(name string) bool { return !selection.Selects(name) }), err
 }
 
-func (b *scripted) Broker() rabbit.Broker { return rabbit.Broker{Cluster: "test", Release: "4.2.5"} }
+func (b *scripted) Broker() snapshot.Broker {
+	return snapshot.Broker{Cluster: "test", Release: "4.2.5"}
+}
 
 func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string) topology.Role, _ *topology.VHost) (*topology.VHost, []error, error) {
 	if _, err := b.serve(ctx, "topology", vhost); err != nil {
@@ -143,7 +155,7 @@ func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string
 	}
 	var queues string
 	if b.change(func() { queues = strings.Join(b.vhosts[vhost], ",") }); queues == "" {
-		return nil, nil, rabbit.ErrInvisible
+		return nil, nil, broker.ErrInvisible
 	}
 	specs, err := topology.ParseDefinitions([]byte(`{"queues": [` + queues + `]}`))
 	if err != nil {
@@ -164,8 +176,10 @@ func (b *scripted) Count(ctx context.Context, order watch.Count) watch.Counted {
 }
 
 func (b *scripted) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
+	began := time.Now()
+	b.change(func() { b.readAt = append(b.readAt, began) })
 	depth, err := b.serve(ctx, "read", order.Queue.Name)
-	return watch.ReadEnded{Pass: watch.Pass{Messages: slices.Repeat([]watch.Sampled{{Letter: rejected}}, int(depth)), Ready: depth}, Err: err}
+	return watch.ReadEnded{Pass: count.Pass{Began: began, Messages: slices.Repeat([]count.Sampled{{Letter: rejected}}, int(depth)), Ready: depth}, Err: err}
 }
 
 func (b *scripted) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
@@ -178,16 +192,16 @@ func (b *scripted) PruneTap(ctx context.Context, _, tap, _ string) (done bool, e
 	return err == nil, err
 }
 
-func (b *scripted) Follow(ctx context.Context, follower *rabbit.Follower, order watch.Follow, report func(watch.Report)) {
+func (b *scripted) Follow(ctx context.Context, follower *broker.Follower, order follow.Order, report func(follow.Report)) {
 	if _, _ = b.serve(ctx, "follow", order.Stream); ctx.Err() != nil {
 		return
 	}
 	var resumed bool
-	b.change(func() { resumed, b.followerOfOrder[order.Feed] = b.followerOfOrder[order.Feed] == follower, follower })
+	b.change(func() { resumed, b.followers[follower] = b.followers[follower], true })
 	if !resumed {
-		report(watch.Starting{})
+		report(follow.Starting{})
 	}
-	report(watch.Following{Lag: optional.Of[int64](0)})
+	report(follow.Following{Lag: optional.Of[int64](0)})
 	for {
 		select {
 		case news := <-b.entries:
@@ -200,9 +214,9 @@ func (b *scripted) Follow(ctx context.Context, follower *rabbit.Follower, order 
 
 func (b *scripted) Close() {}
 
-func counted(q Queue) (n uint64) {
-	for _, count := range q.Arrivals.ByOrigin {
-		n += count
+func counted(q snapshot.Queue) (n uint64) {
+	for _, arrived := range q.Arrivals.ByOrigin {
+		n += arrived
 	}
 	return n
 }

@@ -8,19 +8,20 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Inspect takes one look at the watched queues, or at those with the given name. It reads a tap that
 // exists, and declares nothing. progress hears how many queues are done.
-func Inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*Snapshot, error) {
+func Inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*snapshot.Snapshot, error) {
 	return New(slog.New(slog.DiscardHandler)).inspect(ctx, cfg, name, progress)
 }
 
-func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*Snapshot, error) {
+func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*snapshot.Snapshot, error) {
 	r := m.newRunner(watch.OneLook)
 	r.only = name
 	r.begin(ctx, cfg)
@@ -47,12 +48,12 @@ func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, 
 	case !s.Up:
 		return nil, errors.New(s.Failure)
 	case !slices.Contains(slices.Collect(maps.Values(s.Visible)), true):
-		return nil, rabbit.ErrNoVHost
+		return nil, broker.ErrNoVHost
 	case name != "" && total == 0:
 		return nil, fmt.Errorf("there is no queue %q in the vhosts that this user can see; run inspect without a name to list the dead-letter queues", name)
 	case name != "":
 		unrelated := func(p topology.Problem) bool {
-			return p.Queue != name && !slices.ContainsFunc(s.Queues, func(q Queue) bool { return slices.Contains(q.Sources, p.Queue) })
+			return p.Queue != name && !slices.ContainsFunc(s.Queues, func(q snapshot.Queue) bool { return slices.Contains(q.Sources, p.Queue) })
 		}
 		s.Problems, s.Accepted = slices.DeleteFunc(s.Problems, unrelated), slices.DeleteFunc(s.Accepted, unrelated)
 	}

@@ -8,23 +8,25 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// Broker is all that a Monitor asks of RabbitMQ. rabbit.Client documents the methods.
+// Broker is all that a Monitor asks of RabbitMQ. broker.Client documents the methods.
 type Broker interface {
 	Connect(ctx context.Context, selection config.VHosts) (vhosts []string, err error)
-	Broker() rabbit.Broker
+	Broker() snapshot.Broker
 	Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error)
 	Poll(context.Context, watch.Poll) watch.Polled
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded
 	KeepTap(context.Context, watch.KeepTap) watch.TapChecked
 	PruneTap(ctx context.Context, vhost, tap, queue string) (done bool, err error)
-	Follow(context.Context, *rabbit.Follower, watch.Follow, func(watch.Report))
+	Follow(context.Context, *broker.Follower, follow.Order, func(follow.Report))
 	Close()
 }
 
@@ -33,12 +35,12 @@ type Monitor struct {
 	log      *slog.Logger
 	connect  func(config.RabbitMQ) Broker
 	reloads  chan *config.Config
-	snapshot atomic.Pointer[Snapshot]
+	snapshot atomic.Pointer[snapshot.Snapshot]
 }
 
 // New returns a Monitor that does nothing until Run is called.
 func New(log *slog.Logger) *Monitor {
-	return newMonitor(log, func(cfg config.RabbitMQ) Broker { return rabbit.NewClient(cfg) })
+	return newMonitor(log, func(cfg config.RabbitMQ) Broker { return broker.NewClient(cfg) })
 }
 
 func newMonitor(log *slog.Logger, connect func(config.RabbitMQ) Broker) *Monitor {
@@ -52,12 +54,12 @@ func (m *Monitor) Run(ctx context.Context, cfg *config.Config) {
 	r := m.newRunner(watch.Continuous)
 	for cfg != nil {
 		r.begin(ctx, cfg)
-		cfg = r.runUntilReload()
+		cfg = r.runUntilReconnect()
 		r.end()
 	}
 }
 
-// Reload makes Run go on with another configuration. The counters keep their values.
+// Reload makes Run go on with another configuration. The counters keep their values, and only what has changed restarts.
 // It must not be called from two goroutines at once.
 func (m *Monitor) Reload(cfg *config.Config) {
 	select {
@@ -68,7 +70,7 @@ func (m *Monitor) Reload(cfg *config.Config) {
 }
 
 // Snapshot returns the newest snapshot. It waits for nothing.
-func (m *Monitor) Snapshot() *Snapshot { return m.snapshot.Load() }
+func (m *Monitor) Snapshot() *snapshot.Snapshot { return m.snapshot.Load() }
 
 // Ready reports whether the first poll has ended, however it went.
-func (m *Monitor) Ready() bool { return m.Snapshot().polled }
+func (m *Monitor) Ready() bool { return m.Snapshot().Polled }

@@ -3,17 +3,16 @@ package monitor
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 var (
@@ -66,25 +65,6 @@ func TestThePollDurationIsThatOfASlowPoll(t *testing.T) {
 	}
 }
 
-func TestRequestsAreLimitedButASlowOneHoldsNoOtherUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := newScripted(manyQueues(40, "%02d.dlq")...)
-		b.delays["poll"], b.delays["read"] = patience/2, time.Second
-		if b.run(t, "").after(14 * time.Second); b.mostBusy["poll"] != requestSlots || b.mostBusy["read"] != readSlots {
-			t.Errorf("%d polls and %d reads ran at once", b.mostBusy["poll"], b.mostBusy["read"])
-		}
-		b.change(func() {
-			for i := range 2 * requestSlots {
-				b.delays[fmt.Sprintf("poll %02d.dlq", i)] = time.Hour
-			}
-			b.depths["39.dlq"] = 7
-		})
-		if s := b.after(10 * time.Second); !s.Up || s.Queues[39].Messages.V != 7 {
-			t.Errorf("got %+v", s.Queues[39])
-		}
-	})
-}
-
 func TestAnOutageHidesTheFiguresAndKeepsTheCounters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(dlq).run(t, "")
@@ -92,7 +72,7 @@ func TestAnOutageHidesTheFiguresAndKeepsTheCounters(t *testing.T) {
 		b.change(func() { b.depths["dlq"] = 3 })
 		b.after(time.Minute)
 		b.change(func() { b.failures["connect"] = errDown })
-		if s := b.after(time.Minute); s.Up || len(s.Queues) > 0 || s.Failure != errDown.Error() || s.Errors[watch.StageConnect] != 4 {
+		if s := b.after(time.Minute); s.Up || len(s.Queues) > 0 || s.Failure != errDown.Error() || s.Errors[snapshot.StageConnect] != 4 {
 			t.Errorf("got %+v", s)
 		}
 		b.change(func() { clear(b.failures) })
@@ -106,9 +86,9 @@ func TestTheLastGoodTopologyStands(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(dlq).run(t, "")
 		b.after(time.Second)
-		b.change(func() { b.failures["topology"], b.depths["dlq"] = fmt.Errorf("GET: %w", rabbit.ErrTooLarge), 2 })
+		b.change(func() { b.failures["topology"], b.depths["dlq"] = fmt.Errorf("GET: %w", broker.ErrTooLarge), 2 })
 		s := b.after(5 * time.Minute)
-		if !s.Up || counted(s.Queues[0]) != 2 || len(s.Notes) != 1 || !s.Exceeded[ResponseLimit] || s.Errors[watch.StageTopology] == 0 {
+		if !s.Up || counted(s.Queues[0]) != 2 || len(s.Notes) != 1 || !s.Exceeded[snapshot.ResponseLimit] || s.Errors[snapshot.StageTopology] == 0 {
 			t.Errorf("got %+v", s)
 		}
 	})
@@ -165,46 +145,11 @@ func TestAQueueThatVanishedJustBeforeAnOutageIsNotNew(t *testing.T) {
 	})
 }
 
-func TestAReloadKeepsCountersAndFollowersAndAppliesRolesFirst(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := newScripted(dlq, queueSpec("stream.dlq", "stream")).run(t, "")
-		arrival := watch.Entry{Letter: rejected, Arrival: true}
-		b.entries <- arrival
-		b.after(time.Second)
-		b.change(func() { b.delays["topology"], b.depths["dlq"] = 40*time.Second, 5 })
-		b.monitor.Reload(configure(t, "queues: [{match: dlq, role: ignore}]"))
-		b.entries <- arrival
-		b.after(50 * time.Second)
-		b.entries <- arrival
-		if s := b.after(time.Second); len(s.Queues) != 1 || counted(s.Queues[0]) != 3 || b.times("read") != 1 {
-			t.Errorf("got %+v after %v", s.Queues, b.asked)
-		}
-	})
-}
-
-type blockedWriter chan struct{}
-
-func (w blockedWriter) Write(line []byte) (int, error) {
-	<-w
-	return len(line), nil
-}
-
-func TestASnapshotWaitsForNoLog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b, blocked := newScripted(dlq), make(blockedWriter)
-		b.monitor.log = slog.New(slog.NewTextHandler(blocked, nil))
-		if b.run(t, "").after(time.Minute) == nil || b.times("connect") == 0 {
-			t.Error("there is no snapshot")
-		}
-		close(blocked)
-	})
-}
-
 func TestQueuesPastTheLimitAreNamedInANote(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(manyQueues(maxOtherQueues+1, "q%d")...)
 		s := b.run(t, "queues: [{match: '.*', role: delay}]").after(time.Second)
-		if len(s.Queues) != maxOtherQueues || !s.Exceeded[QueuesLimit] || !strings.Contains(s.Notes[0], "role: ignore") {
+		if len(s.Queues) != maxOtherQueues || !s.Exceeded[snapshot.QueuesLimit] || !strings.Contains(s.Notes[0], "role: ignore") {
 			t.Errorf("got %d queues and %q", len(s.Queues), s.Notes)
 		}
 	})
@@ -238,7 +183,7 @@ func TestInspect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(dlq, queueSpec("slow.dlq", "stream"), queueSpec("stream.dlq", "stream"), queueSpec("work", "classic"))
 		b.depths["dlq"], b.delays["follow slow.dlq"] = 4, time.Hour
-		look := func(name string) (*Snapshot, error) {
+		look := func(name string) (*snapshot.Snapshot, error) {
 			return b.monitor.inspect(t.Context(), configure(t, "tap: {enabled: true}"), name, func(int, int) {})
 		}
 		s, err := look("")
@@ -255,7 +200,7 @@ func TestInspect(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		b.change(func() { b.vhosts["/"] = nil })
-		if _, err := look(""); !errors.Is(err, rabbit.ErrNoVHost) {
+		if _, err := look(""); !errors.Is(err, broker.ErrNoVHost) {
 			t.Errorf("got %v", err)
 		}
 		b.change(func() { b.failures["connect"] = errDown })
@@ -263,17 +208,4 @@ func TestInspect(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
-}
-
-func TestSnapshotsAreRarerWithManyQueues(t *testing.T) {
-	for queues, want := range map[int]time.Duration{10: 100 * time.Millisecond, 1000: 300 * time.Millisecond, 3000: 750 * time.Millisecond} {
-		synctest.Test(t, func(t *testing.T) {
-			b := newScripted(manyQueues(queues, "%04d.dlq")...)
-			b.run(t, "").after(15*time.Second - time.Millisecond)
-			secondPoll := time.Now().Add(time.Millisecond)
-			if got := b.after(time.Second).Time.Sub(secondPoll); got != want {
-				t.Errorf("%d queues: the snapshot came %s after the poll, want %s", queues, got, want)
-			}
-		})
-	}
 }

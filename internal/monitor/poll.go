@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
@@ -32,25 +35,26 @@ func (r *runner) poll() {
 	}
 	current, selection := &round{start: time.Now(), open: 1}, r.config.VHosts
 	r.rounds = append(r.rounds, current)
-	r.start(func(ctx context.Context, broker Broker) func() {
-		names, err := broker.Connect(ctx, selection)
+	r.submit(schedule.Login, job{work: func(ctx context.Context, client Broker) func() {
+		names, err := client.Connect(ctx, selection)
 		return func() {
 			defer r.answered(current)
 			if current.connected, r.connectErr = true, err; err != nil {
 				r.lostContact()
 				return
 			}
+			names = slices.DeleteFunc(names, func(name string) bool { return !r.config.VHosts.Selects(name) }) // after a reload
 			r.selectVHosts(names)
 			for _, name := range names {
 				r.pollVHost(r.vhosts[name], current)
 			}
 			current.verdict = r.after(verdictAfter, func() { r.judge(current) })
 		}
-	})
+	}})
 }
 
 func (r *runner) lostContact() {
-	r.errors[watch.StageConnect]++
+	r.errors[snapshot.StageConnect]++
 	r.lastOutage = time.Now()
 	for _, v := range r.vhosts {
 		r.hideFigures(v)
@@ -60,7 +64,7 @@ func (r *runner) lostContact() {
 }
 
 func (r *runner) selectVHosts(names []string) {
-	info := r.broker.Broker()
+	info := r.client.Broker()
 	upgraded := r.info.Release != info.Release
 	r.info = info
 	maps.DeleteFunc(r.vhosts, func(name string, v *vhost) bool {
@@ -72,7 +76,7 @@ func (r *runner) selectVHosts(names []string) {
 	})
 	for _, name := range names {
 		if r.vhosts[name] == nil {
-			r.vhosts[name] = &vhost{name: name, loadErr: watch.ErrNotPolled, said: news{}}
+			r.vhosts[name] = &vhost{name: name, loadErr: watch.ErrNotPolled}
 		}
 		if upgraded {
 			r.vhosts[name].loadedAt = time.Time{}
@@ -104,15 +108,15 @@ func (r *runner) judge(current *round) {
 	switch err := r.failure(); {
 	case errors.Is(err, watch.ErrNotPolled):
 	case err != nil:
-		if r.said.changed("up", watch.RootCause(err)) {
+		if r.said.Changed("up", watch.RootCause(err)) {
 			r.log.Error("Cannot poll the broker", "url", url, "err", err)
 		}
 	default:
 		r.lastSuccess = time.Now()
-		if r.said.changed("up", "up") {
+		if r.said.Changed("up", "up") {
 			r.log.Info("Polling the broker", "url", url, "cluster", r.info.Cluster, "version", r.info.Release)
 		}
-		if notes := r.brokerNotes(); r.said.changed("notes", fmt.Sprint(notes)) {
+		if notes := r.brokerNotes(); r.said.Changed("notes", fmt.Sprint(notes)) {
 			for _, note := range notes {
 				r.log.Warn("Part of the broker cannot be seen", "cause", note)
 			}
@@ -141,14 +145,13 @@ func (r *runner) failure() error {
 
 func (r *runner) brokerNotes() (notes []string) {
 	if len(r.vhosts) == 0 {
-		notes = append(notes, "no vhost is watched; check vhosts.include and vhosts.exclude, and that the user has permissions in them")
+		notes = append(notes, explain.NoVHostWatched)
 	}
 	switch {
 	case r.info.StatisticsOff:
-		notes = append(notes, "the management statistics are switched off, so consumers, stream lengths, pending dead letters and, before RabbitMQ 3.13, depths are unknown, and no quorum queue is read")
+		notes = append(notes, explain.StatisticsOff)
 	case r.info.RatesOff:
-		notes = append(notes, "management.rates_mode is none, so the broker does not say what consumers take or clients publish: "+
-			"a consumed queue is counted only through a tap, and messages that are published past a tap show only as arrivals with the reason unknown; set it to basic")
+		notes = append(notes, explain.RatesOff)
 	}
 	return notes
 }

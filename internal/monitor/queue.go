@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -20,15 +23,19 @@ type queue struct {
 	watched bool
 	// retired means that the monitor has let go of it, so that answers are dropped.
 	retired bool
-	// view is nil after a step, until the next snapshot.
-	view *watch.View
+	// view is that of the last snapshot, and stepped means that it may be out of date.
+	view    snapshot.Queue
+	stepped bool
 
 	// round is the one that waits for its depth.
 	round    *round
 	polledAt time.Time
+	// slow means that its last poll was.
+	slow bool
+	read *schedule.Ticket[job]
 
 	feed     int
-	follower *rabbit.Follower
+	follower *broker.Follower
 	unfollow context.CancelFunc
 }
 
@@ -48,7 +55,7 @@ func (r *runner) step(q *queue, event watch.Event) {
 	if q.retired {
 		return
 	}
-	q.view = nil
+	q.stepped = true
 	for _, effect := range q.machine.Step(time.Now(), event) {
 		r.carryOut(q, effect)
 	}
@@ -57,21 +64,19 @@ func (r *runner) step(q *queue, event watch.Event) {
 func (r *runner) carryOut(q *queue, effect watch.Effect) {
 	switch e := effect.(type) {
 	case watch.Poll:
-		r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
-			polled := broker.Poll(ctx, e)
-			return func() {
-				waiting := q.round
-				q.round = nil
-				r.step(q, polled)
-				r.answered(waiting)
-			}
-		})
+		r.pollQueue(q, e)
 	case watch.Count:
-		r.submit(r.requests, request(r, q, Broker.Count, e))
+		r.submit(schedule.Request, job{work: request(r, q, Broker.Count, e)})
 	case watch.KeepTap:
-		r.submit(r.requests, request(r, q, Broker.KeepTap, e))
+		r.submit(schedule.Request, job{request(r, q, Broker.KeepTap, e), r.lapses(q, e)})
 	case watch.Read:
-		r.submit(r.reads, request(r, q, Broker.Read, e))
+		kind := schedule.ChangedRead
+		if e.Routine {
+			kind = schedule.RoutineRead
+		}
+		q.read = r.submit(kind, job{request(r, q, Broker.Read, e), r.lapses(q, e)})
+	case watch.Hurry:
+		r.line.Hurry(q.read)
 	case watch.Follow:
 		r.follow(q, e)
 	case watch.Unfollow:
@@ -89,48 +94,79 @@ func (r *runner) carryOut(q *queue, effect watch.Effect) {
 	}
 }
 
-// request makes the job that asks the broker, and tells the machine the answer.
-func request[E watch.Effect, A watch.Event](r *runner, q *queue, ask func(Broker, context.Context, E) A, effect E) job {
-	return func(ctx context.Context, broker Broker) func() {
-		answer := ask(broker, ctx, effect)
+func (r *runner) pollQueue(q *queue, order watch.Poll) {
+	kind := schedule.Request
+	if q.slow {
+		kind = schedule.SlowRequest
+	}
+	r.submit(kind, job{work: func(ctx context.Context, client Broker) func() {
+		start := time.Now()
+		polled := client.Poll(ctx, order)
+		slow := time.Since(start) >= schedule.Patience
+		return func() {
+			waiting := q.round
+			q.round, q.slow = nil, slow
+			r.step(q, polled)
+			r.answered(waiting)
+		}
+	}})
+}
+
+// lapses withdraws an order that may no longer be allowed by the time of its turn.
+func (r *runner) lapses(q *queue, order watch.Effect) func() bool {
+	cfg := r.config
+	return func() bool {
+		if !q.retired && cfg == r.config {
+			return false
+		}
+		r.step(q, watch.Withdrawn{Effect: order})
+		return true
+	}
+}
+
+// request makes the work that asks the broker, and tells the machine the answer.
+func request[E watch.Effect, A watch.Event](r *runner, q *queue, ask func(Broker, context.Context, E) A, effect E) work {
+	return func(ctx context.Context, client Broker) func() {
+		answer := ask(client, ctx, effect)
 		return func() { r.step(q, answer) }
 	}
 }
 
 func (r *runner) follow(q *queue, order watch.Follow) {
+	q.stopFollowing()
 	if q.feed != order.Feed {
-		q.feed, q.follower = order.Feed, rabbit.NewFollower()
+		q.feed, q.follower = order.Feed, broker.NewFollower()
 	}
 	ctx, stop := context.WithCancel(r.ctx)
 	q.unfollow = stop
 	follower, timeout := q.follower, r.config.RabbitMQ.Timeout
-	report := func(news watch.Report) {
+	report := func(news follow.Report) {
 		r.inbox <- func() { r.step(q, watch.FromFeed{Feed: order.Feed, Report: news}) }
 	}
 	if r.mode == watch.Continuous {
-		r.start(func(_ context.Context, broker Broker) func() {
-			broker.Follow(ctx, follower, order, report)
+		r.start(func(_ context.Context, client Broker) func() {
+			client.Follow(ctx, follower, order.Order, report)
 			return func() {}
 		})
 		return
 	}
 
 	// A single look stops once the history has been read, or cannot be.
-	r.submit(r.reads, func(_ context.Context, broker Broker) func() {
+	r.submit(schedule.ChangedRead, job{work: func(_ context.Context, client Broker) func() {
 		limited, done := context.WithTimeout(ctx, timeout)
 		defer done()
-		broker.Follow(limited, follower, order, func(news watch.Report) {
+		client.Follow(limited, follower, order.Order, func(news follow.Report) {
 			report(news)
-			interruption, interrupted := news.(watch.Interrupted)
-			if _, following := news.(watch.Following); following || interrupted && !status.Is(interruption.Err, status.Unreadable) {
+			interruption, interrupted := news.(follow.Interrupted)
+			if _, following := news.(follow.Following); following || interrupted && !status.Is(interruption.Err, status.Unreadable) {
 				done()
 			}
 		})
 		if errors.Is(limited.Err(), context.DeadlineExceeded) {
-			report(watch.Interrupted{Err: errors.New("the stream's history could not be read in time; raise rabbitmq.timeout")})
+			report(follow.Interrupted{Err: errors.New("the stream's history could not be read in time; raise rabbitmq.timeout")})
 		}
 		return func() {}
-	})
+	}})
 }
 
 func (r *runner) logFor(q *queue, line watch.Log) {

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
@@ -20,52 +21,62 @@ func publishDelay(queues int) time.Duration {
 // runner is the state of a Monitor. Only the goroutine that takes from inbox touches it.
 type runner struct {
 	*Monitor
-	mode  watch.Mode
-	inbox chan func()
-	jobs  sync.WaitGroup
+	mode    watch.Mode
+	inbox   chan func()
+	running sync.WaitGroup
+	config  *config.Config
 
-	// These last as long as one configuration.
-	config          *config.Config
-	broker          Broker
-	ctx             context.Context
-	cancel          context.CancelFunc
-	requests, reads *limiter
-	rounds          []*round
+	// These last as long as the connection settings.
+	client Broker
+	ctx    context.Context
+	cancel context.CancelFunc
+	line   *schedule.Scheduler[job]
+	rounds []*round
 
-	info         rabbit.Broker
+	info         snapshot.Broker
 	connectErr   error
 	polledAt     time.Time // the start of the newest poll that has been judged
 	lastSuccess  time.Time
 	lastOutage   time.Time
 	pollDuration time.Duration
-	errors       map[watch.Stage]uint64
+	errors       map[snapshot.Stage]uint64
 	vhosts       map[string]*vhost
-	said         news
+	said         watch.News
 	// only narrows a single look down to the queues of that name.
 	only string
 }
 
 func (m *Monitor) newRunner(mode watch.Mode) *runner {
 	return &runner{
-		Monitor: m, mode: mode, inbox: make(chan func(), 256), connectErr: watch.ErrNotPolled, vhosts: map[string]*vhost{}, said: news{},
-		errors: map[watch.Stage]uint64{
-			watch.StageConnect: 0, watch.StageTopology: 0, watch.StageDepth: 0, watch.StageSample: 0, watch.StageStream: 0, watch.StageTap: 0,
+		Monitor: m, mode: mode, inbox: make(chan func(), 256), connectErr: watch.ErrNotPolled, vhosts: map[string]*vhost{},
+		errors: map[snapshot.Stage]uint64{
+			snapshot.StageConnect: 0, snapshot.StageTopology: 0, snapshot.StageDepth: 0, snapshot.StageSample: 0, snapshot.StageStream: 0, snapshot.StageTap: 0,
 		},
 	}
 }
 
-// begin starts work under a configuration. No queue is read again before its role and rule have been worked out anew.
+// begin starts work under new connection settings.
 func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 	otherBroker := r.config != nil && r.config.RabbitMQ.ManagementURL != cfg.RabbitMQ.ManagementURL
-	r.config, r.broker, r.rounds = cfg, r.connect(cfg.RabbitMQ), nil
+	r.client, r.line, r.rounds = r.connect(cfg.RabbitMQ), &schedule.Scheduler[job]{}, nil
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	r.requests, r.reads = &limiter{slots: requestSlots, patience: patience}, &limiter{slots: readSlots}
 	for _, v := range r.vhosts {
-		v.loadedAt, v.loading, v.outdated, v.strayTaps = time.Time{}, false, true, nil
-		v.listed = v.listed && !otherBroker
+		v.loading, v.listed = false, v.listed && !otherBroker
 		for _, q := range v.queues {
 			q.round = nil
 			r.step(q, watch.Restarted{OtherBroker: otherBroker})
+		}
+	}
+	r.configure(cfg)
+}
+
+// configure leaves what is under way alone. No queue is read again before its role has been worked out anew.
+func (r *runner) configure(cfg *config.Config) {
+	r.config = cfg
+	for _, v := range r.vhosts {
+		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil
+		for _, q := range v.queues {
+			r.step(q, watch.Reloaded{Rule: cfg.For(v.name, q.Name)})
 		}
 	}
 	for _, warning := range cfg.Warnings() {
@@ -74,8 +85,8 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 	r.poll()
 }
 
-// runUntilReload returns the next configuration, or nil at the end.
-func (r *runner) runUntilReload() *config.Config {
+// runUntilReconnect returns a configuration with other connection settings, or nil at the end.
+func (r *runner) runUntilReconnect() *config.Config {
 	ticker := time.NewTicker(r.config.PollInterval)
 	defer ticker.Stop()
 	var publication <-chan time.Time
@@ -92,7 +103,11 @@ func (r *runner) runUntilReload() *config.Config {
 		case <-ticker.C:
 			r.poll()
 		case next := <-r.reloads:
-			return next
+			if !next.RabbitMQ.Same(r.config.RabbitMQ) {
+				return next
+			}
+			ticker.Reset(next.PollInterval)
+			r.configure(next)
 		case <-r.ctx.Done():
 			return nil
 		}
@@ -104,13 +119,13 @@ func (r *runner) runUntilReload() *config.Config {
 func (r *runner) end() {
 	r.cancel()
 	go func() {
-		r.jobs.Wait()
+		r.running.Wait()
 		r.inbox <- nil
 	}()
 	for apply := <-r.inbox; apply != nil; apply = <-r.inbox {
 		apply()
 	}
-	r.broker.Close()
+	r.client.Close()
 }
 
 // post hands a result to the runner, from any goroutine. It is dropped once ctx has ended.
@@ -128,14 +143,4 @@ func (r *runner) post(ctx context.Context, apply func()) {
 func (r *runner) after(pause time.Duration, apply func()) *time.Timer {
 	ctx := r.ctx
 	return time.AfterFunc(pause, func() { r.post(ctx, apply) })
-}
-
-// news keeps a lasting condition from being logged at every poll.
-type news map[string]string
-
-// changed reports whether a topic's state differs from the last one. Every topic starts as "".
-func (n news) changed(topic, state string) bool {
-	changed := n[topic] != state
-	n[topic] = state
-	return changed
 }

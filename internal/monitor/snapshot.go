@@ -6,73 +6,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
-)
-
-// Snapshot is everything known at one moment. Nothing changes it afterwards.
-type Snapshot struct {
-	Time time.Time `json:"time"`
-	Up   bool      `json:"up"`
-	// Failure says why Up is false. Everything about vhosts and queues is then left out.
-	Failure string        `json:"failure,omitempty"`
-	Broker  rabbit.Broker `json:"broker"`
-	// Notes name what cannot be seen, and why.
-	Notes    []string           `json:"notes"`
-	Problems []topology.Problem `json:"problems"`
-	Queues   []Queue            `json:"queues"`
-	// Accepted are the problems that the configuration accepts. They are not among Problems.
-	Accepted []topology.Problem `json:"accepted,omitempty"`
-	Pending  []Count            `json:"pending_dead_letters"`
-	Delayed  []Count            `json:"delayed_exchanges"`
-
-	// Config is the configuration in force. It is nil until the monitor has one.
-	Config *config.Config `json:"-"`
-	// Topology has each visible vhost.
-	Topology     map[string]*topology.VHost `json:"-"`
-	Visible      map[string]bool            `json:"-"`
-	Selected     optional.Value[int]        `json:"-"`
-	LastSuccess  time.Time                  `json:"-"`
-	PollDuration time.Duration              `json:"-"`
-	Errors       map[Stage]uint64           `json:"-"`
-	Exceeded     map[Limit]bool             `json:"-"`
-
-	polled bool
-}
-
-// Count is a number of messages in a queue or an exchange.
-type Count struct {
-	VHost    string `json:"vhost"`
-	Name     string `json:"name"`
-	Messages int64  `json:"messages"`
-}
-
-// Queue is one watched queue.
-type Queue = watch.View
-
-// Stage is the part of the work in which an error occurred.
-type Stage = watch.Stage
-
-// Limit names a bound that keeps memory or series in check.
-type Limit string
-
-// The limits.
-const (
-	QueuesLimit   Limit = "queues"
-	SourcesLimit  Limit = "sources"
-	ResponseLimit Limit = "response_size"
 )
 
 // publish swaps in a new snapshot.
 func (r *runner) publish() {
-	s := &Snapshot{
-		Time: time.Now(), Broker: r.info, LastSuccess: r.lastSuccess, PollDuration: r.pollDuration, Config: r.config, polled: !r.polledAt.IsZero(),
-		Notes: []string{}, Problems: []topology.Problem{}, Queues: []Queue{}, Pending: []Count{}, Delayed: []Count{},
+	s := &snapshot.Snapshot{
+		Time: time.Now(), Broker: r.info, LastSuccess: r.lastSuccess, PollDuration: r.pollDuration, Polled: !r.polledAt.IsZero(),
+		Notes: []string{}, Problems: []topology.Problem{}, Queues: []snapshot.Queue{}, Pending: []snapshot.Count{}, Delayed: []snapshot.Count{},
 		Visible: map[string]bool{}, Topology: map[string]*topology.VHost{}, Errors: maps.Clone(r.errors),
-		Exceeded: map[Limit]bool{QueuesLimit: false, SourcesLimit: false, ResponseLimit: r.oversized()},
+		Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false, snapshot.SourcesLimit: false, snapshot.ResponseLimit: r.oversized()},
+	}
+	if r.config != nil {
+		s.Rules, s.PollInterval, s.Timeout = &r.config.Set, r.config.PollInterval, r.config.RabbitMQ.Timeout
 	}
 	defer r.snapshot.Store(s)
 	if err := r.failure(); err != nil {
@@ -80,7 +29,7 @@ func (r *runner) publish() {
 		return
 	}
 	s.Up, s.Selected = true, optional.Of(len(r.vhosts))
-	s.Notes, s.Queues = append(s.Notes, r.brokerNotes()...), make([]Queue, 0, len(r.Snapshot().Queues))
+	s.Notes, s.Queues = append(s.Notes, r.brokerNotes()...), make([]snapshot.Queue, 0, len(r.Snapshot().Queues))
 	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
 		r.vhosts[name].addTo(s)
 	}
@@ -90,14 +39,14 @@ func (r *runner) publish() {
 
 func (r *runner) oversized() bool {
 	for _, v := range r.vhosts {
-		if errors.Is(v.loadErr, rabbit.ErrTooLarge) {
+		if errors.Is(v.loadErr, broker.ErrTooLarge) {
 			return true
 		}
 	}
-	return errors.Is(r.connectErr, rabbit.ErrTooLarge)
+	return errors.Is(r.connectErr, broker.ErrTooLarge)
 }
 
-func (v *vhost) addTo(s *Snapshot) {
+func (v *vhost) addTo(s *snapshot.Snapshot) {
 	for _, note := range v.notes() {
 		s.Notes = append(s.Notes, "vhost "+v.name+": "+note)
 	}
@@ -109,7 +58,7 @@ func (v *vhost) addTo(s *Snapshot) {
 		return
 	}
 	s.Topology[v.name] = v.topology
-	s.Exceeded[QueuesLimit] = s.Exceeded[QueuesLimit] || v.omitted > 0
+	s.Exceeded[snapshot.QueuesLimit] = s.Exceeded[snapshot.QueuesLimit] || v.omitted > 0
 	full := map[string]bool{}
 	var transient []string
 	for _, q := range v.queues {
@@ -121,27 +70,27 @@ func (v *vhost) addTo(s *Snapshot) {
 			transient = append(transient, q.Name)
 		}
 		if depth.Pending.V > 0 {
-			s.Pending = append(s.Pending, Count{v.name, q.Name, depth.Pending.V})
+			s.Pending = append(s.Pending, snapshot.Count{VHost: v.name, Name: q.Name, Messages: depth.Pending.V})
 		}
 		if q.watched {
-			s.add(q)
+			q.addTo(s)
 		}
 	}
 	s.Problems = append(s.Problems, v.topology.Problems(full, transient...)...)
 	for _, x := range v.topology.DelayedExchanges {
 		if x.Delayed.Known {
-			s.Delayed = append(s.Delayed, Count{v.name, x.Name, x.Delayed.V})
+			s.Delayed = append(s.Delayed, snapshot.Count{VHost: v.name, Name: x.Name, Messages: x.Delayed.V})
 		}
 	}
 }
 
-func (s *Snapshot) add(q *queue) {
-	if q.view == nil {
-		q.view = new(q.machine.View())
+func (q *queue) addTo(s *snapshot.Snapshot) {
+	if q.stepped {
+		q.view, q.stepped = q.machine.ViewAfter(q.view), false
 	}
-	view := *q.view
+	view := q.view
 	s.Queues = append(s.Queues, view)
 	if view.Sample != nil && view.Sample.Overflowed || view.Arrivals != nil && view.Arrivals.Overflowed {
-		s.Exceeded[SourcesLimit] = true
+		s.Exceeded[snapshot.SourcesLimit] = true
 	}
 }

@@ -3,6 +3,8 @@ package monitor
 import (
 	"context"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -28,17 +30,17 @@ func (r *runner) pruneStrayTaps(v *vhost) {
 			continue
 		}
 		t.busy = true
-		r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
-			done, err := broker.PruneTap(ctx, v.name, t.name, t.queue)
+		r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
+			done, err := client.PruneTap(ctx, v.name, t.name, t.queue)
 			return func() {
 				if t.busy, t.done = false, done; err == nil {
 					return
 				}
-				r.errors[watch.StageTap]++
-				if v.said.changed(t.name, watch.RootCause(err)) {
+				r.errors[snapshot.StageTap]++
+				if v.said.Changed("stray taps", watch.RootCause(err)) {
 					r.log.Warn("Cannot keep an unused tap's bindings in step with its queue", "vhost", v.name, "tap", t.name, "err", err)
 				}
 			}
-		})
+		}})
 	}
 }

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -35,10 +38,10 @@ type vhost struct {
 
 	queues  []*queue
 	omitted int
-	said    news
+	said    watch.News
 }
 
-func (v *vhost) invisible() bool { return errors.Is(v.loadErr, rabbit.ErrInvisible) }
+func (v *vhost) invisible() bool { return errors.Is(v.loadErr, broker.ErrInvisible) }
 
 // failure is nil as long as the topology loads, or any queue answers.
 func (v *vhost) failure() error {
@@ -62,11 +65,10 @@ func (v *vhost) notes() (notes []string) {
 		}
 	}
 	if v.omitted > 0 {
-		notes = append(notes, fmt.Sprintf("some queues have no series, because the limits are %d dead-letter queues, %d other lasting ones and %d short-lived ones; give those that do not matter role: ignore",
-			maxDeadLetterQueues, maxOtherQueues, maxShortLivedQueues))
+		notes = append(notes, explain.QueuesOmitted(maxDeadLetterQueues, maxOtherQueues, maxShortLivedQueues))
 	}
 	if len(v.strayTaps) > 0 {
-		notes = append(notes, "there are taps that this exporter does not follow, and they take up room on the broker; unless another one does, delete them with: dlx-exporter tap remove")
+		notes = append(notes, explain.StrayTaps)
 	}
 	return notes
 }
@@ -99,12 +101,16 @@ func (r *runner) pollVHost(v *vhost, current *round) {
 func (r *runner) loadTopology(v *vhost, current *round) {
 	v.loading = true
 	current.open++
-	start, name, roles, before := time.Now(), v.name, r.config.Roles(v.name), v.topology
-	r.submit(r.requests, func(ctx context.Context, broker Broker) func() {
-		loaded, gaps, err := broker.Topology(ctx, name, roles, before)
+	start, name, cfg, before := time.Now(), v.name, r.config, v.topology
+	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
+		loaded, gaps, err := client.Topology(ctx, name, cfg.Roles(name), before)
 		return func() {
 			defer r.answered(current)
 			if v.loading = false; r.vhosts[name] != v {
+				return
+			}
+			if cfg != r.config {
+				r.loadTopology(v, current) // its roles are from before a reload
 				return
 			}
 			v.loadErr, v.gaps = err, gaps
@@ -121,19 +127,19 @@ func (r *runner) loadTopology(v *vhost, current *round) {
 			}
 			r.noteLoad(v)
 		}
-	})
+	}})
 }
 
 func (r *runner) noteLoad(v *vhost) {
 	if v.loadErr != nil && !v.invisible() || len(v.gaps) > 0 {
-		r.errors[watch.StageTopology]++
+		r.errors[snapshot.StageTopology]++
 	}
 	notes := v.notes()
 	state := fmt.Sprint(notes)
 	if v.loadErr != nil {
 		state = watch.RootCause(v.loadErr)
 	}
-	if v.said.changed("notes", state) {
+	if v.said.Changed("notes", state) {
 		for _, note := range notes {
 			r.log.Warn("Part of a vhost cannot be seen", "vhost", v.name, "cause", note)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -146,7 +147,7 @@ func (p *page) watchedQueue(q audit.Queue) {
 	default:
 		p.paragraph(indent, "Sampled: its head is read and given back.")
 	}
-	if q.Tap.Code == status.OK {
+	if count.ThroughTap(q.Tap.Code).Exact() {
 		p.paragraph(indent, "Tapped, with exact counts.")
 	} else if q.Tap.Code != "" {
 		p.refusal(indent, "Tap", q.Tap)

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 )
 
 func TestACommandStaysOnOneLine(t *testing.T) {
-	grant := status.TapPermissions("/", "the orders' dead letters, with a long name", "an.exchange")
+	grant := explain.TapGrant{VHost: "/", Queue: "the orders' dead letters, with a long name", Exchanges: []string{"an.exchange"}}.Command()
 	var out strings.Builder
 	p := newPage()
 	p.paragraph("", "Run: "+grant+" Then reload.")

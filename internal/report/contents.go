@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Contents sets a queue's sample against its depth. The two are taken at different moments.
@@ -26,7 +25,7 @@ type Contents struct {
 }
 
 // ContentsOf says how much of a dead-letter queue was seen.
-func ContentsOf(q monitor.Queue, now time.Time) Contents {
+func ContentsOf(q snapshot.Queue, now time.Time) Contents {
 	depth := q.Messages.V
 	if q.Sample == nil {
 		if q.Messages.Known && depth == 0 {
@@ -54,7 +53,7 @@ func ContentsOf(q monitor.Queue, now time.Time) Contents {
 	return c
 }
 
-func whyUnseen(q monitor.Queue, ago string) string {
+func whyUnseen(q snapshot.Queue, ago string) string {
 	switch {
 	case q.Type == topology.Stream:
 		return "Only the newest entries of a stream are read. The rest are older."
@@ -66,25 +65,20 @@ func whyUnseen(q monitor.Queue, ago string) string {
 	return "A read starts at the oldest message. The rest lie past its limit, are held by a consumer, or came after the read " + ago + " ago. Their causes may differ."
 }
 
-// SeesArrivals reports whether a queue's recent messages come from its arrivals, and not from reading its head.
-func SeesArrivals(q monitor.Queue) bool {
-	return q.Counting == watch.ByTap || q.Counting == watch.ByPartialTap || q.Counting == watch.ByStream
-}
-
 // RecentCaveat says what a queue's list of recent messages lacks, if anything.
-func RecentCaveat(s *monitor.Snapshot, q monitor.Queue) string {
+func RecentCaveat(s *snapshot.Snapshot, q snapshot.Queue) string {
 	switch {
 	case q.Lag.V > 0:
 		return notYetRead(q)
-	case s.Config != nil && !s.Config.For(q.VHost, q.Name).Details.Enabled:
+	case s.Rules != nil && !s.Rules.For(q.VHost, q.Name).Details.Enabled:
 		return "No ids or traces are kept, because details.enabled is false for this queue."
-	case !SeesArrivals(q) && len(q.Recent) > 0 && ContentsOf(q, s.Time).Partial:
+	case !q.Counting.SeesArrivals() && len(q.Recent) > 0 && ContentsOf(q, s.Time).Partial:
 		return "These are the newest that a read has reached. The queue may hold newer ones, with other causes."
 	}
 	return ""
 }
 
-func notYetRead(q monitor.Queue) string {
+func notYetRead(q snapshot.Queue) string {
 	text := fmt.Sprintf("Newer arrivals have not been read yet: about %s.", Number(q.Lag.V))
 	if q.Type != topology.Stream {
 		text += " Only a running dlx-exporter serve takes them from the tap."
@@ -93,13 +87,13 @@ func notYetRead(q monitor.Queue) string {
 }
 
 // ExhaustedMeans explains which messages count as exhausted.
-func ExhaustedMeans(q monitor.Queue) string {
+func ExhaustedMeans(q snapshot.Queue) string {
 	return fmt.Sprintf("A message is exhausted once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
 		plural(q.MaxDeaths, "time"))
 }
 
 // Exceptions lists the exception types of a sample, the commonest first.
-func Exceptions(sample *watch.Sample) string {
+func Exceptions(sample *snapshot.Sample) string {
 	counts := sample.Exceptions
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	for i, name := range names {

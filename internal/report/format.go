@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -40,7 +40,7 @@ func Printable(text string) string {
 
 const unknown = "?"
 
-func count(n optional.Value[int64]) string {
+func figure(n optional.Value[int64]) string {
 	if !n.Known {
 		return unknown
 	}
@@ -99,7 +99,7 @@ func Deaths(g death.Group) string {
 func source(name string) string { return cmp.Or(name, "(unknown)") }
 
 // TTL says how long a queue keeps a message.
-func TTL(q monitor.Queue) string {
+func TTL(q snapshot.Queue) string {
 	switch {
 	case q.TTLSeconds.Known:
 		return Duration(q.TTLSeconds.V)

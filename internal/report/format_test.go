@@ -11,7 +11,7 @@ func TestFormats(t *testing.T) {
 	for _, pair := range [][2]string{
 		{Printable("队 a\tb\x1b[0m\u009b\u202e\n"), `队 a\tb\x1b[0m\u009b\u202e\n`},
 		{Duration(0.3), "<1s"}, {Duration(59), "59s"}, {Duration(60), "1m"}, {Duration(3725), "1h2m"}, {Duration(90_000), "1d1h"},
-		{count(optional.Value[int64]{}), "?"}, {count(optional.Of[int64](0)), "0"},
+		{figure(optional.Value[int64]{}), "?"}, {figure(optional.Of[int64](0)), "0"},
 		{Deaths(death.Group{}), "?"}, {Deaths(death.Group{FewestDeaths: 2, MostDeaths: 5}), "2-5"},
 		{Number(0), "0"}, {Number(999), "999"}, {Number(1000), "1,000"}, {Number(123_456_789), "123,456,789"},
 	} {

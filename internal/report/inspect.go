@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Inspection writes a status for a terminal.
@@ -33,7 +34,7 @@ func Inspection(w io.Writer, s Status) error {
 		p.row("  QUEUE", "VHOST", "ROLE", "DEPTH", "TTL", "WHY")
 	}
 	for _, q := range others {
-		p.row("  "+q.Name, q.VHost, string(q.Role), count(q.Messages), TTL(q.Queue), q.RoleReason)
+		p.row("  "+q.Name, q.VHost, string(q.Role), figure(q.Messages), TTL(q.Queue), q.RoleReason)
 	}
 	if len(s.Queues) == 0 {
 		p.heading("No dead-letter queues found. dlx-exporter check shows the role of each queue, and why.")
@@ -55,10 +56,10 @@ func byRole(queues []Queue) (deadLetter, others []Queue) {
 }
 
 func (p *page) deadLetterQueue(s Status, q Queue) {
-	p.heading(fmt.Sprintf("%s (vhost %s, %s): depth %s, consumers %s", q.Name, q.VHost, q.Type, count(q.Messages), count(q.Consumers)))
+	p.heading(fmt.Sprintf("%s (vhost %s, %s): depth %s, consumers %s", q.Name, q.VHost, q.Type, figure(q.Messages), figure(q.Consumers)))
 	contents := ContentsOf(q.Queue, s.Time)
 	// What a consumed or deep queue holds is no guide to what fails now.
-	if SeesArrivals(q.Queue) && (contents.Seen == 0 || contents.Partial) {
+	if q.Counting.SeesArrivals() && (contents.Seen == 0 || contents.Partial) {
 		p.latestCauses(q.Recent, s.Time)
 		if q.Lag.V > 0 {
 			p.paragraph("  ", notYetRead(q.Queue))
@@ -119,11 +120,11 @@ func seen(q Queue) string {
 }
 
 // latestCauses sums up the recent messages, the cause of the newest one first.
-func (p *page) latestCauses(recent []watch.Message, now time.Time) {
+func (p *page) latestCauses(recent []snapshot.Message, now time.Time) {
 	if len(recent) == 0 {
 		return
 	}
-	var newest []watch.Message
+	var newest []snapshot.Message
 	counts := map[death.Origin]int{}
 	for _, m := range recent {
 		origin := death.Origin{Source: m.Source, Reason: m.Reason}
@@ -148,7 +149,7 @@ func (p *page) fedBy(q Queue) {
 	}
 }
 
-func (p *page) knowledge(indent string, known watch.Knowledge) {
+func (p *page) knowledge(indent string, known explain.Knowledge) {
 	for _, line := range [][2]string{{"Arrivals", known.Arrivals}, {"Causes", known.Causes}, {"Exhaustion", known.Exhaustion}, {"Next step", known.NextStep}} {
 		if line[1] != "" {
 			p.paragraph(indent, line[0]+": "+line[1])

@@ -9,22 +9,22 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-func holding(depth int64, seen int) monitor.Queue {
+func holding(depth int64, seen int) snapshot.Queue {
 	return fixture.DLQ("dlq", depth, fixture.Group("quotes", death.Expired, seen, time.Hour))
 }
 
 func TestContentsAgreeWithTheDepthOrSayWhyNot(t *testing.T) {
 	tapped, noDepth := holding(100, 5), holding(0, 5)
-	tapped.Status, noDepth.Messages = status.FromTap.Status(), optional.Value[int64]{}
+	tapped.Status, noDepth.Messages = explain.Status(status.FromTap), optional.Value[int64]{}
 	for _, c := range []struct {
-		queue        monitor.Queue
+		queue        snapshot.Queue
 		summary, why string
 		unseen       int64
 		partial      bool
@@ -46,7 +46,7 @@ func TestContentsAgreeWithTheDepthOrSayWhyNot(t *testing.T) {
 	}
 }
 
-func expectInspection(t *testing.T, s *monitor.Snapshot, listing Listing, patterns ...string) {
+func expectInspection(t *testing.T, s *snapshot.Snapshot, listing Listing, patterns ...string) {
 	t.Helper()
 	var text strings.Builder
 	if err := Inspection(&text, NewStatus(s, listing)); err != nil {
@@ -62,7 +62,7 @@ func expectInspection(t *testing.T, s *monitor.Snapshot, listing Listing, patter
 // Scripts search for these phrases.
 func TestInspectionKeepsItsWording(t *testing.T) {
 	tapped := holding(16, 16)
-	tapped.Status = status.FromTap.Status()
+	tapped.Status = explain.Status(status.FromTap)
 	expectInspection(t, fixture.Snapshot(holding(1, 1)), Listing{}, `^dlq \(vhost shop, classic\): depth 1, consumers 0
   1 message seen \(100%\)
   SOURCE  REASON   MESSAGES  DEATHS  EXHAUSTED  OLDEST
@@ -87,7 +87,7 @@ func TestInspectionNamesWhatFailsNow(t *testing.T) {
 
 func TestInspectionSaysWhatWaitsInTheTap(t *testing.T) {
 	q := fixture.Failing(holding(47, 37), "orders", 37)
-	q.Status, q.Lag = status.FromTap.Status(), optional.Of[int64](10)
+	q.Status, q.Lag = explain.Status(status.FromTap), optional.Of[int64](10)
 	expectInspection(t, fixture.Snapshot(q), Listing{Limit: 1}, `10s\n  Newer arrivals have not been read yet: about 10\.`, `The rest wait in its tap`, `NEWEST MESSAGES\n  Newer arrivals`)
 }
 
@@ -97,17 +97,17 @@ func TestInspectionSaysWhatIsKnown(t *testing.T) {
 		q.Sources = append(q.Sources, fmt.Sprint("s", i))
 	}
 	s := fixture.Snapshot(q)
-	s.Queues[0].Sources = q.Sources[:10]
+	s.Queues[0].Sources, s.Queues[0].MoreSources = q.Sources[:10], 4
 	expectInspection(t, s, Listing{}, `Not sampled \(delivery_limit\)`, `s9 and 4 more\n`, `Arrivals: A lower bound\.`, `Next step: Give it a tap\.`)
 }
 
 func TestInspectionListsMessages(t *testing.T) {
 	q := holding(3000, 1000)
-	q.Recent = []watch.Message{
-		{Time: fixture.Now.Add(-time.Minute), Fate: &watch.Fate{Source: "orders", Reason: death.Rejected, Deaths: 3, Exhausted: true},
+	q.Recent = []snapshot.Message{
+		{Time: fixture.Now.Add(-time.Minute), Fate: &snapshot.Fate{Source: "orders", Reason: death.Rejected, Deaths: 3, Exhausted: true},
 			Details: &death.Details{MessageID: "new\x1b[2J", TraceID: fixture.Trace(1), Headers: map[string]string{"tenant": "a\nb"}}},
-		{Fate: &watch.Fate{Reason: death.None}, Details: &death.Details{MessageID: "timeless"}},
-		{Time: fixture.Now.Add(-time.Hour), Fate: &watch.Fate{Reason: death.Expired}, Details: &death.Details{MessageID: "old"}},
+		{Fate: &snapshot.Fate{Reason: death.None}, Details: &death.Details{MessageID: "timeless"}},
+		{Time: fixture.Now.Add(-time.Hour), Fate: &snapshot.Fate{Reason: death.Expired}, Details: &death.Details{MessageID: "old"}},
 	}
 	s := fixture.Snapshot(q)
 	expectInspection(t, s, Listing{Limit: 2}, `may hold newer ones`, `2026-03-04T11:59:00Z  orders: rejected, 3 deaths, exhausted\n`,

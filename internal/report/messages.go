@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 func (p *page) messages(s Status, q Queue) {
@@ -24,12 +24,12 @@ func (p *page) messages(s Status, q Queue) {
 	if len(q.Listed) == 0 {
 		p.row("  None seen.")
 	}
-	if s.listing.Since > 0 && slices.ContainsFunc(q.Recent, func(m watch.Message) bool { return m.Time.IsZero() }) {
+	if s.listing.Since > 0 && slices.ContainsFunc(q.Recent, func(m snapshot.Message) bool { return m.Time.IsZero() }) {
 		p.row("  Some messages carry no time. Leave out --since to list them.")
 	}
 }
 
-func (p *page) message(m watch.Message) {
+func (p *page) message(m snapshot.Message) {
 	when := "(no time)"
 	if !m.Time.IsZero() {
 		when = m.Time.UTC().Format(time.RFC3339)

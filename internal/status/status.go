@@ -1,63 +1,67 @@
-// Package status declares each reason why a queue is not sampled or not tapped, once, with its remedy.
+// Package status has the codes that say whether a queue is sampled or tapped. Package explain words them.
 package status
 
-import (
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-)
+import "errors"
 
 // Code is a label value from a closed set. docs/statuses.md lists them all.
 type Code string
+
+// The codes of both samples and taps.
+const (
+	OK           Code = "ok"
+	Pending      Code = "pending"
+	Error        Code = "error"
+	Forbidden    Code = "forbidden"
+	Unavailable  Code = "unavailable"
+	Unreadable   Code = "unreadable"
+	OldBroker    Code = "old_broker"
+	WrongCluster Code = "wrong_cluster"
+)
+
+// The reasons why a queue is not read.
+const (
+	FromTap              Code = "from_tap"
+	NotDeadLetter        Code = "not_dead_letter"
+	Disabled             Code = "disabled"
+	UnknownType          Code = "unknown_type"
+	Exclusive            Code = "exclusive"
+	DeliveryLimit        Code = "delivery_limit"
+	UnknownLimit         Code = "unknown_limit"
+	UnknownSettings      Code = "unknown_settings"
+	SingleActiveConsumer Code = "single_active_consumer"
+	Expires              Code = "expires"
+	Quorum               Code = "quorum"
+	HasConsumers         Code = "has_consumers"
+	TooLarge             Code = "too_large"
+	WouldReorder         Code = "would_reorder"
+	MessageTTL           Code = "message_ttl"
+	Draining             Code = "draining"
+	Symfony              Code = "symfony"
+	Changed              Code = "changed"
+)
+
+// The reasons why a tap misses arrivals, or is not there.
+const (
+	NameTaken       Code = "name_taken"
+	ExchangeType    Code = "exchange_type"
+	DefaultExchange Code = "default_exchange"
+	StaleBinding    Code = "stale_binding"
+	MissingBinding  Code = "missing_binding"
+	QueueFull       Code = "queue_full"
+	DirectPublishes Code = "direct_publishes"
+	OddBinding      Code = "odd_binding"
+	UnsafePolicy    Code = "unsafe_policy"
+	VHostLimit      Code = "vhost_limit"
+)
+
+// Failure tells what went wrong from what was decided.
+func (c Code) Failure() bool { return c == Error || c == Unreadable || c == Unavailable }
 
 // Status is a Code with its cause and its remedy, as they apply to one queue.
 type Status struct {
 	Code   Code   `json:"status"`
 	Detail string `json:"detail,omitempty"`
 }
-
-type advice struct{ cause, remedy string }
-
-var declared = map[Code]advice{}
-
-func declare(code Code, cause, remedy string) Code {
-	declared[code] = advice{cause, remedy}
-	return code
-}
-
-// All lists the declared codes.
-func All() []Code { return slices.Sorted(maps.Keys(declared)) }
-
-// The codes of both samples and taps.
-var (
-	OK      = declare("ok", "", "")
-	Pending = declare("pending", "It has not been looked at yet.", "")
-	Error   = declare("error", "", "")
-
-	Forbidden = declare("forbidden", "The user lacks read permission on it.",
-		"Grant that with rabbitmqctl set_permissions.")
-	Unavailable = declare("unavailable", "The queue is down, or was just deleted.",
-		"Check its node.")
-	Unreadable = declare("unreadable", "A message's headers exceed the AMQP frame size or nest too deeply, which ends every read.",
-		"Remove that message, or raise frame_max on the broker.")
-	OldBroker = declare("old_broker", "Following a stream needs RabbitMQ 3.13 or later.",
-		"Upgrade the broker.")
-	WrongCluster = declare("wrong_cluster", "AMQP and the management API lead to different clusters.",
-		"Point amqp_url at the same cluster.")
-)
-
-// Status gives the code with its usual cause.
-func (c Code) Status() Status { return c.Because("%s", declared[c].cause) }
-
-// Because gives the code with a cause that is particular to one queue.
-func (c Code) Because(format string, args ...any) Status {
-	return Status{c, strings.TrimSpace(fmt.Sprintf(format, args...) + " " + declared[c].remedy)}
-}
-
-// Failure tells what went wrong from what was decided.
-func (c Code) Failure() bool { return c == Error || c == Unreadable || c == Unavailable }
 
 // Error lets a refusal travel as an error.
 func (s Status) Error() string { return s.Detail }
@@ -68,9 +72,9 @@ func Of(err error) Status {
 		return status
 	}
 	if err == nil {
-		return OK.Status()
+		return Status{Code: OK}
 	}
-	return Error.Because("%s", err)
+	return Status{Error, err.Error()}
 }
 
 // Is reports whether err carries the code.

@@ -2,10 +2,9 @@ package topology
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 )
 
 // Severity says whether a problem loses messages.
@@ -44,8 +43,7 @@ func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
 	problems := slices.Grow(slices.Clone(v.problems), len(transient))
 	for _, name := range transient {
 		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic && !q.notDurable {
-			problems = append(problems, q.problem("not_persistent", Warning,
-				"This dead-letter queue holds messages that were published as transient, and a restart of the broker deletes them. Publish with delivery mode 2 (persistent), or use a quorum queue, which stores every message."))
+			problems = append(problems, q.problem("not_persistent", Warning, explain.HoldsTransient))
 		}
 	}
 	if len(full) > 0 {
@@ -71,9 +69,7 @@ func (v *VHost) fullTargets(full map[string]bool) (problems []Problem) {
 		}
 		for _, route := range q.usualRoutes() {
 			if target := refuser[q.AtLeastOnce()](route); target != nil {
-				problems = append(problems, q.undeliverable("target_full",
-					fmt.Sprintf("its target %q is at its length limit and refuses arrivals", target.Name),
-					"Drain that queue or raise its limit."))
+				problems = append(problems, q.undeliverable("target_full", q.way().TargetFull(target.Name)))
 				break
 			}
 		}
@@ -84,14 +80,10 @@ func (v *VHost) fullTargets(full map[string]bool) (problems []Problem) {
 // Notes say what concerns the vhost as a whole.
 func (v *VHost) Notes() (notes []string) {
 	if v.defaultLimited > 0 {
-		notes = append(notes, fmt.Sprintf(
-			"from RabbitMQ 4.0, a quorum queue with no dead-letter exchange drops a message that is returned more than %d times; give it one, or delivery-limit -1; such queues: %d",
-			defaultDeliveryLimit, v.defaultLimited))
+		notes = append(notes, explain.DefaultLimited(defaultDeliveryLimit, v.defaultLimited))
 	}
 	if v.tooIntricate {
-		notes = append(notes, fmt.Sprintf(
-			"some routes were not followed, because the distinct routes with more than %d queues or exchanges have over %d in all; narrow the bindings of the dead-letter exchanges",
-			freeSteps, maxSteps))
+		notes = append(notes, explain.TooIntricate(freeSteps, maxSteps))
 	}
 	return notes
 }
@@ -118,11 +110,15 @@ func (q *Queue) problem(kind string, severity Severity, detail string) Problem {
 }
 
 // undeliverable is a loss, except where the source keeps what it cannot deliver.
-func (q *Queue) undeliverable(kind, cause, fix string) Problem {
+func (q *Queue) undeliverable(kind, detail string) Problem {
 	if q.AtLeastOnce() {
-		return q.problem(kind, Warning, fmt.Sprintf("Dead letters pile up inside this at-least-once queue, because %s. %s", cause, fix))
+		return q.problem(kind, Warning, detail)
 	}
-	return q.problem(kind, Loss, fmt.Sprintf("The broker drops this queue's dead letters, because %s. %s", cause, fix))
+	return q.problem(kind, Loss, detail)
+}
+
+func (q *Queue) way() explain.Route {
+	return explain.Route{Exchange: q.DeadLetterExchange.V, Holds: q.AtLeastOnce()}
 }
 
 // auditor finds the problems that the topology alone shows.
@@ -162,24 +158,10 @@ func (v *VHost) audit(policies matcher, routes *router) {
 
 func (a *auditor) report(p Problem) { a.vhost.problems = append(a.vhost.problems, p) }
 
-// maxShown bounds the names in one sentence.
-const maxShown = 6
-
-func joinNames(queues []*Queue, separator string) string {
-	var names []string
-	for _, q := range queues[:min(len(queues), maxShown+1)] {
+// Names gives those of the queues.
+func Names(queues []*Queue) (names []string) {
+	for _, q := range queues {
 		names = append(names, q.Name)
 	}
-	return joinQuoted(names, separator)
-}
-
-func joinQuoted(names []string, separator string) string {
-	var quoted []string
-	for _, name := range names[:min(len(names), maxShown)] {
-		quoted = append(quoted, strconv.Quote(name))
-	}
-	if len(names) > maxShown {
-		quoted = append(quoted, "...")
-	}
-	return strings.Join(quoted, separator)
+	return names
 }

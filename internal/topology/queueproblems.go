@@ -1,9 +1,9 @@
 package topology
 
 import (
-	"fmt"
 	"strings"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
@@ -23,22 +23,23 @@ func (a *auditor) deliveryLimit(q *Queue) optional.Value[int64] {
 	return optional.Value[int64]{}
 }
 
-func (a *auditor) limitOrigin(q *Queue) string {
-	if q.DeliveryLimit.Known {
-		return ""
+func (q *Queue) limitOrigin() explain.Origin {
+	switch {
+	case q.arguments.deliveryLimit:
+		return explain.FromArgument
+	case q.DeliveryLimit.Known:
+		return explain.FromPolicy
 	}
-	return " (the default from RabbitMQ 4.0)"
+	return explain.FromDefault
 }
 
 // checkDeadLetterQueue looks for the ways in which a dead-letter queue loses what it holds.
 func (a *auditor) checkDeadLetterQueue(q *Queue) {
 	if q.notDurable {
-		a.report(q.problem("not_persistent", Warning,
-			"This dead-letter queue is not durable, so a restart of the broker deletes it with its messages. Empty it, delete it, and declare it again as durable."))
+		a.report(q.problem("not_persistent", Warning, explain.NotDurable))
 	}
-	if setting := dropsBy(q); setting != "" && !q.Incomplete {
-		a.report(q.problem("dlq_drops", Warning, fmt.Sprintf(
-			"This dead-letter queue discards messages through %s. Remove that setting, or accept the loss and watch the queue's depth and age.", setting)))
+	if detail := dropsBy(q); detail != "" && !q.Incomplete {
+		a.report(q.problem("dlq_drops", Warning, detail))
 	}
 	if limit := a.deliveryLimit(q); limit.Known && a.vhost.Version.countTravels() {
 		a.checkInheritedCount(q, limit.V)
@@ -49,15 +50,15 @@ func (a *auditor) checkDeadLetterQueue(q *Queue) {
 func dropsBy(q *Queue) string {
 	switch {
 	case q.Expires.Known:
-		return "its expiry (x-expires), which deletes the whole queue"
+		return explain.DropsByExpiry
 	case q.LeadsOn():
 		return ""
 	case q.TTL.Known:
-		return "its message TTL"
+		return explain.DropsByTTL
 	case q.Type == Quorum && q.RefusesWhenFull():
 		return "" // it refuses only senders that wait for its answer, and those keep the message
 	case q.Limited():
-		return "its length limit"
+		return explain.DropsByLength
 	}
 	return ""
 }
@@ -68,19 +69,7 @@ func (a *auditor) checkInheritedCount(q *Queue, limit int64) {
 		if source == nil || source == q || a.deliveryLimit(source).V < limit {
 			continue
 		}
-		fate, fix := "deletes it", "Set delivery-limit to -1 in the policy that applies to this queue, or in a new one if none does."
-		if q.LeadsOn() {
-			fate = "dead-letters it again"
-		}
-		switch {
-		case q.arguments.deliveryLimit:
-			fix = "Empty this queue, delete it, and declare it again with x-delivery-limit -1: no policy can raise that argument."
-		case q.DeliveryLimit.Known:
-			fix = "Set delivery-limit to -1 in each policy and operator policy that sets it for this queue."
-		}
-		a.report(q.problem("dlq_limit_inherited", Warning, fmt.Sprintf(
-			"A message that passes the delivery limit of %q keeps its count, and arrives here already over this queue's limit of %d. The first requeue %s, also one by the management UI. %s",
-			source.Name, limit, fate, fix)))
+		a.report(q.problem("dlq_limit_inherited", Warning, explain.LimitInherited(source.Name, limit, q.limitOrigin(), q.LeadsOn())))
 		return
 	}
 }
@@ -99,13 +88,11 @@ func (a *auditor) findMostPatient() {
 
 func (a *auditor) checkDelayQueue(q *Queue) {
 	if !q.TTL.Known && !q.Incomplete {
-		a.report(q.problem("head_of_line", Warning,
-			"This delay queue relies on per-message TTL, so a long delay at its head holds back the shorter ones behind it. Use one queue with x-message-ttl for each delay."))
+		a.report(q.problem("head_of_line", Warning, explain.HeadOfLine))
 	}
 	// Symfony declares its delay queue again before each message, which restarts a classic queue's clock.
 	renewed := a.vhost.symfony && strings.HasPrefix(q.Name, "delay_") && q.Type == Classic && q.TTL.Known && q.Expires.V > q.TTL.V
 	if q.Expires.Known && !renewed {
-		a.report(q.problem("delay_expires", Warning,
-			"This delay queue has an expiry (x-expires), and publishing does not count as using it. The broker can delete it with messages inside, and dead-letters none of them. Remove the expiry."))
+		a.report(q.problem("delay_expires", Warning, explain.DelayExpires))
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 )
 
 // Role is the part that a queue plays.
@@ -62,7 +64,7 @@ func (v *VHost) assignRoles(configured func(string) Role, spec Spec, policies ma
 		}
 		q.symfony = v.symfonyMayFill(q, c.feedersOf(q, true).failing != nil)
 		if q.Role == Unclear {
-			q.RoleReason += "; settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
+			q.RoleReason += "; " + explain.SettleUnclearRole
 		}
 		if q.Role == Work && q.Route != nil && delayTarget(q.Route) != nil {
 			v.retrying = append(v.retrying, q)

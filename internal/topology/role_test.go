@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -177,8 +178,24 @@ func TestSources(t *testing.T) {
 		queue mails_error
 		queue parking-lot`)
 	for queue, want := range map[string]string{"end.dlq": `"hold.wait" "work"`, "mails_error": `"mails" "work"`, "parking-lot": `"work"`} {
-		if got := joinNames(v.Sources(v.Queue(queue), 10), " "); got != want {
+		if got := fmt.Sprintf("%q", Names(v.Sources(v.Queue(queue), 10))); got != "["+want+"]" {
 			t.Errorf("%s: got %s, want %s", queue, got, want)
+		}
+	}
+}
+
+func TestFeedersAreCountedWithoutTheQueueItself(t *testing.T) {
+	specs, err := ParseDefinitions([]byte(`{"queues": [{"name": "dlq"}, {"name": "a"}, {"name": "b"},
+		{"name": "c", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dlq"}}],
+		"exchanges": [{"name": "dlx", "type": "fanout"}], "bindings": [{"source": "dlx", "destination": "dlq", "destination_type": "queue"}],
+		"policies": [{"name": "all", "pattern": ".*", "definition": {"dead-letter-exchange": "dlx"}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dlq := Build(specs[0], func(string) Role { return "" }).Queue("dlq")
+	for limit, want := range map[int]string{0: "[] 3", 2: "[a b] 1", 9: "[a b c] 0"} {
+		if feeders, more := dlq.Feeders(limit); fmt.Sprint(Names(feeders), more) != want {
+			t.Errorf("up to %d: got %s and %d more", limit, Names(feeders), more)
 		}
 	}
 }

@@ -1,49 +1,43 @@
 package topology
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
 // checkRoute looks for faults in the way that a queue's dead letters take.
 func (a *auditor) checkRoute(q *Queue) {
-	if cause, fix := whyUnrouted(q); cause != "" {
+	if detail := whyUnrouted(q); detail != "" {
 		kind := "no_binding"
 		if q.Route.ExchangeMissing {
 			kind = "exchange_missing"
 		}
-		a.report(q.undeliverable(kind, cause, fix))
+		a.report(q.undeliverable(kind, detail))
 		return
 	}
 	a.checkKeys(q)
 	a.checkCircle(q)
 	if slices.ContainsFunc(q.usualRoutes(), func(r *Route) bool { return includes(r.Certain, q) && !r.delayed }) {
-		a.report(q.problem("self_loop", Warning,
-			"This queue dead-letters into itself: a rejected message comes straight back, and any other dead letter is dropped. Exclude the queue from the policy, or give it another target."))
+		a.report(q.problem("self_loop", Warning, explain.SelfLoop))
 	}
 	a.checkCopies(q)
 }
 
-// whyUnrouted returns empty strings if any dead letter of the queue may arrive somewhere.
-func whyUnrouted(q *Queue) (cause, fix string) {
-	dlx := q.DeadLetterExchange.V
+// whyUnrouted returns "" if any dead letter of the queue may arrive somewhere.
+func whyUnrouted(q *Queue) string {
 	switch {
 	case q.Route.ExchangeMissing:
-		return fmt.Sprintf("the exchange %q does not exist", dlx), "Declare it and bind a queue to it, or correct the name."
+		return q.way().ExchangeMissing()
 	case !q.Route.Lost() || slices.ContainsFunc(q.KeyRoutes, func(k KeyRoute) bool { return !k.Lost() }):
-		return "", ""
+		return ""
 	case len(q.KeyRoutes) > 0:
-		return fmt.Sprintf("they keep the routing key that they came with (%s), and no binding leads from %q to a queue for it", joinQuoted(q.keys, ", "), dlx),
-			"Bind a queue with that key, or give this queue a dead-letter routing key that is bound."
-	case dlx == "":
-		return fmt.Sprintf("the default exchange finds no queue named %q", q.DeadLetterKey.V), "Declare that queue, or correct the dead-letter routing key."
-	case q.DeadLetterKey.Known:
-		return fmt.Sprintf("no binding leads from %q to a queue for the key %q", dlx, q.DeadLetterKey.V), "Bind a queue with that key, or correct the dead-letter routing key."
+		return q.way().KeptKeysUnbound(q.keys)
+	case q.DeadLetterExchange.V == "" || q.DeadLetterKey.Known:
+		return q.way().KeyUnbound(q.DeadLetterKey.V)
 	}
-	return fmt.Sprintf("no binding leads from %q to a queue", dlx), "Bind a queue to it."
+	return q.way().NothingBound()
 }
 
 func (a *auditor) checkKeys(q *Queue) {
@@ -53,19 +47,9 @@ func (a *auditor) checkKeys(q *Queue) {
 			lost = append(lost, k.Key)
 		}
 	}
-	if len(lost) == 0 {
-		return
+	if len(lost) > 0 {
+		a.report(q.problem("key_not_routed", Warning, q.way().SomeKeysUnbound(lost)))
 	}
-	fate := "are dropped"
-	if q.AtLeastOnce() {
-		fate = "pile up inside this at-least-once queue"
-	}
-	cause := fmt.Sprintf("no binding leads from %q to a queue for it. Bind a queue with that key, or give this queue a dead-letter routing key that is bound.", q.DeadLetterExchange.V)
-	if q.DeadLetterExchange.V == "" {
-		cause = "the default exchange finds no queue of that name. Give this queue a dead-letter routing key that names one."
-	}
-	a.report(q.problem("key_not_routed", Warning, fmt.Sprintf(
-		"Some dead letters %s: they keep the routing key that they came with (%s), and %s", fate, joinQuoted(lost, ", "), cause)))
 }
 
 // checkCircle finds dead letters that come back to their queue with no rejection on the way, which the broker takes for an endless loop.
@@ -79,25 +63,17 @@ func (a *auditor) checkCircle(q *Queue) {
 	if len(found.queues) == 0 || len(found.queues) == 1 && (q.Role == DeadLetter || !q.TTL.Known) {
 		return
 	}
-	way := strconv.Quote(q.Name) + " -> " + joinNames(found.queues, " -> ")
-	const fixTTL = "Remove one TTL, or lead one of these queues to a dead-letter queue."
-	fate := "the broker drops it"
-	if n := len(found.queues); n > 1 && found.queues[n-2].AtLeastOnce() {
-		fate = "the broker does not let it back in"
-	}
+	n := len(found.queues)
+	circle := explain.Circle{From: q.Name, Through: Names(found.queues), LastHolds: n > 1 && found.queues[n-2].AtLeastOnce()}
 	switch {
 	case q.TTL.Known && !found.escapes:
-		a.report(q.undeliverable("cycle", fmt.Sprintf("they expire in a circle (%s) with no rejection on the way", way), fixTTL))
+		a.report(q.undeliverable("cycle", q.way().ExpiresInCircle(circle)))
 	case q.TTL.Known:
-		a.report(q.problem("cycle", Warning, fmt.Sprintf(
-			"With some routing keys a message expires in a circle (%s) with no rejection on the way, and %s. %s", way, fate, fixTTL)))
+		a.report(q.problem("cycle", Warning, circle.WithSomeKeys()))
 	case limit.Known:
-		a.report(q.problem("limit_cycle", Warning, fmt.Sprintf(
-			"A message that passes the delivery limit of %d%s comes round (%s) with no rejection on the way, so %s. Have consumers reject without requeueing, and bind a dead-letter queue to the same route if a crashing consumer must lose nothing.",
-			limit.V, a.limitOrigin(q), way, fate)))
+		a.report(q.problem("limit_cycle", Warning, circle.PastDeliveryLimit(limit.V, q.limitOrigin())))
 	default:
-		a.report(q.problem("limit_cycle", Warning, fmt.Sprintf(
-			"A message that the length limit pushes out comes round (%s) with no rejection on the way, so %s. Set overflow to reject-publish, or remove the limit.", way, fate)))
+		a.report(q.problem("limit_cycle", Warning, circle.PastLengthLimit()))
 	}
 }
 
@@ -109,14 +85,8 @@ func (a *auditor) checkCopies(q *Queue) {
 			count--
 		}
 		if count > 1 {
-			shown := slices.DeleteFunc(slices.Clone(dlqs[:min(len(dlqs), maxShown+2)]), func(t *Queue) bool { return t == q })
-			which := "Each death"
-			if route != q.Route {
-				which = "With some routing keys, a death"
-			}
-			a.report(q.problem("duplicated", Warning, fmt.Sprintf(
-				"%s is copied into %d dead-letter queues (%s), so it is counted, and may be replayed, more than once. Narrow the bindings unless that is intended.",
-				which, count, joinNames(shown, ", "))))
+			shown := slices.DeleteFunc(slices.Clone(dlqs[:min(len(dlqs), explain.MaxShown+2)]), func(t *Queue) bool { return t == q })
+			a.report(q.problem("duplicated", Warning, explain.Duplicated(Names(shown), count, route == q.Route)))
 			return
 		}
 	}
@@ -128,19 +98,14 @@ func (a *auditor) checkMissingRoute(q *Queue) {
 	if policy, key, winner := a.policies.missedPolicy(q.Name, q.Type); q.Role != DeadLetter {
 		switch {
 		case key != "":
-			a.report(q.problem("policy_not_applied", Loss, fmt.Sprintf(
-				"The broker drops this queue's dead letters: it skips the whole of policy %q, because %s queues do not support its key %q. Split the policy by queue type with apply-to.",
-				policy, q.Type, key)))
+			a.report(q.problem("policy_not_applied", Loss, explain.PolicyNotApplied(policy, string(q.Type), key)))
 		case winner != "":
-			a.report(q.problem("policy_shadowed", Warning, fmt.Sprintf(
-				"This queue has no dead-letter exchange, so its dead letters are dropped: only one policy applies, and %q outranks %q. Unless that is intended, add dead-letter-exchange to %[1]q.",
-				winner, policy)))
+			a.report(q.problem("policy_shadowed", Warning, explain.PolicyShadowed(policy, winner)))
 		}
 	}
 	switch limit := a.deliveryLimit(q); {
 	case limit.Known && q.DeliveryLimit.Known:
-		a.report(q.problem("limit_without_dlx", Warning, fmt.Sprintf(
-			"A message that is returned more than %d times is dropped, because the queue has a delivery limit and no dead-letter exchange. Give it one.", limit.V)))
+		a.report(q.problem("limit_without_dlx", Warning, explain.LimitWithoutRoute(limit.V)))
 	case limit.Known:
 		a.vhost.defaultLimited++
 	}
@@ -152,8 +117,7 @@ func (a *auditor) checkErrorExchanges(q *Queue) {
 		name := q.Name + suffix
 		x := a.vhost.exchanges[name]
 		if x != nil && x.declaredType == "fanout" && name != q.DeadLetterExchange.V && a.router.route(name, optional.Of("")).Lost() {
-			a.report(q.problem("error_queue_missing", Warning, fmt.Sprintf(
-				"Faults that the application publishes to the exchange %q vanish, because no queue is bound to it. Declare the queue %[1]q and bind it to that exchange.", name)))
+			a.report(q.problem("error_queue_missing", Warning, explain.ErrorQueueMissing(name)))
 			return
 		}
 	}

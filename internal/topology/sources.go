@@ -5,16 +5,23 @@ import "slices"
 // maxGuessedSources bounds the sources listed beyond those with a firm route.
 const maxGuessedSources = 20
 
-// Feeders lists up to limit queues whose dead-letter routes lead to q.
-func (q *Queue) Feeders(limit int) (names []string) {
+// Feeders returns the first of the other queues whose dead-letter routes lead to q, and how many more there are.
+func (q *Queue) Feeders(limit int) (feeders []*Queue, more int) {
 	for _, f := range q.inflows {
-		for i := 0; f.firm && i < len(f.sources) && len(names) < limit; i++ {
-			if source := f.sources[i]; source != q && !slices.Contains(names, source.Name) {
-				names = append(names, source.Name)
+		if !f.firm {
+			continue
+		}
+		more += len(f.sources)
+		if f.route == q.Route {
+			more-- // q itself. Each source is in one firm flow, that of its route
+		}
+		for i := 0; i < len(f.sources) && len(feeders) < limit; i++ {
+			if f.sources[i] != q {
+				feeders = append(feeders, f.sources[i])
 			}
 		}
 	}
-	return names
+	return feeders, more - len(feeders)
 }
 
 // Sources lists up to limit queues that a message in q can be expected to name as its source, the surest first.

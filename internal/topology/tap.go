@@ -7,24 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
-// TapPermissions is the command that grants all that the queue's tap needs.
-func (q *Queue) TapPermissions() string {
-	return status.TapPermissions(q.VHost, q.Name, q.exchanges()...)
-}
-
-// TapForbidden is the queue's status where the user lacks some of its TapPermissions.
-func (q *Queue) TapForbidden() status.Status {
-	return status.TapForbidden(q.VHost, q.Name, q.exchanges()...)
-}
-
-func (q *Queue) exchanges() (names []string) {
+// TapGrant is what the permissions for the queue's tap depend on.
+func (q *Queue) TapGrant() explain.TapGrant {
+	grant := explain.TapGrant{VHost: q.VHost, Queue: q.Name}
 	for _, b := range q.bindings {
-		names = append(names, b.Source)
+		grant.Exchanges = append(grant.Exchanges, b.Source)
 	}
-	return names
+	return grant
 }
 
 // TapPlan says how a queue can be tapped.
@@ -52,34 +45,33 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 // PlanBoundStream is PlanTap for a stream that somebody else has bound like the queue, which needs no inbox.
 func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 	if !v.Version.canFollowStreams() {
-		return TapPlan{Gap: status.OldBroker.Status()}
+		return TapPlan{Gap: explain.Status(status.OldBroker)}
 	}
 	if v.queues[q.TapName()] != nil {
-		return TapPlan{Gap: status.NameTaken.Because("%q exists and is not a stream.", q.TapName())}
+		return TapPlan{Gap: explain.NameTaken(q.TapName(), true)}
 	}
 	var plan TapPlan
 	for _, b := range bindings {
 		switch x := v.exchanges[b.Source]; {
 		case b.Source == "":
 		case x == nil:
-			plan.Gap = status.Pending.Because("The exchange %q is new. It is looked at with the next topology refresh.", b.Source)
+			plan.Gap = explain.NewExchange(b.Source)
 			plan.Tolerated = append(plan.Tolerated, b)
 		case !standardType(x.declaredType):
-			plan.Gap = status.ExchangeType.Because(
-				"It is bound to %q, of type %q, where a second binding could take messages away.", x.name, x.declaredType)
+			plan.Gap = explain.ExchangeType(x.name, x.declaredType)
 		case !b.shownAsItIs(x):
-			plan.Gap = status.OddBinding.Because("Its binding to %q has a value that the management API cannot show as it is, so it cannot be copied.", x.name)
+			plan.Gap = explain.OddBinding(x.name)
 		default:
 			plan.Bindings, plan.Tolerated = append(plan.Bindings, b), append(plan.Tolerated, b)
 		}
 	}
 	for _, f := range q.inflows {
 		if source := f.sources[0]; source.DeadLetterExchange.V == "" {
-			plan.Gap = status.DefaultExchange.Because("%q reaches it through the default exchange, which cannot be bound.", source.Name)
+			plan.Gap = explain.ThroughDefaultExchange(source.Name)
 		}
 	}
 	if len(plan.Bindings) == 0 && plan.Gap == (status.Status{}) {
-		plan.Gap = status.DefaultExchange.Status()
+		plan.Gap = explain.Status(status.DefaultExchange)
 	}
 	return plan
 }
@@ -87,9 +79,9 @@ func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 func (v *VHost) whyNoParts(q *Queue) status.Status {
 	switch parts := PartsOf(q.TapName()); {
 	case v.queues[parts.Inbox] != nil:
-		return status.NameTaken.Because("%q exists and is not a quorum queue.", parts.Inbox)
+		return explain.NameTaken(parts.Inbox, false)
 	case !streamFits(v.Name, parts.Journal):
-		return status.Status{Code: status.VHostLimit, Detail: "The vhost's name leaves no room for that of a stream. Use a vhost with a name of at most 200 characters."}
+		return explain.LongVHostName
 	}
 	return status.Status{}
 }

@@ -77,14 +77,13 @@ func PartsOf(tap string) TapParts {
 	}
 }
 
-// IsJournal reports whether a queue is the journal of a tap.
-func IsJournal(s QueueSpec) bool {
-	return s.queueType() == Stream && strings.HasPrefix(s.Name, TapPrefix)
-}
-
-// IsInbox reports whether a queue is the inbox of a tap.
-func IsInbox(s QueueSpec) bool {
-	return s.queueType() == Quorum && strings.HasPrefix(s.Name, TapPrefix) && strings.HasSuffix(s.Name, inboxEnding)
+// PartType is Stream for the journal of a tap, Quorum for an inbox, and "" for any other queue.
+func PartType(s QueueSpec) QueueType {
+	kind := s.queueType()
+	if strings.HasPrefix(s.Name, TapPrefix) && (kind == Stream || kind == Quorum && strings.HasSuffix(s.Name, inboxEnding)) {
+		return kind
+	}
+	return ""
 }
 
 // TapsAmong returns the sorted names of the taps of which any part is there.
@@ -92,10 +91,10 @@ func TapsAmong(queues []QueueSpec, exchanges []ExchangeSpec) (taps []string) {
 	var stems []string
 	withJournal := map[string]bool{}
 	for _, s := range queues {
-		switch {
-		case IsJournal(s):
+		switch PartType(s) {
+		case Stream:
 			taps, withJournal[PartsOf(s.Name).Inbox] = append(taps, s.Name), true
-		case IsInbox(s):
+		case Quorum:
 			stems = append(stems, strings.TrimSuffix(s.Name, inboxEnding))
 		}
 	}

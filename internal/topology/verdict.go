@@ -3,6 +3,7 @@ package topology
 import (
 	"strconv"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -16,7 +17,13 @@ type Consent struct {
 	Enabled, WithConsumers, UnlimitedQuorum bool
 	// Redelivery means that a rule names the queue, whose consumers so are known to take messages that were read before.
 	Redelivery bool
-	MaxBytes   int64
+	// MaxMessages and MaxBytes bound one sample.
+	MaxMessages, MaxBytes int64
+}
+
+// TooDeep reports whether a queue that holds this much is more than one sample covers.
+func (c Consent) TooDeep(kind QueueType, messages, bytes int64) bool {
+	return messages > c.MaxMessages || bytes > c.MaxBytes || kind == Quorum && messages > QuorumPrefetch
 }
 
 // Facts are fetched just before a read.
@@ -115,46 +122,42 @@ func (p Permit) WithConsumers() bool { return p.withConsumers }
 func Screen(q *Queue, version Version, consent Consent, consumers optional.Value[int64]) error {
 	switch {
 	case q.Role != DeadLetter:
-		return status.NotDeadLetter.Status()
+		return explain.Status(status.NotDeadLetter)
 	case !consent.Enabled:
-		return status.Disabled.Status()
+		return explain.Status(status.Disabled)
 	case q.Type != Classic && q.Type != Quorum:
-		return status.UnknownType.Because("No safe way is known to read a queue of type %q.", q.Type)
+		return explain.UnknownType(string(q.Type))
 	case q.exclusive:
-		return status.Exclusive.Status()
+		return explain.Status(status.Exclusive)
 	case q.Type == Quorum && q.hasDeliveryLimit(version):
-		return status.DeliveryLimit.Status()
+		return explain.Status(status.DeliveryLimit)
 	case q.Type == Quorum && (version == Version{} || q.Incomplete || q.reportedLimit.odd):
-		return status.UnknownLimit.Status()
+		return explain.Status(status.UnknownLimit)
 	case q.Incomplete || !q.arguments.wellFormed:
-		return status.UnknownSettings.Status()
+		return explain.Status(status.UnknownSettings)
 	case q.arguments.singleActiveConsumer:
-		return status.SingleActiveConsumer.Status()
+		return explain.Status(status.SingleActiveConsumer)
 	case q.Expires.Known:
-		return status.Expires.Status()
+		return explain.Status(status.Expires)
 	case q.symfony && !consent.Redelivery:
-		return status.Symfony.Status()
+		return explain.Status(status.Symfony)
 	case q.Type == Quorum && q.DelayedRetry:
-		return delayedRetry()
+		return explain.DelayedRetry
 	case q.Type == Quorum && !consent.UnlimitedQuorum:
-		return status.Quorum.Status()
+		return explain.Status(status.Quorum)
 	case consumers.V > 0 && !consent.WithConsumers:
-		return status.HasConsumers.Status()
+		return explain.Status(status.HasConsumers)
 	}
 	return nil
-}
-
-func delayedRetry() error {
-	return status.WouldReorder.Because("It has delayed retry, so a read would hide its messages until their delay is over.")
 }
 
 // ScreenStream returns the Status that rules out following a stream, or nil. Following leaves no trace, so it needs no Permit.
 func ScreenStream(version Version, consent Consent) error {
 	switch {
 	case !consent.Enabled:
-		return status.Disabled.Status()
+		return explain.Status(status.Disabled)
 	case !version.canFollowStreams():
-		return status.OldBroker.Status()
+		return explain.Status(status.OldBroker)
 	}
 	return nil
 }
@@ -181,10 +184,10 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 	}
 	current := facts.Current
 	if current.Name != q.Name || !current.Type.Known {
-		return Permit{}, status.UnknownSettings.Status()
+		return Permit{}, explain.Status(status.UnknownSettings)
 	}
 	if Unavailable(current.State.V) {
-		return Permit{}, status.Unavailable.Status()
+		return Permit{}, explain.Status(status.Unavailable)
 	}
 
 	policies := facts.policyAccounts()
@@ -198,7 +201,7 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 			return Permit{}, err
 		}
 		if now.Type != q.Type || now.TTL != q.TTL || now.DeadLetterExchange != q.DeadLetterExchange || now.DeadLetterKey != q.DeadLetterKey {
-			return Permit{}, status.Changed.Status()
+			return Permit{}, explain.Status(status.Changed)
 		}
 	}
 
@@ -239,15 +242,15 @@ func (f Facts) quorumHazard(consent Consent) error {
 	}
 	switch {
 	case !proven || !stats.Messages.Known || !stats.Bytes.Known:
-		return status.UnknownLimit.Status()
+		return explain.Status(status.UnknownLimit)
 	case f.Version.from43() && stats.DelayedRetry != optional.Of("disabled"):
-		return delayedRetry()
+		return explain.DelayedRetry
 	case stats.HighPriority.V > 0 || stats.ByPriority.OutOfTurn:
-		return status.WouldReorder.Because("It holds messages with a priority, whose place a read would change.")
+		return explain.HoldsPriorities
 	case stats.Returned.V > QuorumPrefetch:
-		return status.WouldReorder.Because("Another client has returned more messages to it than one read takes, so a read would rotate them.")
+		return explain.ManyReturned
 	case stats.Messages.V > 0 && stats.Bytes.V/stats.Messages.V*min(stats.Messages.V, QuorumPrefetch) > consent.MaxBytes:
-		return status.TooLarge.Status()
+		return explain.Status(status.TooLarge)
 	}
 	return nil
 }

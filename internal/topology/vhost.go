@@ -73,7 +73,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	policies, distinct := newMatcher(spec.Policies, spec.Version), map[Settings]*Settings{}
 	for _, s := range spec.Queues {
 		switch {
-		case IsJournal(s) || IsInbox(s):
+		case PartType(s) != "":
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			settings := s.settingsUnder(policy)
@@ -123,6 +123,9 @@ func Plain(vhost, name string, kind QueueType) *Queue {
 
 // Queue returns the queue of that name, or nil.
 func (v *VHost) Queue(name string) *Queue { return v.queues[name] }
+
+// Has reports whether there is a queue of that name.
+func (v *VHost) Has(name string) bool { return v.queues[name] != nil }
 
 // Bindings are those that led to the queue when it was listed, but for the implicit one and the exporter's own.
 func (q *Queue) Bindings() []Binding { return q.bindings }

@@ -1,16 +1,20 @@
 package watch
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// StatisticsLag is how long the management API may take to show a change. It is 5 to 10 seconds at the broker's defaults.
-const StatisticsLag = 12 * time.Second
+// usualLag is how long the management API takes to show a change at the broker's defaults, which is 5 to 10 seconds.
+// It times reads. No count depends on it.
+const usualLag = 12 * time.Second
 
 // ErrNotPolled stands for the answer that has not come yet.
 var ErrNotPolled = errors.New("the first poll has not ended yet")
@@ -29,10 +33,12 @@ type Depth struct {
 	Published, Taken int64
 	// Prioritized means that a quorum queue holds messages that leave it out of turn.
 	Prioritized bool
+	// Direct means that Messages is from the queue itself, because the statistics have none or say 0.
+	Direct bool
 	// Down means that the queue is unavailable, and all figures unknown.
 	Down bool
-	// Malformed means that the reply had a field of the wrong type, and all figures are unknown.
-	Malformed bool
+	// Malformed is set where the reply had a field of the wrong type, and all figures are unknown.
+	Malformed error
 }
 
 // Full reports whether the queue is at a length limit.
@@ -47,15 +53,25 @@ func Credible(count, other optional.Value[int64]) optional.Value[int64] {
 	return count
 }
 
+// Confirmed corrects statistics that say 0 by the queue's own account.
+func (d Depth) Confirmed(direct Depth) Depth {
+	if direct.Down {
+		return direct
+	}
+	d.Messages, d.Ready = Credible(d.Messages, direct.Messages).Or(direct.Messages), Credible(d.Ready, direct.Ready).Or(direct.Ready)
+	d.Direct = d.Messages.V > 0
+	return d
+}
+
 // Screen returns the status that rules out reading a queue on what is already known, or nil.
 func Screen(q *topology.Queue, version topology.Version, consent topology.Consent, depth Depth) error {
 	switch err := topology.Screen(q, version, consent, depth.Consumers); {
 	case err != nil:
 		return err
 	case depth.Down:
-		return status.Unavailable.Status()
-	case depth.Malformed:
-		return status.UnknownSettings.Status()
+		return explain.Status(status.Unavailable)
+	case depth.Malformed != nil:
+		return explain.Status(status.UnknownSettings)
 	}
 	return nil
 }
@@ -112,13 +128,13 @@ func (Tick) applyTo(m *Machine) {
 
 func (ContactLost) applyTo(m *Machine) {
 	m.gauge.Depth, m.gauge.answer, m.gauge.err = Depth{}, notPolled, nil
-	m.floor.interrupt()
+	m.counter.Interrupted()
 }
 
 func (e Polled) applyTo(m *Machine) {
 	g := &m.gauge
 	g.poll = idle
-	m.noteError(StageDepth, "Cannot get a queue's depth", e.Err)
+	m.noteError(snapshot.StageDepth, "Cannot get a queue's depth", cmp.Or(e.Err, e.Depth.Malformed))
 	switch {
 	case e.Gone:
 		m.queueIsGone()
@@ -135,13 +151,10 @@ func (e Polled) applyTo(m *Machine) {
 	m.checkTap()
 	m.considerRead()
 	m.keepFeed()
-	if m.wantsCount() {
-		g.count = underWay
-		m.ask(Count{m.queue()})
-	} else if g.count == idle {
-		m.infer(optional.Value[int64]{})
+	if m.askCount(); g.count == idle {
+		m.standIn(unknown)
 	}
-	m.settleClaim()
+	m.settle()
 	m.sayKnown()
 }
 
@@ -152,34 +165,7 @@ func (m *Machine) queueIsGone() {
 		m.ask(RefreshTopology{})
 	}
 	m.gauge.Depth, m.gauge.answer, m.gauge.err = Depth{}, gone, nil
-	m.reads.sample, m.reads.status = nil, status.Unavailable.Status()
-}
-
-func (m *Machine) wantsCount() bool {
-	g := &m.gauge
-	if g.count == underWay || g.answer != answered || g.Down || g.mayNotCount {
-		return false
-	}
-	return m.countsByDepth() && g.Messages.Known && m.floor.wantsStart() || m.inferenceWantsCount()
-}
-
-func (e Counted) applyTo(m *Machine) {
-	g := &m.gauge
-	g.count, g.mayNotCount = idle, status.Is(e.Err, status.Forbidden)
-	ready := e.Ready
-	if m.queue().Type == topology.Quorum {
-		ready = Credible(ready, g.Ready)
-	}
-	if m.countsByDepth() && g.Messages.Known {
-		messages := e.Messages
-		if !messages.Known && ready.Known {
-			// What a reader holds at this moment is in neither figure, but it is in the depth.
-			messages = optional.Of(max(ready.V+g.Unacknowledged+g.Delayed, g.Messages.V))
-		}
-		m.floor.start(m.now, messages)
-		m.openDepthCounter()
-	}
-	m.infer(ready)
+	m.reads.sample, m.reads.status = nil, explain.Status(status.Unavailable)
 }
 
 // Failure is nil as long as the queue's last poll got an answer.

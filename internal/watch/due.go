@@ -3,7 +3,9 @@ package watch
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -30,7 +32,7 @@ const (
 type lastRead struct {
 	at            time.Time
 	ready, hidden int64
-	end           End
+	end           count.End
 	// drained means that it was refused, because the queue had fewer messages than expected.
 	drained bool
 
@@ -40,7 +42,7 @@ type lastRead struct {
 	caughtUp, repeated bool
 }
 
-func (l lastRead) next(asked pendingRead, pass Pass, drained bool) lastRead {
+func (l lastRead) next(asked pendingRead, pass count.Pass, drained bool) lastRead {
 	return lastRead{
 		at: asked.at, ready: pass.Ready, hidden: pass.Hidden, end: pass.End, drained: drained, statistics: asked.statistics,
 		caughtUp: asked.statistics.Messages == optional.Of(pass.Ready),
@@ -55,7 +57,7 @@ func (l *lastRead) observe(depth Depth, sampled bool) {
 	case !sampled:
 		// A queue that could not be read is tried again when it falls from its highest.
 		l.statistics.Messages = optional.Of(max(l.statistics.Messages.V, depth.Messages.V))
-	case l.end == AtTheBudget && depth.Messages.V >= l.ready:
+	case l.end == count.AtTheBudget && depth.Messages.V >= l.ready:
 		// A deep queue that only grew has the same head.
 		l.ready, l.hidden, l.statistics, l.caughtUp = depth.Messages.V, 0, depth, true
 	case depth.Messages.V == l.ready && !l.caughtUp:
@@ -66,13 +68,13 @@ func (l *lastRead) observe(depth Depth, sampled bool) {
 	}
 }
 
-// readIsDue reports whether anything suggests that the head of the queue has changed.
+// readIsDue reports whether anything suggests that the head of the queue has changed, or its turn for a refresh has come.
 func (m *Machine) readIsDue() bool {
 	q, last, depth, settings := m.queue(), m.reads.last, m.gauge.Depth, m.about.Rule.Sample
 	since := m.now.Sub(last.at)
 	taken := depth.Taken > last.statistics.Taken
 	shrank := depth.Messages.Known && depth.Messages.V < last.statistics.Messages.V || taken
-	emptied := depth.Messages == empty && since >= StatisticsLag
+	emptied := depth.Messages == empty && since >= usualLag
 	switch code := m.reads.status.Code; {
 	case m.reads.demand != noDemand:
 		return true
@@ -80,17 +82,17 @@ func (m *Machine) readIsDue() bool {
 		return emptied
 	case code == status.Unreadable || code == status.TooLarge:
 		return shrank || emptied || q.Type == topology.Classic && since >= max(minBackoff, settings.RefreshInterval)
-	case code != status.OK || last.end == Disturbed:
+	case code != status.OK || last.end == count.Disturbed:
 		return true
-	case m.claim != nil && m.novelty.hasBaseline && last.at.Before(m.claim.at):
+	case m.counter.WantsRead():
 		return true
 	}
 
 	// Each read of a quorum queue counts against a later delivery limit, so none is made on spec.
 	if q.Type == topology.Classic {
-		churns := depth.Full(q) && !q.RefusesWhenFull() // its head gives way to each arrival
-		returned := last.hidden > 0 && depth.Unacknowledged == 0 && since >= StatisticsLag
-		if since >= settings.RefreshInterval || churns || returned {
+		refresh := schedule.Turn(q.VHost+"/"+q.Name, settings.RefreshInterval, last.at)
+		returned := last.hidden > 0 && depth.Unacknowledged == 0 && since >= usualLag
+		if !m.now.Before(refresh) || m.churns() || returned {
 			return true
 		}
 	}
@@ -104,5 +106,15 @@ func (m *Machine) readIsDue() bool {
 	}
 	// The statistics differ from what was read. If they have not moved, they may just be late.
 	moved := depth.Messages != last.statistics.Messages || depth.Unacknowledged < last.statistics.Unacknowledged
-	return moved || since >= StatisticsLag && !last.repeated
+	return moved || since >= usualLag && !last.repeated
+}
+
+// churns reports whether the queue's head gives way to each arrival, which leaves its depth as it is.
+func (m *Machine) churns() bool { return m.gauge.Full(m.queue()) && !m.queue().RefusesWhenFull() }
+
+// changedSince reports whether a read may find arrivals that a wait would lose.
+func (m *Machine) changedSince(then Depth) bool {
+	now := m.gauge.Depth
+	moved := now.Messages != then.Messages || then.Bytes.Known && now.Bytes != then.Bytes || now.Taken != then.Taken
+	return then.Messages.Known && moved || m.churns() || m.counter.WantsRead()
 }

@@ -3,9 +3,11 @@ package watch
 import (
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -25,39 +27,30 @@ type Count struct{ Queue *topology.Queue }
 // Read asks for a sample. It still takes a topology.Permit, on facts fetched just before.
 type Read struct {
 	Queue    *topology.Queue
-	Settings config.Settings
+	Settings rules.Settings
 	Depth    Depth
 	// Expected is the last known depth. With fewer messages somebody is taking them, and the read is to be refused.
 	Expected optional.Value[int64]
+	// Routine means that nothing shows the queue to have changed.
+	Routine bool
 }
+
+// Hurry says that the queue has changed since its routine Read was asked for.
+type Hurry struct{}
 
 // KeepTap asks that the queue's tap be made to mirror its bindings.
 type KeepTap struct {
-	Topology *topology.VHost
-	Queue    *topology.Queue
-	Limits   config.Tap
+	tap.Want
 	// PolledAt is when the queue's last poll began. Bindings that were listed before that are too old.
 	PolledAt time.Time
-	// Gone means that the queue has been deleted.
-	Gone bool
-	// ReadOnly forbids any change on the broker.
-	ReadOnly bool
-	// Recheck means that nothing known from an earlier check can be relied on.
-	Recheck bool
+	// Taps is how many are checked in the vhost.
+	Taps int
 }
 
-// Follow asks that a stream be followed until Unfollow. One with the Feed of the last goes on where that stopped.
+// Follow asks that a stream be followed until Unfollow. One with the Feed of the last takes its place, and goes on where it stopped.
 type Follow struct {
-	Feed  int
-	Queue *topology.Queue
-	// Stream is the queue itself, or its tap.
-	Stream string
-	// History is how many entries to read from before the start.
-	History int64
-	// Born means that the stream was declared while it was watched, so that all it holds are arrivals.
-	Born     bool
-	Reading  death.Reading
-	ReadOnly bool
+	Feed int
+	follow.Order
 }
 
 // Unfollow stops the follower.
@@ -81,24 +74,12 @@ type Log struct {
 }
 
 // Failed asks that an error be counted.
-type Failed struct{ Stage Stage }
-
-// Stage is the part of the work in which an error occurred.
-type Stage string
-
-// The stages.
-const (
-	StageConnect  Stage = "connect"
-	StageTopology Stage = "topology"
-	StageDepth    Stage = "depth"
-	StageSample   Stage = "sample"
-	StageStream   Stage = "stream"
-	StageTap      Stage = "tap"
-)
+type Failed struct{ Stage snapshot.Stage }
 
 func (Poll) effect()            {}
 func (Count) effect()           {}
 func (Read) effect()            {}
+func (Hurry) effect()           {}
 func (KeepTap) effect()         {}
 func (Follow) effect()          {}
 func (Unfollow) effect()        {}

@@ -1,41 +1,32 @@
 package watch
 
 import (
+	"reflect"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// duty is a follower's part in the counting.
-type duty int
-
-const (
-	// standingBy keeps a partial tap flowing while samples, which see every route, do the counting.
-	standingBy duty = iota
-	// takingOver counts as soon as the stream has proved readable.
-	takingOver
-	// counting answers for all arrivals, also those of an interruption.
-	counting
-)
-
 // feed is the following of a stream: the queue itself, or its tap.
 type feed struct {
-	order          Follow
-	request, probe request
-	// probed is the claim that the probe under way will settle.
-	probed int64
-	duty   duty
+	order   Follow
+	request request
+	// counts is false where it only keeps a partial tap flowing, while samples, which see every route, do the counting.
+	counts bool
 	status status.Status
 	lag    optional.Value[int64]
-	inference
+	newest
 }
-
-func (f *feed) ownsCounting() bool { return f != nil && f.duty == counting }
 
 // chooseStream returns "" where there is nothing to follow.
 func (m *Machine) chooseStream() (stream string, counts bool) {
-	q, tap := m.queue(), m.tap.state
+	q, checked := m.queue(), m.tap.state
 	switch {
 	case q.Type == topology.Stream && m.isDeadLetterQueue():
 		// Also while it is gone: only a follower that knew the old stream can count its successor from the start.
@@ -44,19 +35,20 @@ func (m *Machine) chooseStream() (stream string, counts bool) {
 			return q.Name, true
 		}
 		m.refuse(refusal)
-	case m.wantsTap() && tap != nil && tap.Bound && m.gauge.answer != gone:
+	case m.wantsTap() && checked != nil && checked.Bound && m.gauge.answer != gone:
 		code := m.reads.status.Code
-		samplesSeeAll := code == "" || code == status.Draining && m.novelty.hasBaseline || code == status.OK && m.reads.last.end != AtTheBudget
-		return q.TapName(), tap.Gap == status.Status{} || q.Role == topology.Delay || !samplesSeeAll
+		samplesSeeAll := code == "" || code == status.Draining && m.counter.HasBaseline() || code == status.OK && m.reads.last.end != count.AtTheBudget
+		return q.TapName(), checked.Gap == status.Status{} || q.Role == topology.Delay || !samplesSeeAll
 	}
 	return "", false
 }
 
-// keepFeed starts, resumes or stops the follower. One that changes its duty starts anew, so that it counts
+// keepFeed starts, resumes or stops the follower. One that begins or ceases to count starts anew, so that it counts
 // nothing that was on its way.
 func (m *Machine) keepFeed() {
+	q := m.queue()
 	stream, counts := m.chooseStream()
-	if f := m.feed; f != nil && (stream == "" || counts != (f.duty != standingBy)) {
+	if m.feed != nil && (stream == "" || counts != m.feed.counts) {
 		m.stopFeed()
 	}
 	if stream == "" {
@@ -64,22 +56,25 @@ func (m *Machine) keepFeed() {
 	}
 	if m.feed == nil {
 		m.feeds++
-		m.feed = &feed{order: Follow{Feed: m.feeds, Stream: stream, ReadOnly: m.mode == OneLook}, status: status.Pending.Status()}
-		m.feed.trimmedAt = m.now
+		order := follow.Order{VHost: q.VHost, Stream: stream, ReadOnly: m.mode == OneLook}
 		if counts {
-			m.feed.duty, m.feed.order.History = takingOver, m.history()
-			m.feed.order.Born = m.about.Born && m.feeds == 1 && stream == m.queue().Name
+			order.History, order.Born = m.history(), m.about.Born && m.feeds == 1 && stream == q.Name
 		}
+		m.feed = &feed{order: Follow{m.feeds, order}, counts: counts, status: explain.Status(status.Pending), newest: newest{trimmedAt: m.now}}
 	}
-	if f := m.feed; f.request == idle {
-		f.request, f.order.Queue, f.order.Reading = underWay, m.queue(), m.about.Rule.Reading(m.queue().Name)
-		m.ask(f.order)
+	f, order := m.feed, m.feed.order
+	if order.Reading = m.about.Rule.Reading(q.Name); stream != q.Name {
+		order.Tap = optional.Of(m.tap.state.Shape)
+	}
+	if f.request == idle || !reflect.DeepEqual(order, f.order) {
+		f.request, f.order = underWay, order
+		m.ask(order)
 	}
 }
 
 // history is how many old entries it takes to cover the queue.
 func (m *Machine) history() int64 {
-	q, history := m.queue(), int64(max(m.about.Rule.Sample.MaxMessages, MaxRecent))
+	q, history := m.queue(), int64(max(m.about.Rule.Sample.MaxMessages, snapshot.MaxRecent))
 	switch {
 	case q.Type == topology.Stream:
 	case q.Role == topology.Delay || m.tap.state.StaleHistory:
@@ -102,94 +97,92 @@ func (m *Machine) stopFeed() {
 }
 
 func (m *Machine) handBack() {
-	if m.feed.ownsCounting() {
-		m.feed.duty, m.ledger.owed = takingOver, 0
-		m.dropBaseline(atOnce)
+	if m.counter.Followed() {
+		m.counter.FollowerStops(m.now)
+		m.reads.demand = atOnce
 	}
 }
 
 func (e FromFeed) applyTo(m *Machine) {
-	if f := m.feed; f != nil && f.order.Feed == e.Feed {
-		e.Report.applyToFeed(m, f)
-	}
-}
-
-func (Starting) applyToFeed(m *Machine, f *feed) {
-	if f.duty != standingBy {
-		f.duty = counting
-		m.dropBaseline(noDemand)
-		m.ledger.open(true)
-		m.recent.replaceWithHistory = true
-		f.window.Keep(0)
-	}
-}
-
-func (r Backlog) applyToFeed(m *Machine, f *feed) {
-	if f.ownsCounting() {
-		m.ledger.takeOver(r.Entries)
-	}
-}
-
-func (r Entry) applyToFeed(m *Machine, f *feed) {
-	if !f.ownsCounting() {
+	f := m.feed
+	if f == nil || f.order.Feed != e.Feed {
 		return
 	}
-	counted := r.Arrival && m.mode == Continuous && m.ledger.followed(m.now, r.Cause)
-	if m.isDeadLetterQueue() {
+	switch r := e.Report.(type) {
+	case follow.Starting:
+		if f.counts {
+			m.counter.FollowerStarts(m.now)
+			m.recent.replaceWithHistory = true
+			f.window.Keep(0)
+		}
+	case follow.Following:
+		m.followingAt(r.Lag)
+	case follow.Interrupted:
+		m.interrupted(r.Err)
+	default:
+		if m.counter.Followed() {
+			m.witnessed(r)
+		}
+	}
+}
+
+// witnessed takes the reports of a follower that counts.
+func (m *Machine) witnessed(report follow.Report) {
+	switch r := report.(type) {
+	case follow.Backlog:
+		m.counter.FollowerFinds(r.Entries)
+	case follow.Missed:
+		m.counter.FollowerMissed(r.Entries)
+		m.feed.window.Keep(0)
+	case follow.CaughtUp:
+		if m.counter.CaughtUp(m.now) {
+			m.tap.missedAt = m.now
+			m.weighTap()
+			m.feed.distrust(explain.MissedArrivals)
+			m.standIn(unknown)
+		}
+	case follow.Entry:
+		counted := r.Arrival && m.counter.Arrived(m.now, r.Cause)
+		if !m.isDeadLetterQueue() {
+			return
+		}
 		if r.Arrival && r.Relayed.IsZero() {
 			r.Relayed = m.now
 		}
 		m.recent.makeRoomForEntry(r.Arrival)
 		m.remember(r.Letter, r.Relayed, counted)
-		m.addToWindow(f, r)
+		m.addToWindow(m.feed, r)
 	}
 }
 
-func (r Missed) applyToFeed(m *Machine, f *feed) {
-	if f.ownsCounting() {
-		m.ledger.missed += r.Entries
-		f.window.Keep(0)
-	}
-}
-
-func (r Following) applyToFeed(m *Machine, f *feed) {
+func (m *Machine) followingAt(lag optional.Value[int64]) {
+	f := m.feed
 	resumed := f.status.Code != status.OK
-	f.status, f.lag = status.OK.Status(), r.Lag
-	f.learnLag(r.Lag)
-	if !resumed {
+	f.status, f.lag = status.Of(nil), lag
+	if f.learnLag(lag); !resumed {
 		return
 	}
-	m.noteError(StageStream, "", nil)
-	if m.mode == OneLook && m.wantsCount() {
-		m.gauge.count = underWay
-		m.ask(Count{m.queue()})
+	if m.noteFeedError(nil); m.mode == OneLook {
+		m.askCount()
 	}
-	m.infer(unknown)
+	m.standIn(unknown)
 }
 
-func (CaughtUp) applyToFeed(m *Machine, f *feed) {
-	if f.probe == idle || !f.ownsCounting() {
-		return
-	}
-	f.probe = idle
-	if m.countUnseen(f.probed) > 0 {
-		m.tap.missedAt = m.now
-		m.weighTap()
-		f.distrust("it has missed arrivals")
-		m.infer(unknown)
-	}
-}
-
-func (r Interrupted) applyToFeed(m *Machine, f *feed) {
-	f.status, f.lag, f.sample, f.probe = status.Of(r.Err), unknown, nil, idle
+func (m *Machine) interrupted(err error) {
+	f := m.feed
+	f.status, f.lag, f.sample = status.Of(err), unknown, nil
 	m.tap.recheck = true // it may have been deleted
-	if m.queue().Type == topology.Stream {
-		m.noteError(StageStream, "Cannot follow a stream", r.Err)
-	} else {
-		m.noteError(StageStream, "Cannot follow a queue's tap", r.Err)
-	}
-	if f.status.Code == status.Forbidden {
+	m.counter.ProbeLost()
+	if m.noteFeedError(err); f.status.Code == status.Forbidden {
 		m.handBack()
 		m.considerRead()
+	}
+}
+
+func (m *Machine) noteFeedError(err error) {
+	if m.queue().Type == topology.Stream {
+		m.noteError(snapshot.StageStream, "Cannot follow a stream", err)
+	} else {
+		m.noteError(snapshot.StageStream, "Cannot follow a queue's tap", err)
 	}
 }

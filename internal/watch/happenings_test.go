@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // happens applies what somebody does to the queue, unless the broker is down.
@@ -43,10 +44,10 @@ func (w *world) take(n int) *world {
 // purge stands for expiry too: neither shows in the running totals.
 func (w *world) purge(n int) *world { return w.happens("purge", n, func() { w.remove(n) }) }
 
-// peek holds messages for a while, and requeues them. It spares a broker that is recovering: no figure of
-// a quorum queue would then show what is held, so that an exporter which starts just then misjudges the backlog.
+// peek holds messages for a while, and requeues them. It spares a quorum queue whose statistics have yet to show its
+// backlog: no figure would then show what is held, so that an exporter which starts just then misjudges it.
 func (w *world) peek(n int, hold time.Duration) *world {
-	if w.now.Before(w.recoveredAt) {
+	if w.about.Queue.Type == topology.Quorum && w.depths.shown.Before(w.backlogAt) {
 		return w
 	}
 	w.after(hold, func() { w.happens("requeue", w.held, func() { w.held = 0 }) })
@@ -57,18 +58,45 @@ func (w *world) restartBroker(outage time.Duration) *world {
 	return w.happens("restart for seconds:", int(outage.Seconds()), func() {
 		w.upAt = w.now.Add(outage)
 		w.recoveredAt = w.upAt.Add(w.upTo(30 * time.Second))
+		w.backlogAt = w.recoveredAt
 		w.held, w.taken, w.published, w.past = 0, 0, 0, nil
 	})
 }
 
+// reload keeps the connection settings, and reconnect changes them too.
 func (w *world) reload(change func(*Described)) *world {
 	return w.happens("reload", 0, func() {
+		change(&w.about)
+		w.tell(Reloaded{w.about.Rule})
+		w.tell(w.about)
+	})
+}
+
+func (w *world) reconnect() *world {
+	return w.happens("reconnect", 0, func() {
 		w.run++
 		clear(w.underWay)
 		w.tell(Restarted{})
-		change(&w.about)
-		w.tell(w.about)
-	})
+	}).reload(func(*Described) {})
+}
+
+func (w *world) loseStatistics(d time.Duration) *world {
+	return w.happens("lose the statistics for seconds:", int(d.Seconds()), func() { w.missingUntil = w.now.Add(d) })
+}
+
+// slowDown makes requests take long for a while.
+func (w *world) slowDown(d time.Duration) *world {
+	w.after(d, func() { w.slowness = time.Second })
+	return w.happens("slow down for seconds:", int(d.Seconds()), func() { w.slowness = 20 * time.Second })
+}
+
+// justBefore has something happen in the last minute before the exporter starts, which the statistics may yet have to show.
+func (w *world) justBefore(happening func()) {
+	w.now = epoch.Add(-w.upTo(time.Minute))
+	w.backlogAt = w.now
+	happening()
+	w.now = epoch
+	clear(w.arrivals)
 }
 
 // failFor makes a kind of request fail for a while.

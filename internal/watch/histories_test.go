@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
@@ -31,14 +32,21 @@ func playHistory(t *testing.T, seed uint64, about Described) {
 
 	w := newWorld(t, seed, about, int(seed%7*(seed%6)))
 	w.pollInterval = []time.Duration{5 * time.Second, 15 * time.Second, 15 * time.Second, time.Minute}[w.random.IntN(4)]
-	// Counting starts within 4 seconds. A fault may come sooner.
-	if w.wait(2 * time.Second); !faults {
+	w.collectEvery([]time.Duration{5, 5, 10, 30, 45, 60}[w.random.IntN(6)]*time.Second, w.random.IntN(3) == 0)
+	switch n := 1 + w.random.IntN(8); {
+	case w.random.IntN(4) == 0:
+		w.justBefore(func() { w.die(n, rejected) })
+	case w.random.IntN(3) == 0 && removals:
+		w.justBefore(func() { w.take(n) })
+	}
+	// Counting starts within 4 seconds. A fault may come sooner, unless the statistics have yet to show the backlog.
+	if w.wait(2 * time.Second); !faults || !w.backlogAt.IsZero() {
 		w.wait(2 * time.Second)
 	}
 	for range 12 {
 		w.somethingHappens(removals, faults).wait(w.upTo(w.upTo(time.Minute) + 1))
 	}
-	w.wait(6 * time.Minute)
+	w.wait(8 * time.Minute)
 
 	if !removals && w.counted != w.total() {
 		w.fail("%d are counted of %d, although none was removed", w.counted, w.total())
@@ -53,7 +61,7 @@ func playHistory(t *testing.T, seed uint64, about Described) {
 func (w *world) somethingHappens(removals, faults bool) *world {
 	n, choices := 1+w.random.IntN(8), 7
 	if faults {
-		choices = 16
+		choices = 18
 	} else if removals {
 		choices = 11
 	}
@@ -69,7 +77,7 @@ func (w *world) somethingHappens(removals, faults bool) *world {
 	case 5:
 		return w.peek(n, w.upTo(20*time.Second))
 	case 6:
-		return w.reload(func(*Described) {})
+		return w.reconnect()
 	case 7, 8:
 		return w.take(n)
 	case 9:
@@ -81,9 +89,13 @@ func (w *world) somethingHappens(removals, faults bool) *world {
 	case 12:
 		return w.failFor(&w.readErr, errors.New("the read timed out"), w.upTo(3*time.Minute))
 	case 13:
-		return w.failFor(&w.followErr, []error{errDown, status.Forbidden.Status()}[n%2], w.upTo(3*time.Minute))
+		return w.failFor(&w.followErr, []error{errDown, explain.Status(status.Forbidden)}[n%2], w.upTo(3*time.Minute))
 	case 14:
 		return w.dieUntapped(n)
+	case 15:
+		return w.loseStatistics(w.upTo(time.Minute))
+	case 16:
+		return w.slowDown(w.upTo(2 * time.Minute))
 	}
 	return w.reload(func(about *Described) { about.Rule.Tap.Enabled = !about.Rule.Tap.Enabled })
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
@@ -43,9 +44,9 @@ func TestTheNextStepWorksForItsQueue(t *testing.T) {
 		{"stream on an early 3.13", early, status.OK, "", false, `^every one.*\|unknown\|unknown\|Upgrade`},
 		{"stream on 3.12", describe(t, stream), status.OldBroker, "", false, `^not counted.*Upgrade`},
 	} {
-		s := Situation{Topology: test.about.Topology, Queue: test.about.Queue, Rule: test.about.Rule, Release: test.about.Release, Sampling: test.sampling.Status(), Deep: test.deep}
+		s := Situation{Topology: test.about.Topology, Queue: test.about.Queue, Rule: test.about.Rule, Release: test.about.Release, Sampling: explain.Status(test.sampling), Deep: test.deep}
 		if test.tap != "" {
-			s.Tap = test.tap.Status()
+			s.Tap = explain.Status(test.tap)
 		}
 		k := Know(s)
 		if got := fmt.Sprintf("%s|%s|%s|%s", k.Arrivals, k.Causes, k.Exhaustion, k.NextStep); !regexp.MustCompile(test.want).MatchString(got) {

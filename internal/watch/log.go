@@ -3,25 +3,34 @@ package watch
 import (
 	"strings"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
-// isNews keeps a lasting condition from being logged at every poll. Every topic starts as "".
-func (m *Machine) isNews(topic, state string) bool {
-	if m.said[topic] == state {
+const notSampled = "A dead-letter queue is not sampled"
+
+// News keeps a lasting condition from being logged at every poll. The zero News is ready.
+type News map[string]string
+
+// Changed reports whether a topic's state differs from the last one. Every topic starts as "".
+func (n *News) Changed(topic, state string) bool {
+	switch {
+	case (*n)[topic] == state:
 		return false
+	case state == "":
+		delete(*n, topic)
+	case *n == nil:
+		*n = News{topic: state}
+	default:
+		(*n)[topic] = state
 	}
-	if m.said == nil {
-		m.said = map[string]string{}
-	}
-	m.said[topic] = state
 	return true
 }
 
-// noteError counts an error, and logs it unless it is the same as the last one. nil ends it.
-func (m *Machine) noteError(stage Stage, message string, err error) {
+// noteError counts an error, and logs it unless it is the same as the last one with that message. nil ends it.
+func (m *Machine) noteError(stage snapshot.Stage, message string, err error) {
 	if err == nil {
-		m.isNews(string(stage), "")
+		m.said.Changed(message, "")
 		return
 	}
 	s := status.Of(err)
@@ -31,7 +40,7 @@ func (m *Machine) noteError(stage Stage, message string, err error) {
 		m.ask(Failed{stage})
 		state += RootCause(err)
 	}
-	if m.isNews(string(stage), state) {
+	if m.said.Changed(message, state) {
 		m.ask(Log{true, message, []string{"status", string(s.Code), "detail", s.Detail}})
 	}
 }
@@ -46,7 +55,7 @@ func (m *Machine) sayKnown() {
 	passing := func(code status.Code) bool {
 		return code == status.Pending || code == status.Draining || code.Failure()
 	}
-	if passing(sampling.Code) || passing(tap) || !m.isNews("known", string(sampling.Code)+" "+string(tap)) {
+	if passing(sampling.Code) || passing(tap) || !m.said.Changed("known", string(sampling.Code)+" "+string(tap)) {
 		return
 	}
 	known := Know(situation)
@@ -54,7 +63,7 @@ func (m *Machine) sayKnown() {
 	// Nothing is amiss where the user has chosen this, or a tap does the job.
 	unread := sampling.Code != status.OK && sampling.Code != status.Disabled && tap != status.OK
 	if unread {
-		message, attributes = "A dead-letter queue is not sampled", append(attributes, "detail", sampling.Detail)
+		message, attributes = notSampled, append(attributes, "detail", sampling.Detail)
 	}
 	attributes = append(attributes, "arrivals", known.Arrivals, "causes", known.Causes, "exhaustion", known.Exhaustion)
 	if known.NextStep != "" {

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -33,27 +35,25 @@ type Machine struct {
 	mode  Mode
 	about Described
 
-	gauge   gauge   // what is its depth?
-	reads   reads   // is a read due?
-	novelty novelty // which sampled messages are new?
-	tap     tap     // does its tap see everything?
-	feed    *feed   // the following of its tap, or of the stream that it is
-	floor   floor   // how many arrivals does its depth prove?
-	ledger  ledger  // the counters
+	// outdated means that the queue's role is from an earlier configuration.
+	outdated bool
+
+	gauge   gauge          // what is its depth?
+	reads   reads          // is a read due?
+	tap     tapState       // does its tap see everything?
+	feed    *feed          // the following of its tap, or of the stream that it is
+	counter *count.Counter // what has arrived?
 	recent  recent
 
-	// claim is what the floor has proved beyond the ledger, while a sample or a tap may yet see it.
-	claim       *claim
-	feeds       int
-	said        map[string]string
-	shownSample *Sample
+	feeds int
+	said  News
 
 	now     time.Time
 	effects []Effect
 }
 
 // New returns a Machine that waits for a Described.
-func New(mode Mode) *Machine { return &Machine{mode: mode} }
+func New(mode Mode) *Machine { return &Machine{mode: mode, counter: count.New()} }
 
 // Step applies an event, and returns the work that follows from it.
 func (m *Machine) Step(now time.Time, event Event) []Effect {
@@ -66,30 +66,37 @@ func (m *Machine) ask(effect Effect) { m.effects = append(m.effects, effect) }
 
 func (m *Machine) queue() *topology.Queue { return m.about.Queue }
 
-func (m *Machine) exists(name string) bool { return m.about.Topology.Queue(name) != nil }
-
 func (m *Machine) isDeadLetterQueue() bool {
 	return m.about.Watched && m.queue().Role == topology.DeadLetter
 }
 
 func (e Described) applyTo(m *Machine) {
-	before := m.about
-	if before.Queue != nil && (before.Queue.Type != e.Queue.Type || before.Queue.Role != e.Queue.Role) {
+	before := m.about.Queue
+	if before != nil && (before.Type != e.Queue.Type || before.Role != e.Queue.Role) {
 		m.startOver()
 	}
-	if !reflect.DeepEqual(before.Rule.Settings, e.Rule.Settings) || m.reads.status.Code == status.Changed {
+	if m.reads.status.Code == status.Changed {
 		m.reads.demand = max(m.reads.demand, soon)
 	}
-	m.about = e
-	m.tap.recheck = true
-	if !e.Rule.Details.Enabled || !reflect.DeepEqual(before.Rule.Details, e.Rule.Details) {
+	m.adopt(e.Rule)
+	m.about, m.outdated, m.tap.recheck = e, false, true
+	if m.describeCounter(); before == nil && e.Born && m.countsByDepth() {
+		m.counter.StartEmpty()
+	}
+}
+
+func (m *Machine) adopt(rule rules.Rule) {
+	if !reflect.DeepEqual(m.about.Rule.Settings, rule.Settings) {
+		m.reads.demand = max(m.reads.demand, soon)
+	}
+	if !rule.Details.Enabled || !reflect.DeepEqual(m.about.Rule.Details, rule.Details) {
 		m.recent.dropDetails()
 	}
-	if before.Queue == nil && e.Born && m.countsByDepth() {
-		m.floor.startEmpty()
-		m.novelty.startEmpty()
-	}
-	m.ledger.describe(e)
+	m.about.Rule = rule
+}
+
+func (m *Machine) describeCounter() {
+	m.counter.Describe(count.About{Topology: m.about.Topology, Queue: m.queue(), Rule: m.about.Rule, ZeroSeries: m.about.ZeroSeries})
 }
 
 // startOver forgets what was learned about a queue that is now another one under the same name. Its
@@ -97,9 +104,30 @@ func (e Described) applyTo(m *Machine) {
 func (m *Machine) startOver() {
 	m.stopFeed()
 	m.reads = reads{request: m.reads.request, pending: pendingRead{void: true}}
-	m.tap = tap{request: m.tap.request, recheck: true}
-	m.novelty, m.floor, m.ledger, m.recent, m.claim = novelty{}, floor{}, ledger{}, recent{}, nil
-	m.ledger.describe(m.about)
+	m.tap = tapState{request: m.tap.request, recheck: true}
+	m.counter, m.recent = count.New(), recent{}
+	m.describeCounter()
+}
+
+// A reload is also how users say that they have granted a permission, so whatever was refused is tried again.
+func (e Reloaded) applyTo(m *Machine) {
+	m.adopt(e.Rule)
+	m.outdated, m.tap.reloaded, m.gauge.mayNotCount = true, true, false
+	if f := m.feed; f != nil && f.request == underWay {
+		if f.status.Code != status.OK && f.status.Code != status.Pending {
+			f.request = idle
+		}
+		m.keepFeed()
+	}
+}
+
+func (e Withdrawn) applyTo(m *Machine) {
+	switch e.Effect.(type) {
+	case Read:
+		m.reads.request, m.reads.demand = idle, max(m.reads.demand, soon)
+	case KeepTap:
+		m.tap.request, m.tap.recheck = idle, true
+	}
 }
 
 func (e Restarted) applyTo(m *Machine) {
@@ -109,8 +137,9 @@ func (e Restarted) applyTo(m *Machine) {
 	m.gauge.poll, m.gauge.count, m.reads.request, m.reads.wake, m.tap.request = idle, idle, idle, idle, idle
 	m.tap.recheck = true
 	if m.feed != nil {
-		m.feed.request, m.feed.probe = idle, idle
+		m.feed.request = idle
 	}
+	m.counter.ProbeLost()
 	if e.OtherBroker {
 		m.startOver()
 	}

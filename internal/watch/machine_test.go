@@ -2,27 +2,18 @@ package watch
 
 import (
 	"errors"
-	"go/build"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
-
-func TestThePackageIsPure(t *testing.T) {
-	pkg, err := build.ImportDir(".", 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if i := slices.IndexFunc(pkg.Imports, regexp.MustCompile(`^(sync|context|net|log|os|io)\b|rabbit`).MatchString); i >= 0 {
-		t.Errorf("it imports %s", pkg.Imports[i])
-	}
-}
 
 func TestATapIsCheckedAgainAfterAChangeDuringACheck(t *testing.T) {
 	m, about := New(Continuous), withTap(describe(t, quorum))
@@ -52,12 +43,12 @@ func TestATapCheckSaysWhenItsPollBegan(t *testing.T) {
 
 func TestLagIsAbsentWhileUnknown(t *testing.T) {
 	m := New(Continuous)
-	follow, _ := find[Follow](play(m, 0, describe(t, stream), Polled{Depth: depthOf(0, 0)}))
+	followed, _ := find[Follow](play(m, 0, describe(t, stream), Polled{Depth: depthOf(0, 0)}))
 	for _, step := range []struct {
-		Report
+		follow.Report
 		want optional.Value[int64]
-	}{{Starting{}, unknown}, {Following{}, unknown}, {Following{optional.Of[int64](7)}, optional.Of[int64](7)}, {Interrupted{errDown}, unknown}} {
-		if play(m, 0, FromFeed{follow.Feed, step.Report}); m.View().Lag != step.want {
+	}{{follow.Starting{}, unknown}, {follow.Following{}, unknown}, {follow.Following{Lag: optional.Of[int64](7)}, optional.Of[int64](7)}, {follow.Interrupted{Err: errDown}, unknown}} {
+		if play(m, 0, FromFeed{followed.Feed, step.Report}); m.View().Lag != step.want {
 			t.Errorf("after %#v: got %v", step.Report, m.View().Lag)
 		}
 	}
@@ -70,7 +61,7 @@ func TestFiguresAreAbsentWhileUnknown(t *testing.T) {
 		if view := w.machine.View(); view.Messages.Known || view.Sample != nil || w.machine.Failure() == nil {
 			t.Errorf("%s: got %+v", name, view)
 		}
-		w.wantCounts(NotCounting, byReason{death.Rejected: 2})
+		w.wantCounts(count.NotCounting, byReason{death.Rejected: 2})
 	}
 }
 
@@ -99,7 +90,7 @@ func TestAStreamKeepsItsFollowerWhileItIsGone(t *testing.T) {
 
 func TestAReadOfAQueueThatWasReplacedIsDropped(t *testing.T) {
 	m := New(Continuous)
-	play(m, 0, describe(t, classic), Polled{Depth: depthOf(1, 1)}, describe(t, quorum), ReadEnded{Pass: Pass{Messages: make([]Sampled, 1), Ready: 1}})
+	play(m, 0, describe(t, classic), Polled{Depth: depthOf(1, 1)}, describe(t, quorum), ReadEnded{Pass: count.Pass{Messages: make([]count.Sampled, 1), Ready: 1}})
 	if view := m.View(); view.Sample != nil || view.Arrivals != nil {
 		t.Errorf("got %+v", view)
 	}
@@ -129,24 +120,62 @@ func TestALastingConditionIsLoggedOnce(t *testing.T) {
 func TestOneLookChangesNothingAndCountsNothing(t *testing.T) {
 	m := New(OneLook)
 	order, _ := find[KeepTap](play(m, 0, withTap(describe(t, quorum)), Tick{}, Polled{Depth: depthOf(0, 0)}))
-	follow, _ := find[Follow](play(m, 0, TapChecked{Bound: true}))
-	entry := FromFeed{follow.Feed, Entry{Letter: death.Letter{Cause: rejected}}}
-	play(m, 0, FromFeed{follow.Feed, Starting{}}, entry, entry, entry, FromFeed{follow.Feed, Following{empty}})
+	followed, _ := find[Follow](play(m, 0, TapChecked{Bound: true}))
+	entry := FromFeed{followed.Feed, follow.Entry{Letter: death.Letter{Cause: rejected}}}
+	play(m, 0, FromFeed{followed.Feed, follow.Starting{}}, entry, entry, entry, FromFeed{followed.Feed, follow.Following{Lag: empty}})
 	if m.Settled() {
 		t.Error("it does not wait for the queue's own count")
 	}
 	play(m, 0, Counted{Ready: optional.Of[int64](2)})
-	if view := m.View(); !m.Settled() || !order.ReadOnly || !follow.ReadOnly || view.Arrivals != nil || view.Sample.Seen != 2 || view.Messages.V != 2 {
+	if view := m.View(); !m.Settled() || !order.ReadOnly || !followed.ReadOnly || view.Arrivals != nil || view.Sample.Seen != 2 || view.Messages.V != 2 {
 		t.Errorf("got %+v", view)
 	}
 }
 
 func TestOneLookTriesADrainedQueueOnceMore(t *testing.T) {
-	m, refusal := New(OneLook), ReadEnded{Pass: Pass{Ready: 3}, Err: status.Draining.Status()}
+	m, refusal := New(OneLook), ReadEnded{Pass: count.Pass{Ready: 3}, Err: explain.Status(status.Draining)}
 	if !asks[WakeAt](play(m, 0, describe(t, classic), Polled{Depth: depthOf(5, 50)}, refusal)) || !asks[Read](play(m, secondLook, Woken{})) {
 		t.Fatal("there is no second look")
 	}
 	if play(m, secondLook, refusal); !m.Settled() {
 		t.Error("there is a third")
+	}
+}
+
+func TestNothingIsReadOrTappedBetweenAReloadAndItsTopology(t *testing.T) {
+	m, about := New(Continuous), withTap(describe(t, classic))
+	asked := play(m, 0, about, Polled{Depth: depthOf(1, 1)})
+	read, _ := find[Read](asked)
+	check, _ := find[KeepTap](asked)
+	if effects := play(m, time.Minute, Reloaded{about.Rule}, Withdrawn{read}, Withdrawn{check}, Woken{}, Polled{Depth: depthOf(1, 1)}); asks[Read](effects) || asks[KeepTap](effects) {
+		t.Errorf("got %+v", effects)
+	}
+	effects := play(m, time.Minute, about, Polled{Depth: depthOf(1, 1)})
+	if check, _ = find[KeepTap](effects); !asks[Read](effects) || !check.Reloaded {
+		t.Errorf("got %+v", effects)
+	}
+}
+
+func TestAFollowerRestartsOnlyForWhatConcernsIt(t *testing.T) {
+	about := withTap(describe(t, quorum))
+	threshold, details := about.Rule, about.Rule
+	threshold.Alert.Arrived, details.Details.Enabled = 5, false
+	for name, test := range map[string]struct {
+		events []Event
+		want   bool
+	}{
+		"the same rule":           {[]Event{Reloaded{about.Rule}}, false},
+		"another threshold":       {[]Event{Reloaded{threshold}}, false},
+		"other details":           {[]Event{Reloaded{details}}, true},
+		"a reload after refusal":  {[]Event{FromFeed{1, follow.Interrupted{Err: explain.Status(status.Forbidden)}}, Reloaded{about.Rule}}, true},
+		"a tap of the same shape": {[]Event{TapChecked{Bound: true}}, false},
+		"a converted tap":         {[]Event{TapChecked{Bound: true, Shape: tap.Shape{Relayed: true}}}, true},
+	} {
+		m := New(Continuous)
+		play(m, 0, about, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}, FromFeed{1, follow.Starting{}}, FromFeed{1, follow.Following{}})
+		effects := play(m, 0, test.events...)
+		if order, asked := find[Follow](effects); asked != test.want || asked && order.Feed != 1 || asks[Unfollow](effects) {
+			t.Errorf("%s: got %+v", name, effects)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
@@ -16,13 +17,13 @@ var (
 
 // model is a dead-letter queue and its tap. Unlike a broker, it knows the truth.
 type model struct {
-	messages []Sampled
+	messages []count.Sampled
 	// held is how many of the first messages somebody else has, unacknowledged.
 	held             int
 	taken, published int64
 
 	tapped         bool
-	inbox, journal []Sampled
+	inbox, journal []count.Sampled
 
 	// arrivals are those that may be counted, by cause.
 	arrivals map[death.Cause]int64
@@ -39,7 +40,7 @@ type figures struct {
 // add gives identical messages one fingerprint.
 func (q *model) add(n int, cause death.Cause, identical, pastTheTap bool) {
 	for range n {
-		message := Sampled{Letter: death.Letter{Cause: cause}, Fingerprint: uint64(len(cause.Reason))}
+		message := count.Sampled{Letter: death.Letter{Cause: cause}, Fingerprint: uint64(len(cause.Reason))}
 		if !identical {
 			q.serial++
 			message.Fingerprint = 100 + q.serial
@@ -60,8 +61,8 @@ func (q *model) remove(n int) int {
 }
 
 func (q *model) total() (n int64) {
-	for _, count := range q.arrivals {
-		n += count
+	for _, arrived := range q.arrivals {
+		n += arrived
 	}
 	return n
 }
@@ -88,11 +89,11 @@ func (q *model) statistics(depthAt, totalsAt time.Time) Depth {
 	}
 }
 
-func (q *model) pass(budget int) Pass {
+func (q *model) pass(now time.Time, budget int) count.Pass {
 	ready := q.messages[q.held:]
-	pass := Pass{Messages: slices.Clone(ready[:min(len(ready), budget)]), Ready: int64(len(ready)), Hidden: int64(q.held)}
+	pass := count.Pass{Began: now, Messages: slices.Clone(ready[:min(len(ready), budget)]), Ready: int64(len(ready)), Hidden: int64(q.held)}
 	if len(ready) > budget {
-		pass.End = AtTheBudget
+		pass.End = count.AtTheBudget
 	}
 	return pass
 }

@@ -3,8 +3,11 @@ package watch
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -15,7 +18,7 @@ const secondLook = 2 * time.Second
 // reads is the state of sampling the queue.
 type reads struct {
 	status        status.Status
-	sample        *Sample
+	sample        *snapshot.Sample
 	request, wake request
 	pending       pendingRead
 	demand        demand
@@ -26,15 +29,21 @@ type reads struct {
 type pendingRead struct {
 	at         time.Time
 	statistics Depth
-	// void means that it is of a queue that has since been replaced. handedOver means that a follower has
-	// counted meanwhile.
-	void, handedOver bool
+	// void means that it is of a queue that has since been replaced.
+	void, routine bool
 }
 
 // considerRead asks for a read if one is allowed and due.
 func (m *Machine) considerRead() {
 	r, q, settings := &m.reads, m.queue(), m.about.Rule.Settings
-	if !m.isDeadLetterQueue() || q.Type == topology.Stream || m.gauge.answer == gone || r.request == underWay {
+	if !m.isDeadLetterQueue() || q.Type == topology.Stream || m.gauge.answer == gone || m.outdated {
+		return
+	}
+	if r.request == underWay {
+		if r.pending.routine && m.changedSince(r.pending.statistics) {
+			r.pending.routine = false
+			m.ask(Hurry{})
+		}
 		return
 	}
 	if refusal := Screen(q, m.about.Topology.Version, settings.Sample.Consent(), m.gauge.Depth); refusal != nil {
@@ -46,13 +55,14 @@ func (m *Machine) considerRead() {
 		return
 	}
 	switch earliest := r.last.at.Add(settings.Sample.Interval); {
-	case m.now.Sub(m.gauge.takenAt) < StatisticsLag && !settings.Sample.WithConsumers:
-		m.refuse(status.Draining.Status())
+	case m.now.Sub(m.gauge.takenAt) < usualLag && !settings.Sample.WithConsumers:
+		m.refuse(explain.Status(status.Draining))
 	case m.now.Before(earliest) && r.demand != atOnce:
 		m.wakeAt(earliest)
 	default:
-		m.ask(Read{q, settings, m.gauge.Depth, m.expectedDepth()})
-		r.request, r.pending, r.demand = underWay, pendingRead{at: m.now, statistics: m.gauge.Depth}, noDemand
+		routine := r.demand != atOnce && !m.changedSince(r.last.statistics)
+		m.ask(Read{q, settings, m.gauge.Depth, m.expectedDepth(), routine})
+		r.request, r.pending, r.demand = underWay, pendingRead{at: m.now, statistics: m.gauge.Depth, routine: routine}, noDemand
 	}
 }
 
@@ -100,7 +110,7 @@ func (e ReadEnded) applyTo(m *Machine) {
 	case e.Err != nil:
 		m.refuse(e.Err)
 	default:
-		m.noteError(StageSample, "", nil)
+		m.noteError(snapshot.StageSample, notSampled, nil)
 		m.recordSample(e.Pass)
 		m.countSample(e.Pass)
 	}
@@ -112,7 +122,7 @@ func (e ReadEnded) applyTo(m *Machine) {
 		m.considerRead()
 	}
 	m.keepFeed()
-	m.settleClaim()
+	m.settle()
 }
 
 func (m *Machine) refuse(err error) {
@@ -120,17 +130,17 @@ func (m *Machine) refuse(err error) {
 	r.status, r.sample = status.Of(err), nil
 	code := r.status.Code
 	if passing := code.Failure() || code == status.Draining || code == status.Pending || code == status.UnknownSettings; !passing {
-		m.novelty = novelty{} // depth counts what piles up unread
+		m.counter.ReadsStop()
 	}
 	if code == status.Changed {
 		m.ask(RefreshTopology{})
 	}
 	if code.Failure() {
-		m.noteError(StageSample, "A dead-letter queue is not sampled", err)
+		m.noteError(snapshot.StageSample, notSampled, err)
 	}
 }
 
-func (m *Machine) recordSample(pass Pass) {
+func (m *Machine) recordSample(pass count.Pass) {
 	causes := func(yield func(death.Cause) bool) {
 		for _, message := range pass.Messages {
 			if !yield(message.Cause) {
@@ -138,39 +148,18 @@ func (m *Machine) recordSample(pass Pass) {
 			}
 		}
 	}
-	m.reads.status = status.OK.Status()
-	m.reads.sample = &Sample{Time: m.now, Distribution: death.Tally(causes, m.about.Rule.MaxDeaths, m.exists)}
+	m.reads.status = status.Of(nil)
+	m.reads.sample = &snapshot.Sample{Time: m.now, Distribution: death.Tally(causes, m.about.Rule.MaxDeaths, m.about.Topology.Has)}
 }
 
-func (m *Machine) countSample(pass Pass) {
-	if m.reads.pending.handedOver || m.feed.ownsCounting() {
-		if pass.sawAll() && len(m.recent.list()) == 0 {
-			m.rememberBacklog(pass) // a new tap has no history
-		}
-		return
-	}
-	hadBaseline := m.novelty.hasBaseline
-	for _, message := range m.novelty.learn(pass, 4*m.about.Rule.Sample.MaxMessages) {
-		m.ledger.sampled(m.now, message.Cause)
+func (m *Machine) countSample(pass count.Pass) {
+	hadBaseline := m.counter.HasBaseline()
+	for _, message := range m.counter.Read(m.now, pass) {
 		m.remember(message.Letter, time.Time{}, true)
 	}
-	if pass.End == AtTheBudget && len(m.recent.list()) == 0 {
+	// A new tap has no history, and a deep queue shows no arrivals.
+	nothingElse := len(m.recent.newest) == 0 && (pass.SawAll() || pass.End == count.AtTheBudget && !m.counter.Followed())
+	if nothingElse || !hadBaseline && m.counter.HasBaseline() && len(pass.Messages) > 0 {
 		m.rememberBacklog(pass)
 	}
-	if !pass.sawAll() {
-		return
-	}
-	m.ledger.open(true)
-	switch {
-	case !hadBaseline && len(pass.Messages) > 0:
-		m.rememberBacklog(pass)
-	case hadBaseline && m.claim != nil && !m.reads.pending.at.Before(m.claim.at):
-		m.countUnseen(m.claim.proved) // they came and went between two reads
-	}
-}
-
-// dropBaseline keeps the next read from counting what something else may have counted.
-func (m *Machine) dropBaseline(next demand) {
-	m.novelty, m.reads.pending.handedOver = novelty{}, true
-	m.reads.demand = max(m.reads.demand, next)
 }

@@ -1,10 +1,12 @@
 package watch
 
 import (
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -28,9 +30,16 @@ func asks[E Effect](effects []Effect) bool {
 	return ok
 }
 
-// play tells the events at one moment, and returns all their effects.
+// play tells the events at one moment, and returns all their effects. A poll begins as it ends, and a read when it is asked for.
 func play(m *Machine, at time.Duration, events ...Event) (effects []Effect) {
 	for _, event := range events {
+		if ended, ok := event.(ReadEnded); ok && ended.Pass.Began.IsZero() {
+			ended.Pass.Began = m.reads.pending.at
+			event = ended
+		}
+		if _, ok := event.(Polled); ok && m.gauge.poll == idle {
+			m.Step(epoch.Add(at), Tick{})
+		}
 		effects = append(effects, m.Step(epoch.Add(at), event)...)
 	}
 	return effects
@@ -46,8 +55,8 @@ func TestAReadIsDue(t *testing.T) {
 		after           time.Duration
 		want            bool
 	}{
-		{"unchanged", classic, 10, 10, depthOf(10, 100), depthOf(10, 100), 29 * time.Minute, false},
-		{"due for a refresh", classic, 10, 10, depthOf(10, 100), depthOf(10, 100), 30 * time.Minute, true},
+		{"unchanged", classic, 10, 10, depthOf(10, 100), depthOf(10, 100), 14 * time.Minute, false},
+		{"due for a refresh", classic, 10, 10, depthOf(10, 100), depthOf(10, 100), 45 * time.Minute, true},
 		{"a quorum queue gets no refresh", unlimited, 10, 10, depthOf(10, 100), depthOf(10, 100), 24 * time.Hour, false},
 		{"grown", classic, 10, 10, depthOf(10, 100), depthOf(11, 110), time.Minute, true},
 		{"grown, but too soon", classic, 10, 10, depthOf(10, 100), depthOf(11, 110), 29 * time.Second, false},
@@ -64,13 +73,13 @@ func TestAReadIsDue(t *testing.T) {
 	} {
 		about, m := describe(t, test.arguments), New(Continuous)
 		about.Rule.Sample.UnlimitedQuorum = true
-		pass := Pass{Messages: make([]Sampled, test.seen), Ready: int64(test.total)}
+		pass := count.Pass{Messages: make([]count.Sampled, test.seen), Ready: int64(test.total)}
 		if test.seen < test.total {
-			pass.End = AtTheBudget
+			pass.End = count.AtTheBudget
 		}
 		play(m, 0, about, Polled{Depth: test.then}, Counted{Messages: optional.Of(pass.Ready)}, ReadEnded{Pass: pass})
 		// The second poll is for a read that waits until nobody takes messages any more.
-		effects := play(m, test.after-StatisticsLag, Polled{Depth: test.now})
+		effects := play(m, test.after-usualLag, Polled{Depth: test.now})
 		if got := asks[Read](append(effects, play(m, test.after, Polled{Depth: test.now})...)); got != test.want {
 			t.Errorf("%s: got %t", test.name, got)
 		}
@@ -90,7 +99,7 @@ func TestNoReadIsAskedForAgainstTheVerdict(t *testing.T) {
 		status.SingleActiveConsumer: {`{"x-single-active-consumer": true}`, depthOf(5, 50)},
 		status.HasConsumers:         {classic, consumed},
 		status.Unavailable:          {classic, Depth{Down: true}},
-		status.UnknownSettings:      {classic, Depth{Malformed: true}},
+		status.UnknownSettings:      {classic, Depth{Malformed: errDown}},
 	} {
 		m := New(Continuous)
 		if effects := play(m, 0, describe(t, test.arguments), Polled{Depth: test.depth}, Woken{}); asks[Read](effects) || m.View().Status.Code != want {
@@ -122,7 +131,7 @@ func TestMessagesThatSomebodyHoldsLowerTheCoverage(t *testing.T) {
 func TestAReadThatHarmsIsNotRepeatedSoon(t *testing.T) {
 	for _, refusal := range []status.Code{status.MessageTTL, status.Unreadable, status.TooLarge} {
 		m := New(Continuous)
-		play(m, 0, describe(t, classic), Polled{Depth: depthOf(5, 50)}, ReadEnded{Err: refusal.Status()})
+		play(m, 0, describe(t, classic), Polled{Depth: depthOf(5, 50)}, ReadEnded{Err: explain.Status(refusal)})
 		if asks[Read](play(m, 4*time.Minute, Polled{Depth: depthOf(9, 90)})) {
 			t.Errorf("%s: it is read again", refusal)
 		}
@@ -134,37 +143,31 @@ func TestAReadThatHarmsIsNotRepeatedSoon(t *testing.T) {
 
 func TestCountingThatIsHandedBackDuringAReadLeadsToAnotherAtOnce(t *testing.T) {
 	m := New(Continuous)
-	follow, _ := find[Follow](play(m, 0, withTap(describe(t, classic)), Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))
-	play(m, time.Second, FromFeed{follow.Feed, Starting{}}, FromFeed{follow.Feed, Interrupted{status.Forbidden.Status()}})
+	followed, _ := find[Follow](play(m, 0, withTap(describe(t, classic)), Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))
+	play(m, time.Second, FromFeed{followed.Feed, follow.Starting{}}, FromFeed{followed.Feed, follow.Interrupted{Err: explain.Status(status.Forbidden)}})
 	if !asks[Read](play(m, 2*time.Second, ReadEnded{})) {
 		t.Fatal("no read follows")
 	}
-	if play(m, 3*time.Second, ReadEnded{}); m.View().Counting != BySample {
+	if play(m, 3*time.Second, ReadEnded{}); m.View().Counting != count.BySample {
 		t.Errorf("got %s", m.View().Counting)
 	}
 }
 
-func TestNoveltyFindsOnlyWhatIsProvablyNew(t *testing.T) {
-	var n novelty
-	for _, step := range [][2]string{
-		{"ab", ""}, // the backlog
-		{"ab", ""},
-		{"abb", "b"},   // identical messages count by their number
-		{"_bbc", "c"},  // somebody holds the head
-		{"bbca", ""},   // and returns it
-		{"cade", "de"}, // two were taken
-		{"cadeb", "b"},
-	} {
-		pass := Pass{Hidden: int64(strings.Count(step[0], "_"))}
-		for _, letter := range strings.Trim(step[0], "_") {
-			pass.Messages = append(pass.Messages, Sampled{Fingerprint: uint64(letter)})
-		}
-		fresh := ""
-		for _, message := range n.learn(pass, 100) {
-			fresh += string(rune(message.Fingerprint))
-		}
-		if fresh != step[1] {
-			t.Errorf("in %s, %q is new, want %q", step[0], fresh, step[1])
+func TestOnlyTheReadOfAQueueThatHasChangedIsUrgent(t *testing.T) {
+	m := New(Continuous)
+	read := func(at time.Duration, depth int64) Read {
+		order, _ := find[Read](play(m, at, Polled{Depth: depthOf(depth, depth)}))
+		play(m, at, ReadEnded{Pass: count.Pass{Messages: make([]count.Sampled, depth), Ready: depth}})
+		return order
+	}
+	play(m, 0, describe(t, classic))
+	if first, grown, refresh := read(0, 1), read(time.Minute, 2), read(time.Hour, 2); !first.Routine || grown.Routine || grown.Queue == nil || !refresh.Routine {
+		t.Errorf("routine: %t, %t and %t", first.Routine, grown.Routine, refresh.Routine)
+	}
+	play(m, 2*time.Hour, Polled{Depth: depthOf(2, 2)})
+	for i, depth := range []int64{2, 3, 4} {
+		if got := asks[Hurry](play(m, 2*time.Hour+time.Second, Polled{Depth: depthOf(depth, depth)})); got != (i == 1) {
+			t.Errorf("at depth %d it is hurried: %t", depth, got)
 		}
 	}
 }

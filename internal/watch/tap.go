@@ -3,17 +3,22 @@ package watch
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
 
 // flawMemory is how long a tap is not called exact after it has proved not to be.
 const flawMemory = time.Hour
 
-// tap is what is known of the queue's tap.
-type tap struct {
+// tapState is what is known of the queue's tap.
+type tapState struct {
 	request request
 	// recheck is cleared when a check starts, so that a change during a check leads to another.
-	recheck bool
+	recheck, reloaded bool
+	memory            tap.Memory
 	// state is nil until a check has ended.
 	state *TapChecked
 	// missedAt is when the floor last proved arrivals that the tap had not seen, and bypassedAt when
@@ -32,14 +37,14 @@ func (m *Machine) checkTap() {
 		return
 	}
 	m.weighTap()
-	if t.request == underWay || m.gauge.answer != answered && m.gauge.answer != gone {
+	if t.request == underWay || m.outdated || m.gauge.answer != answered && m.gauge.answer != gone {
 		return
 	}
-	m.ask(KeepTap{
-		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, PolledAt: m.gauge.polledAt,
-		Gone: m.gauge.answer == gone, ReadOnly: m.mode == OneLook, Recheck: t.recheck,
-	})
-	t.request, t.recheck = underWay, false
+	m.ask(KeepTap{PolledAt: m.gauge.polledAt, Taps: m.about.Taps, Want: tap.Want{
+		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Gone: m.gauge.answer == gone,
+		ReadOnly: m.mode == OneLook, Recheck: t.recheck, Reloaded: t.reloaded, Memory: t.memory,
+	}})
+	t.request, t.recheck, t.reloaded = underWay, false, false
 }
 
 // weighTap looks in the statistics for signs that the tap and the queue get different messages.
@@ -47,17 +52,17 @@ func (m *Machine) weighTap() {
 	t, q := &m.tap, m.queue()
 	if q.RefusesWhenFull() && m.gauge.Full(q) {
 		t.fullAt = m.now
-		m.feed.distrust("the queue is full, or was, and has refused arrivals")
+		m.feed.distrust(explain.HasRefused)
 	}
 	// Publishes reach the statistics at another time than the depth, before or after.
-	if !t.missedAt.IsZero() && t.missedAt.Sub(m.gauge.publishedAt).Abs() < settling {
+	if !t.missedAt.IsZero() && t.missedAt.Sub(m.gauge.publishedAt).Abs() < count.MaxLag {
 		t.bypassedAt = t.missedAt
 	}
 }
 
 func (e TapChecked) applyTo(m *Machine) {
 	t := &m.tap
-	t.request = idle
+	t.request, t.memory = idle, e.Memory
 	if !m.wantsTap() {
 		return
 	}
@@ -72,7 +77,7 @@ func (e TapChecked) applyTo(m *Machine) {
 		}
 	}
 	if e.Rebound {
-		m.feed.distrust("its bindings have changed")
+		m.feed.distrust(explain.BindingsChanged)
 	}
 	if e.Declared {
 		m.stopFeed()
@@ -80,8 +85,8 @@ func (e TapChecked) applyTo(m *Machine) {
 	if t.state.Gap.Code == status.Pending {
 		m.ask(RefreshTopology{})
 	}
-	m.noteError(StageTap, "A queue cannot be tapped, or only in part", problem)
-	if m.isNews("tap warning", t.state.Warning) && t.state.Warning != "" {
+	m.noteError(snapshot.StageTap, "A queue cannot be tapped, or only in part", problem)
+	if m.said.Changed("tap warning", t.state.Warning) && t.state.Warning != "" {
 		m.ask(Log{true, "A queue's tap carries a risk", []string{"detail", t.state.Warning}})
 	}
 	m.keepFeed()
@@ -96,19 +101,19 @@ func (m *Machine) tapStatus() status.Status {
 	t := &m.tap
 	switch {
 	case t.state == nil:
-		return status.Pending.Status()
+		return explain.Status(status.Pending)
 	case t.state.Gap != status.Status{}:
 		return t.state.Gap
 	case m.feed == nil:
-		return status.Pending.Status()
+		return explain.Status(status.Pending)
 	case m.feed.status.Code == status.Forbidden:
-		return m.queue().TapForbidden()
+		return explain.TapForbidden(m.queue().TapGrant())
 	case m.feed.status.Code != status.OK:
 		return m.feed.status
 	case m.now.Sub(t.bypassedAt) < flawMemory:
-		return status.DirectPublishes.Status()
+		return explain.Status(status.DirectPublishes)
 	case m.now.Sub(t.fullAt) < flawMemory:
-		return status.QueueFull.Status()
+		return explain.Status(status.QueueFull)
 	}
 	return status.Status{Code: status.OK, Detail: t.state.Warning}
 }

@@ -1,98 +1,129 @@
 package watch
 
 import (
-	"time"
+	"cmp"
+	"reflect"
+	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// View is what is known of one queue. Nothing changes it afterwards.
-type View struct {
-	VHost       string                  `json:"vhost"`
-	Name        string                  `json:"name"`
-	Type        topology.QueueType      `json:"type"`
-	Role        topology.Role           `json:"role"`
-	RoleReason  string                  `json:"role_reason"`
-	Messages    optional.Value[int64]   `json:"messages,omitzero"`
-	Consumers   optional.Value[int64]   `json:"consumers,omitzero"`
-	MaxMessages optional.Value[int64]   `json:"max_messages,omitzero"`
-	TTLSeconds  optional.Value[float64] `json:"ttl_seconds,omitzero"`
-	// Sources are the first of the queues whose dead-letter routes lead to it.
-	Sources []string `json:"sources,omitempty"`
-	// Status is set for dead-letter queues, and Tap for queues that are meant to have one.
-	Status status.Status `json:"sampling,omitzero"`
-	Sample *Sample       `json:"sample,omitempty"`
-	Tap    status.Status `json:"tap,omitzero"`
-	// Known is set for dead-letter queues.
-	Known Knowledge `json:"known,omitzero"`
-	// Recent has the newest dead letters first, and at most MaxRecent. Each output decides how many to show.
-	Recent []Message `json:"-"`
+const listedSources = 10
 
-	// Queue has the settings and the route.
-	Queue     *topology.Queue `json:"-"`
-	MaxDeaths int             `json:"-"`
-	LastDrain time.Time       `json:"-"`
-	Counting  Counting        `json:"-"`
-	// Arrivals is nil until there is a way to count them: 0 would claim that there were none.
-	Arrivals *death.Arrivals `json:"-"`
-	// Arriving sums up the arrivals of the last ArrivingWindow, the largest group first.
-	Arriving    []Arriving            `json:"-"`
-	LastArrival time.Time             `json:"-"`
-	Lag         optional.Value[int64] `json:"-"`
-	Missed      optional.Value[int64] `json:"-"`
+// View returns what is known as of the last event, and changes nothing.
+func (m *Machine) View() snapshot.Queue { return m.ViewAfter(snapshot.Queue{}) }
+
+// ViewAfter is View with those parts of an earlier one that are still right, so that the collector can keep its work on them.
+func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
+	q := m.queue()
+	feeders, more := q.Feeders(listedSources)
+	view := snapshot.Queue{
+		VHost: q.VHost, Name: q.Name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason, Sources: topology.Names(feeders), MoreSources: more,
+		Messages: m.gauge.Messages, Consumers: m.gauge.Consumers, MaxMessages: q.MaxLength,
+		TTLSeconds: optional.Value[float64]{V: float64(q.TTL.V) / 1000, Known: q.TTL.Known},
+		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths,
+	}
+	if m.gauge.Messages.Known {
+		view.LastDrain = m.gauge.lastDrain
+	}
+	if q.Role == topology.DeadLetter {
+		if m.addSample(&view); reflect.DeepEqual(earlier.Sample, view.Sample) {
+			view.Sample = earlier.Sample
+		}
+		view.Recent, view.Known = slices.Clip(m.recent.newest), Know(m.situation())
+	}
+	if m.wantsTap() && (m.mode == Continuous || m.reads.status.Code != status.OK) {
+		view.Tap = m.tapStatus()
+	}
+	if m.mode == Continuous && (q.Role == topology.DeadLetter || m.wantsTap()) {
+		view.Counting, view.Arrivals = m.method(), m.counter.Totals(earlier.Arrivals)
+		view.Arriving, view.LastArrival = m.counter.Arriving(m.now)
+	}
+	if m.counter.Followed() {
+		view.Counting, view.Lag, view.Missed = m.method(), m.feed.lag, optional.Of(m.counter.Missed())
+	}
+	return view
 }
 
-// Sample is what a queue holds, as far as seen.
-type Sample struct {
-	Time time.Time `json:"time"`
-	// Coverage is the share of the queue's depth, as the same View gives it, that was seen.
-	Coverage optional.Value[float64] `json:"coverage,omitzero"`
-	death.Distribution
+// addSample prefers a read of the queue itself to an inference from its tap.
+func (m *Machine) addSample(view *snapshot.Queue) {
+	f := m.feed
+	view.Status = m.samplingStatus()
+	switch {
+	case m.gauge.answer != answered:
+	case m.queue().Type == topology.Stream:
+		if f != nil {
+			// A stream's length only lags, so what was read is there.
+			view.Sample = withCoverage(f.sample, view.Messages, true)
+		}
+	case view.Status.Code == status.OK:
+		view.Messages = m.depthWithRead()
+		last := m.reads.last
+		view.Sample = withCoverage(m.reads.sample, view.Messages.Or(optional.Of(last.ready+last.hidden)), false)
+	case f != nil && f.sample != nil:
+		view.Status, view.Messages = explain.Status(status.FromTap), f.depth.Or(view.Messages)
+		view.Sample = withCoverage(f.sample, view.Messages, true)
+	case f != nil && f.withheld != "":
+		view.Status = explain.NoStandIn(view.Status, f.withheld)
+	}
 }
 
-// Counting says what feeds a queue's arrival counters.
-type Counting string
-
-// The methods of counting. Only ByTap and ByStream are exact.
-const (
-	ByTap        Counting = "tap"
-	ByStream     Counting = "stream"
-	ByPartialTap Counting = "partial_tap"
-	BySample     Counting = "sample"
-	ByDepth      Counting = "depth"
-	NotCounting  Counting = "none"
-)
-
-// ArrivingWindow is how far back View.Arriving looks.
-const ArrivingWindow = 5 * time.Minute
-
-// Arriving is the recent arrivals of one source and reason.
-type Arriving struct {
-	death.Origin
-	Messages, Exhausted int64
+func (m *Machine) samplingStatus() status.Status {
+	switch {
+	case m.gauge.answer == failed:
+		return status.Of(m.gauge.err)
+	case m.gauge.answer == gone:
+		return explain.Status(status.Unavailable)
+	case m.gauge.answer != answered:
+		return explain.Status(status.Pending)
+	case m.queue().Type == topology.Stream && m.feed != nil:
+		return m.feed.status
+	}
+	return cmp.Or(m.reads.status, explain.Status(status.Pending))
 }
 
-// MaxRecent is how many single dead letters are kept of each queue.
-const MaxRecent = 100
-
-// Message is one dead letter. A zero field is unknown. Its parts are never nil, and never changed: messages
-// share them, since a hundred are kept for every queue.
-type Message struct {
-	Time time.Time `json:"time,omitzero"`
-	*Fate
-	*death.Details
+// depthWithRead returns what the last read found while the statistics are still on their way there.
+func (m *Machine) depthWithRead() optional.Value[int64] {
+	last, now := m.reads.last, m.gauge.Messages
+	found, then := last.ready+last.hidden, last.statistics.Messages.V
+	onTheWay := now.Known && !last.caughtUp && min(then, found) <= now.V && now.V <= max(then, found)
+	if m.mode == OneLook || onTheWay && m.now.Sub(last.at) < usualLag {
+		return optional.Of(found)
+	}
+	return now
 }
 
-// Fate is what the messages of one incident have in common.
-type Fate struct {
-	Source    string       `json:"source_queue,omitempty"`
-	Reason    death.Reason `json:"reason"`
-	Deaths    int          `json:"deaths,omitzero"`
-	Exhausted bool         `json:"exhausted"`
-	Exception string       `json:"exception,omitempty"`
-	// Counted means that it raised the arrival counters, as opposed to being there at the start.
-	Counted bool `json:"-"`
+// withCoverage relates a sample to the depth that is shown beside it. One with more messages than that is
+// out of date, unless it is known to be the newer of the two.
+func withCoverage(sample *snapshot.Sample, depth optional.Value[int64], newer bool) *snapshot.Sample {
+	if sample == nil || !depth.Known {
+		return sample
+	}
+	related, seen := *sample, int64(sample.Seen)
+	switch {
+	case seen < depth.V:
+		related.Coverage = optional.Of(float64(seen) / float64(depth.V))
+	case seen == depth.V || newer:
+		related.Coverage = optional.Of(1.0)
+	case depth.V == 0:
+		related.Coverage, related.Distribution = optional.Of(1.0), death.Distribution{Groups: []death.Group{}}
+	}
+	return &related
+}
+
+func (m *Machine) situation() Situation {
+	s := Situation{
+		Topology: m.about.Topology, Queue: m.queue(), Rule: m.about.Rule, Release: m.about.Release,
+		Sampling: m.samplingStatus(), Deep: m.reads.sample != nil && m.reads.last.end == count.AtTheBudget,
+	}
+	if m.wantsTap() {
+		s.Tap = m.tapStatus()
+	}
+	return s
 }

@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -64,10 +67,15 @@ type world struct {
 	now     time.Time
 	agenda  []appointment
 
-	pollInterval      time.Duration
-	depthAt, totalsAt time.Time
+	// slowness is how long a request, and its answer, may each be on the way.
+	pollInterval, slowness time.Duration
+	// depths and totals are the two kinds of statistics. They are missing until missingUntil, and say 0 until dipUntil.
+	depths, totals         reporter
+	missingUntil, dipUntil time.Time
 	// The broker is down until upAt, and its statistics are unreliable until recoveredAt.
 	upAt, recoveredAt time.Time
+	// backlogAt is the moment from which the statistics show all of the backlog.
+	backlogAt time.Time
 	// readErr, countErr and followErr fail those requests, and gap makes the tap partial.
 	readErr, countErr, followErr error
 	gap                          status.Status
@@ -77,10 +85,11 @@ type world struct {
 	underWay  map[reflect.Type]bool
 	following *follower
 
-	reads   int
-	counted int64
-	log     []Log
-	diary   []string
+	reads        int
+	counted      int64
+	arrivalsSeen *death.Arrivals
+	log          []Log
+	diary        []string
 }
 
 type appointment struct {
@@ -88,16 +97,40 @@ type appointment struct {
 	do func()
 }
 
+// reporter says which moment one kind of statistics shows. They are collected once in an interval, and take up to
+// ten seconds more to show. Late ones may be anything up to that old.
+type reporter struct {
+	interval, phase time.Duration
+	late            bool
+	shown           time.Time
+}
+
+func (w *world) moment(r *reporter) time.Time {
+	at := w.now.Add(-w.upTo(10*time.Second) - r.phase).Truncate(r.interval).Add(r.phase)
+	if r.late {
+		at = w.now.Add(-w.upTo(r.interval + 10*time.Second))
+	}
+	if at.After(r.shown) {
+		r.shown = at
+	}
+	return r.shown
+}
+
+func (w *world) collectEvery(interval time.Duration, late bool) *world {
+	w.depths, w.totals = reporter{interval, w.upTo(interval), late, time.Time{}}, reporter{interval, w.upTo(interval), late, time.Time{}}
+	return w
+}
+
 type follower struct {
 	Follow
 	started, stopped, probed bool
-	next                     int
+	next, calls              int
 }
 
 func newWorld(t testing.TB, seed uint64, about Described, backlog int) *world {
 	w := &world{
 		t: t, machine: New(Continuous), about: about, random: rand.New(rand.NewPCG(seed, 1)), now: epoch,
-		pollInterval: 15 * time.Second, underWay: map[reflect.Type]bool{},
+		pollInterval: 15 * time.Second, slowness: time.Second, underWay: map[reflect.Type]bool{},
 	}
 	w.arrivals, w.tapped = map[death.Cause]int64{}, about.Queue.Type == topology.Stream
 	w.add(backlog, expired, false, false)
@@ -108,7 +141,7 @@ func newWorld(t testing.TB, seed uint64, about Described, backlog int) *world {
 		w.tell(w.about)
 		w.tick()
 	})
-	return w
+	return w.collectEvery(5*time.Second, false)
 }
 
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.random.Int64N(int64(d))) }
@@ -150,10 +183,11 @@ func (w *world) tell(event Event) {
 }
 
 func (w *world) checkCounters() {
-	arrivals := w.machine.ledger.arrivals
-	if arrivals == nil {
+	arrivals := w.machine.counter.Totals(w.arrivalsSeen)
+	if arrivals == nil || arrivals == w.arrivalsSeen {
 		return
 	}
+	w.arrivalsSeen = arrivals
 	var total int64
 	for origin, n := range arrivals.ByOrigin {
 		total += int64(n)
@@ -186,9 +220,9 @@ func (w *world) answer(effect Effect, reply func() Event) {
 		w.fail("a second %s is asked for", kind)
 	}
 	w.underWay[kind] = true
-	w.after(w.upTo(time.Second), func() {
+	w.after(w.upTo(w.slowness), func() {
 		event := reply()
-		w.after(w.upTo(time.Second), func() {
+		w.after(w.upTo(w.slowness), func() {
 			if run == w.run {
 				w.underWay[kind] = false
 				w.tell(event)
@@ -200,7 +234,7 @@ func (w *world) answer(effect Effect, reply func() Event) {
 func (w *world) carryOut(effect Effect) {
 	switch e := effect.(type) {
 	case Poll:
-		w.answer(e, w.poll)
+		w.answer(e, func() Event { return w.poll(e) })
 	case Count:
 		w.answer(e, w.count)
 	case Read:
@@ -228,18 +262,23 @@ func (w *world) carryOut(effect Effect) {
 	}
 }
 
-func (w *world) poll() Event {
-	lagged := func(last time.Time) time.Time { return later(last, w.now.Add(-w.upTo(10*time.Second))) }
-	w.depthAt, w.totalsAt = lagged(w.depthAt), lagged(w.totalsAt)
+func (w *world) poll(order Poll) Event {
+	depth := w.statistics(w.moment(&w.depths), w.moment(&w.totals))
+	recovering := w.now.Before(w.recoveredAt)
 	switch {
 	case w.down():
 		return []Polled{{Err: errDown}, {Gone: true}}[w.random.IntN(2)]
-	case w.now.Before(w.recoveredAt) && w.random.IntN(2) == 0:
+	case recovering && w.random.IntN(2) == 0 || w.now.Before(w.missingUntil):
 		return Polled{}
-	case w.now.Before(w.recoveredAt):
+	case recovering:
 		return Polled{Depth: Depth{Messages: empty, Ready: empty}}
+	case w.now.Before(w.dipUntil):
+		depth.Messages, depth.Ready = empty, empty
 	}
-	return Polled{Depth: w.statistics(w.depthAt, w.totalsAt)}
+	if order.ConfirmEmpty && depth.Messages == empty && order.Queue.Type == topology.Classic {
+		depth = depth.Confirmed(w.statistics(w.now, w.now))
+	}
+	return Polled{Depth: depth}
 }
 
 func (w *world) count() Event {
@@ -262,10 +301,10 @@ func (w *world) read(order Read) Event {
 	case w.readErr != nil:
 		return ReadEnded{Err: w.readErr}
 	case order.Expected.Known && depth > 0 && depth < order.Expected.V:
-		return ReadEnded{Pass: Pass{Ready: depth}, Err: status.Draining.Status()}
+		return ReadEnded{Pass: count.Pass{Ready: depth}, Err: explain.Status(status.Draining)}
 	}
 	w.reads++
-	return ReadEnded{Pass: w.pass(order.Settings.Sample.MaxMessages)}
+	return ReadEnded{Pass: w.pass(w.now, order.Settings.Sample.MaxMessages)}
 }
 
 func (w *world) keepTap(order KeepTap) Event {
@@ -283,18 +322,20 @@ func (w *world) follow(order Follow) {
 		w.following = &follower{}
 	}
 	f, run := w.following, w.run
+	f.calls++
+	call := f.calls
 	f.Follow = order
-	report := func(news Report) { w.tell(FromFeed{order.Feed, news}) }
+	report := func(news follow.Report) { w.tell(FromFeed{order.Feed, news}) }
 	var step func()
 	step = func() {
 		switch {
-		case f.stopped || run != w.run:
+		case f.stopped || run != w.run || call != f.calls:
 			return
 		case w.down():
-			report(Interrupted{errDown})
+			report(follow.Interrupted{Err: errDown})
 		case w.followErr != nil:
 			f.started = f.started && !status.Is(w.followErr, status.Forbidden)
-			report(Interrupted{w.followErr})
+			report(follow.Interrupted{Err: w.followErr})
 		default:
 			w.relay(f, report)
 		}
@@ -303,24 +344,24 @@ func (w *world) follow(order Follow) {
 	w.after(w.upTo(3*time.Second), step)
 }
 
-func (w *world) relay(f *follower, report func(Report)) {
+func (w *world) relay(f *follower, report func(follow.Report)) {
 	if !f.started {
 		f.started, f.next = true, len(w.journal)
-		report(Starting{})
-		report(Backlog{int64(len(w.inbox))})
+		report(follow.Starting{})
+		report(follow.Backlog{Entries: int64(len(w.inbox))})
 		for _, old := range w.journal[max(0, f.next-int(f.History)):] {
-			report(Entry{Letter: old.Letter})
+			report(follow.Entry{Letter: old.Letter})
 		}
 	}
 	if !f.ReadOnly {
 		w.journal, w.inbox = append(w.journal, w.inbox...), nil
 	}
 	for ; f.next < len(w.journal); f.next++ {
-		report(Entry{Letter: w.journal[f.next].Letter, Arrival: true})
+		report(follow.Entry{Letter: w.journal[f.next].Letter, Arrival: true})
 	}
-	report(Following{Lag: empty})
+	report(follow.Following{Lag: empty})
 	if f.probed {
 		f.probed = false
-		report(CaughtUp{})
+		report(follow.CaughtUp{})
 	}
 }

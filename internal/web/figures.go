@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 // reason is one entry of the legend.
@@ -15,8 +15,6 @@ type reason struct {
 	Name    death.Reason
 	Meaning string
 }
-
-const unknownReason death.Reason = "unknown"
 
 var reasons = []reason{
 	{death.Rejected, "a consumer rejected it"},
@@ -26,7 +24,7 @@ var reasons = []reason{
 	{death.Application, "the application gave up on it"},
 	{death.None, "it carries no record of a death"},
 	{death.Other, "its record is malformed"},
-	{unknownReason, "it was counted, but not seen"},
+	{death.Unknown, "it was counted, but not seen"},
 }
 
 func meaning(name death.Reason) string {
@@ -41,14 +39,14 @@ const failingWindow = time.Minute
 
 // figures are what both pages show of one queue.
 type figures struct {
-	monitor.Queue
+	snapshot.Queue
 	Now      time.Time
 	Contents report.Contents
 	// Arrived is the sum of Arriving.
 	Arrived int64
 }
 
-func figuresOf(q monitor.Queue, now time.Time) figures {
+func figuresOf(q snapshot.Queue, now time.Time) figures {
 	f := figures{Queue: q, Now: now, Contents: report.ContentsOf(q, now)}
 	for _, group := range q.Arriving {
 		f.Arrived += group.Messages
@@ -58,22 +56,12 @@ func figuresOf(q monitor.Queue, now time.Time) figures {
 
 // Counted is false where 0 arrivals would be a guess.
 func (f figures) Counted() bool {
-	return f.Arrived > 0 || f.Arrivals != nil && f.Counting != watch.NotCounting
-}
-
-// Exact is false where Arrived is a lower bound.
-func (f figures) Exact() bool {
-	return (f.Counting == watch.ByTap || f.Counting == watch.ByStream) && f.Missed.V == 0 && !f.CausesMissing()
-}
-
-// CausesMissing reports whether some of the recent arrivals were counted without being seen.
-func (f figures) CausesMissing() bool {
-	return slices.ContainsFunc(f.Arriving, func(a watch.Arriving) bool { return a.Reason == unknownReason })
+	return f.Arrived > 0 || f.Arrivals != nil && f.Counting != count.NotCounting
 }
 
 // Overtaken reports whether a tap or a stream has shown arrivals since the sample was taken.
 func (f figures) Overtaken() bool {
-	return f.Sample != nil && report.SeesArrivals(f.Queue) && f.LastArrival.After(f.Sample.Time)
+	return f.Sample != nil && f.Counting.SeesArrivals() && f.LastArrival.After(f.Sample.Time)
 }
 
 // Failing reports whether dead letters are arriving now.

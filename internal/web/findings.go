@@ -1,17 +1,17 @@
 package web
 
 import (
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // findings are the faults of some queues.
 type findings struct {
 	Problems, Accepted []topology.Problem
-	Pending            []monitor.Count
+	Pending            []snapshot.Count
 }
 
-func findingsAbout(s *monitor.Snapshot, concerns func(vhost, queue string) bool) (f findings) {
+func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool) (f findings) {
 	among := func(problems []topology.Problem) (chosen []topology.Problem) {
 		for _, p := range problems {
 			if concerns(p.VHost, p.Queue) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -22,8 +22,8 @@ type overviewPage struct {
 	Queues, Quiet []figures
 	// Total counts the dead-letter queues before the filter, and Matching after it.
 	Total, Matching, Failing int
-	Others                   []monitor.Queue
-	Delayed                  []monitor.Count
+	Others                   []snapshot.Queue
+	Delayed                  []snapshot.Count
 	Findings                 findings
 }
 
@@ -53,26 +53,26 @@ func trueFirst(a, b bool) int {
 }
 
 func (s site) overview(w http.ResponseWriter, r *http.Request) {
-	snapshot, values := s.snapshot(), r.URL.Query()
-	p := overviewPage{frame: frame{s.About, snapshot}, Filter: strings.TrimSpace(values.Get("q")), Sort: values.Get("sort")}
+	latest, values := s.latest(), r.URL.Query()
+	p := overviewPage{frame: frame{s.About, latest}, Filter: strings.TrimSpace(values.Get("q")), Sort: values.Get("sort")}
 	if orders[p.Sort] == nil {
 		p.Sort = defaultOrder
 	}
-	p.Findings = findingsAbout(snapshot, p.matches)
-	for _, x := range snapshot.Delayed {
+	p.Findings = findingsAbout(latest, p.matches)
+	for _, x := range latest.Delayed {
 		if p.matches(x.VHost, x.Name) {
 			p.Delayed = append(p.Delayed, x)
 		}
 	}
 	var matching []figures
-	for _, q := range snapshot.Queues {
+	for _, q := range latest.Queues {
 		if q.Role == topology.DeadLetter {
 			p.Total++
 		}
 		switch {
 		case !p.matches(q.VHost, q.Name):
 		case q.Role == topology.DeadLetter:
-			matching = append(matching, figuresOf(q, snapshot.Time))
+			matching = append(matching, figuresOf(q, latest.Time))
 		default:
 			p.Others = append(p.Others, q)
 		}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 var (
@@ -52,27 +52,24 @@ func link(vhost, name string) string {
 // frame is what every page has.
 type frame struct {
 	About
-	Snapshot *monitor.Snapshot
+	Snapshot *snapshot.Snapshot
 }
 
 // RefreshMilliseconds follows the poll, but often enough that a lost exporter is soon noticed.
 func (f frame) RefreshMilliseconds() int64 {
 	const fastest, slowest = time.Second, 5 * time.Second
-	if f.Snapshot.Config == nil {
-		return fastest.Milliseconds()
-	}
-	return min(max(f.Snapshot.Config.PollInterval, fastest), slowest).Milliseconds()
+	return min(max(f.Snapshot.PollInterval, fastest), slowest).Milliseconds()
 }
 
 // Overdue reports whether polls have stopped ending, although none has failed.
 func (f frame) Overdue() bool {
 	s := f.Snapshot
-	return s.Up && s.Config != nil && !s.LastSuccess.IsZero() && s.Time.Sub(s.LastSuccess) > 3*s.Config.PollInterval+s.Config.RabbitMQ.Timeout
+	return s.Up && !s.LastSuccess.IsZero() && s.Time.Sub(s.LastSuccess) > 3*s.PollInterval+s.Timeout
 }
 
 // Window is the time over which arrivals are summed up.
 func (f frame) Window() string {
-	return report.Duration(min(watch.ArrivingWindow, f.Snapshot.Time.Sub(f.Started)).Seconds())
+	return report.Duration(min(count.Lately, f.Snapshot.Time.Sub(f.Started)).Seconds())
 }
 
 func render[T any](w http.ResponseWriter, code int, page *template.Template, data T) {

@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 var queueTemplate = parsePage("queue.html")
@@ -30,17 +29,17 @@ type queuePage struct {
 
 // message has a key by which a refresh finds its row again.
 type message struct {
-	watch.Message
+	snapshot.Message
 	Key string
 }
 
 func (s site) queue(w http.ResponseWriter, r *http.Request) {
-	snapshot := s.snapshot()
-	p := queuePage{frame: frame{s.About, snapshot}}
-	var q monitor.Queue
+	latest := s.latest()
+	p := queuePage{frame: frame{s.About, latest}}
+	var q snapshot.Queue
 	values, refused := parameters(r)
 	if refused == nil {
-		q, refused = find(snapshot, values, "name")
+		q, refused = find(latest, values, "name")
 	}
 	if refused != nil {
 		p.Refusal, p.Queue.Name = refused.text, values.Get("name")
@@ -48,10 +47,10 @@ func (s site) queue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	p.Queue, p.Messages, p.Caveat = figuresOf(q, snapshot.Time), keyed(q.Recent), report.RecentCaveat(snapshot, q)
-	p.Route = routeOf(snapshot.Topology[q.VHost], q.Name)
-	p.Findings = findingsAbout(snapshot, func(vhost, name string) bool { return vhost == q.VHost && p.Route.involves[name] })
-	for _, note := range snapshot.Notes {
+	p.Queue, p.Messages, p.Caveat = figuresOf(q, latest.Time), keyed(q.Recent), report.RecentCaveat(latest, q)
+	p.Route = routeOf(latest.Topology[q.VHost], q.Name)
+	p.Findings = findingsAbout(latest, func(vhost, name string) bool { return vhost == q.VHost && p.Route.involves[name] })
+	for _, note := range latest.Notes {
 		if !strings.HasPrefix(note, "vhost ") || strings.HasPrefix(note, "vhost "+q.VHost+": ") {
 			p.Notes = append(p.Notes, note)
 		}
@@ -60,7 +59,7 @@ func (s site) queue(w http.ResponseWriter, r *http.Request) {
 }
 
 // keyed numbers equal messages from the oldest on, so that an arrival changes no key.
-func keyed(recent []watch.Message) []message {
+func keyed(recent []snapshot.Message) []message {
 	messages, equals := make([]message, len(recent)), map[uint64]int{}
 	for i, m := range slices.Backward(recent) {
 		hash := fnv.New64a()

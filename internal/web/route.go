@@ -36,7 +36,9 @@ func routeOf(v *topology.VHost, name string) route {
 	if v == nil || v.Queue(name) == nil {
 		return r
 	}
-	q, feeders := v.Queue(name), report.Feeders(v, name)
+	q := v.Queue(name)
+	feeders, _ := q.Feeders(len(v.Queues))
+	slices.SortFunc(feeders, func(a, b *topology.Queue) int { return strings.Compare(a.Name, b.Name) })
 	for i, source := range feeders {
 		r.involves[source.Name] = true
 		if i < maxSources {

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
 // About describes the running exporter.
@@ -18,12 +18,12 @@ type About struct {
 
 type site struct {
 	About
-	snapshot func() *monitor.Snapshot
+	latest func() *snapshot.Snapshot
 }
 
 // Handler serves the overview, the page of each queue, and the API.
-func Handler(snapshot func() *monitor.Snapshot, about About) http.Handler {
-	s := site{about, snapshot}
+func Handler(latest func() *snapshot.Snapshot, about About) http.Handler {
+	s := site{about, latest}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", s.overview)
 	mux.HandleFunc("GET /queue", s.queue)
@@ -56,18 +56,18 @@ func parameters(r *http.Request) (url.Values, *refusal) {
 
 // find returns the queue that a request names. The vhost may be left out where only one has such a queue.
 // A queue that is not watched comes with what the topology says of it.
-func find(s *monitor.Snapshot, values url.Values, parameter string) (monitor.Queue, *refusal) {
+func find(s *snapshot.Snapshot, values url.Values, parameter string) (snapshot.Queue, *refusal) {
 	vhost, name := values.Get("vhost"), values.Get(parameter)
 	if name == "" {
-		return monitor.Queue{}, refuse(http.StatusBadRequest, "The parameter %q is missing. Add ?vhost=VHOST&%[1]s=QUEUE to the address.", parameter)
+		return snapshot.Queue{}, refuse(http.StatusBadRequest, "The parameter %q is missing. Add ?vhost=VHOST&%[1]s=QUEUE to the address.", parameter)
 	}
 	if !s.Up {
-		return monitor.Queue{}, refuse(http.StatusServiceUnavailable, "The broker cannot be polled: %s", s.Failure)
+		return snapshot.Queue{}, refuse(http.StatusServiceUnavailable, "The broker cannot be polled: %s", s.Failure)
 	}
-	found := map[string]monitor.Queue{}
+	found := map[string]snapshot.Queue{}
 	for _, v := range s.Topology {
 		if q := v.Queue(name); q != nil {
-			found[v.Name] = monitor.Queue{VHost: v.Name, Name: name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason}
+			found[v.Name] = snapshot.Queue{VHost: v.Name, Name: name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason}
 		}
 	}
 	for _, q := range s.Queues {
@@ -76,7 +76,7 @@ func find(s *monitor.Snapshot, values url.Values, parameter string) (monitor.Que
 		}
 	}
 	if vhost == "" && len(found) > 1 {
-		return monitor.Queue{}, refuse(http.StatusBadRequest, "%d vhosts have a queue %q. Add the parameter \"vhost\".", len(found), name)
+		return snapshot.Queue{}, refuse(http.StatusBadRequest, "%d vhosts have a queue %q. Add the parameter \"vhost\".", len(found), name)
 	}
 	for _, q := range found {
 		if vhost == "" || vhost == q.VHost {
@@ -87,5 +87,5 @@ func find(s *monitor.Snapshot, values url.Values, parameter string) (monitor.Que
 	if vhost != "" {
 		where = fmt.Sprintf("vhost %q", vhost)
 	}
-	return monitor.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval.", name, where)
+	return snapshot.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval.", name, where)
 }

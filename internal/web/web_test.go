@@ -12,19 +12,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
-	"github.com/dlx-exporter/dlx-exporter/internal/monitor"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
-	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-func get(t *testing.T, s *monitor.Snapshot, address string, code int) string {
+func get(t *testing.T, s *snapshot.Snapshot, address string, code int) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	Handler(func() *monitor.Snapshot { return s }, About{MetricsPath: "/metrics"}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil))
+	Handler(func() *snapshot.Snapshot { return s }, About{MetricsPath: "/metrics"}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil))
 	if reply.Code != code {
 		t.Fatalf("%s: status %d, want %d:\n%s", address, reply.Code, code, reply.Body)
 	}
@@ -47,7 +48,7 @@ func expect(t *testing.T, text string, patterns ...string) {
 	}
 }
 
-func holding(name string, depth, seen int, age time.Duration) monitor.Queue {
+func holding(name string, depth, seen int, age time.Duration) snapshot.Queue {
 	return fixture.DLQ(name, int64(depth), fixture.Group(name+".source", death.Expired, seen, age))
 }
 
@@ -74,7 +75,7 @@ func TestMessagesAPI(t *testing.T) {
 }
 
 func TestBrokerDown(t *testing.T) {
-	s := &monitor.Snapshot{Time: fixture.Now, Failure: "connection refused"}
+	s := &snapshot.Snapshot{Time: fixture.Now, Failure: "connection refused"}
 	expect(t, words(get(t, s, "/", 200)), "cannot be polled. connection refused", "!None found")
 	expect(t, words(get(t, s, "/queue?name=dlq", 503)), "cannot be polled. connection refused")
 	expect(t, get(t, s, "/api/v1/messages?queue=dlq", 503), `"error": ".*connection refused`)
@@ -107,22 +108,22 @@ func TestOverviewOrders(t *testing.T) {
 }
 
 func TestOverviewClaimsOnlyWhatWasSeen(t *testing.T) {
-	overview := func(q monitor.Queue) string { return get(t, fixture.Snapshot(q), "/", 200) }
+	overview := func(q snapshot.Queue) string { return get(t, fixture.Snapshot(q), "/", 200) }
 
 	backlog := fixture.Failing(holding("dlq", 100, 5, 25*time.Second), "orders", 5)
-	backlog.Status = status.FromTap.Status()
+	backlog.Status = explain.Status(status.FromTap)
 	expect(t, words(overview(backlog)), "failing now 5 orders rejected 100 at least 25s 5 of 100 seen")
 	expect(t, overview(backlog), `class="unseen" style="flex-grow: 95".*class="expired" style="flex-grow: 5"`)
 
 	deep := fixture.Failing(holding("dlq", 3000, 1000, time.Hour), "orders", 2000)
 	expect(t, words(overview(deep)), "2,000 orders rejected 3,000 at least 1h 1,000 of 3,000 seen")
 	expect(t, overview(deep), `class="expired" style="flex-grow: 1000".*class="unseen" style="flex-grow: 2000"`)
-	deep.Arriving[0].Reason = unknownReason
+	deep.Arriving[0].Reason = death.Unknown
 	expect(t, words(overview(deep)), "at least 2,000 orders cause not seen")
 
 	unread := fixture.Unread(fixture.DLQ("dlq", 80))
 	expect(t, words(overview(unread)), `none seen 80 \? contents not read`, "!delivery_limit")
-	unread.Arrivals, unread.Counting = nil, watch.NotCounting
+	unread.Arrivals, unread.Counting = nil, count.NotCounting
 	expect(t, words(overview(unread)), `quorum \? 80 \?`)
 }
 
@@ -150,10 +151,10 @@ func TestQueuePage(t *testing.T) {
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "read at 11:59:59 UTC, before the latest arrival", "!At least this many")
 	s.Queues[0].Missed = optional.Of[int64](3)
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "at least 2,000 .*At least this many", "!any source")
-	s.Queues[0].Arriving[0].Reason = unknownReason
+	s.Queues[0].Arriving[0].Reason = death.Unknown
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), `cause not seen 2,000 \? .*from any source`)
 
 	s = fixture.Snapshot(fixture.Unread(fixture.DLQ("dlq", 80)))
-	s.Config.Details.Enabled = false
+	s.Rules.Details.Enabled = false
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "Its messages are not read. It is a quorum queue", "details.enabled is false", "Next step Give it a tap", "!delivery_limit")
 }

@@ -9,7 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -109,8 +109,8 @@ func (b bench) bareRelay(v *lab.VHost, from, to string, messages uint64) {
 	channel := v.NewChannel()
 	defer channel.Close()
 	lab.Check(b.t, channel.Confirm(false))
-	lab.Check(b.t, channel.Qos(rabbit.RelayPrefetch, 0, false))
-	confirms := channel.NotifyPublish(make(chan amqp.Confirmation, rabbit.RelayPrefetch))
+	lab.Check(b.t, channel.Qos(tap.RelayPrefetch, 0, false))
+	confirms := channel.NotifyPublish(make(chan amqp.Confirmation, tap.RelayPrefetch))
 	deliveries, err := channel.Consume(from, "", false, false, false, false, nil)
 	lab.Check(b.t, err)
 	for confirmed := uint64(0); confirmed < messages; {

@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"context"
+	"errors"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
+)
+
+// CouldSample returns what would stop Read, or nil, and reads no message.
+func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings rules.Settings, depth watch.Depth) error {
+	if err := c.screen(q, settings, depth); err != nil {
+		return err
+	}
+	if _, _, err := c.judge(ctx, q, settings, depth); err != nil {
+		return err
+	}
+	// The probe is kept to queues that would come to no harm if a broker did accept it.
+	if q.Type != topology.Classic || q.ShortLived() {
+		return nil
+	}
+	return c.probeRead(ctx, q.VHost, q.Name)
+}
+
+// CouldFollow returns what would stop a Follower on a stream, or nil, and reads no message.
+func (c *Client) CouldFollow(ctx context.Context, vhost, stream string) error {
+	return c.probeRead(ctx, vhost, stream)
+}
+
+// probeRead asks for a consumer with an invalid argument, which the broker refuses after it has checked
+// the read permission. Only administrators may simply list their permissions.
+func (c *Client) probeRead(ctx context.Context, vhost, queue string) error {
+	return c.withConnection(ctx, vhost, func(_ context.Context, conn *connection) error {
+		channel, err := conn.amqp.Channel()
+		if err != nil {
+			return err
+		}
+		defer channel.Close()
+		if err := channel.Qos(1, 0, false); err != nil {
+			return err
+		}
+		_, err = channel.Consume(queue, consumerTag+"-permission-check", false, false, false, false, amqp.Table{"x-priority": "not a number"})
+		if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.PreconditionFailed {
+			return nil
+		}
+		return err
+	})
+}

@@ -1,0 +1,178 @@
+package count
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// MaxLag is how old a figure of the statistics may be. The broker does not tell its collect_statistics_interval,
+// so this allows for a minute, and for the management plugin's own delay.
+const MaxLag = 70 * time.Second
+
+// dipLength is how long a queue that is busy, or has no leader, may pass for empty.
+const dipLength = 12 * time.Second
+
+// unproved is the lower bound of what nothing is known about. Sums with it stay far below zero.
+const unproved = math.MinInt64 / 4
+
+// Figures are what one poll says of a queue.
+type Figures struct {
+	AskedAt time.Time
+	Depth   int64
+	// Direct means that the depth is the queue's own, and so may be newer than the statistics that come after it.
+	Direct bool
+	// Taken and Published are running totals of what clients took out for good, and put in.
+	Taken, Published int64
+}
+
+// floor works out how many arrivals the figures prove. Between two moments, at least as many messages
+// arrived as the depth rose, plus as many as consumers took. So each earlier reading is a starting point:
+//
+//	arrivals now >= arrivals then + (depth now - depth then) + (taken now - taken then)
+//
+// Each figure may be up to MaxLag old, depth and takings each on their own, so every term is taken from the side
+// that proves less. Depths do come in order, so a rise from one to the next is proof at once. Purges and expiry
+// remove messages unseen, which only makes the floor lower.
+type floor struct {
+	proved int64
+	// recent are the readings of the last MaxLag. settled is the newest that is older, and so surely comes before any figure.
+	recent  []reading
+	settled reading
+	// byDepth and byTakings are the terms about "then" of the best settled reading, without and with takings.
+	byDepth, byTakings int64
+
+	// recoveredAt is when a queue that has been out of reach no longer looks emptier than it is.
+	recoveredAt time.Time
+	interrupted bool
+
+	lastNonZero, lastTaken, takenBeforeFall int64
+}
+
+type reading struct {
+	at           time.Time
+	depth, taken int64
+	// before is how many arrivals surely came before the moment that depth shows, and known how many were known by at.
+	before, known int64
+	direct        bool
+	trust         trust
+}
+
+// trust says whether a reading is a starting point.
+type trust int8
+
+const (
+	distrusted trust = iota
+	// mayBeDip is a depth of 0 that has yet to last.
+	mayBeDip
+	trusted
+)
+
+func newFloor() floor {
+	return floor{byDepth: unproved, byTakings: unproved, settled: reading{known: unproved, taken: unproved}}
+}
+
+func (f *floor) started() bool {
+	return f.byDepth > unproved/2 || slices.ContainsFunc(f.recent, func(r reading) bool { return r.trust == trusted && r.before >= 0 })
+}
+
+// start takes the queue's own count as its backlog. The statistics may have yet to rise to that, or to fall to it.
+func (f *floor) start(now time.Time, messages int64) {
+	if !f.started() {
+		f.byDepth = -max(messages, f.lastNonZero)
+		f.recent = append(f.recent, reading{at: now, depth: messages, taken: f.lastTaken, direct: true, trust: trusted})
+	}
+}
+
+// interrupt keeps the starting points, which hold across any gap.
+func (f *floor) interrupt() {
+	f.interrupted = len(f.recent) > 0
+	f.judgeDips(func(reading) trust { return distrusted })
+}
+
+// observe takes in new figures. counted is how many arrivals are known by other means.
+func (f *floor) observe(now time.Time, figures Figures, counted int64) {
+	depth := figures.Depth
+	f.watchTakings(figures.Taken)
+	trust := f.watchDepth(now, depth)
+	for len(f.recent) > 0 && figures.AskedAt.Sub(f.recent[0].at) >= MaxLag {
+		f.settle(f.recent[0], figures.Taken)
+		f.recent = f.recent[1:]
+	}
+
+	before := max(f.settled.known, f.byDepth+depth, f.byTakings+f.settled.taken+depth)
+	for _, earlier := range f.recent {
+		if earlier.direct && !figures.Direct {
+			continue
+		}
+		if before = max(before, earlier.before); earlier.trust == trusted {
+			before = max(before, earlier.before+depth-earlier.depth)
+		}
+	}
+	f.proved = max(f.proved, before, f.byTakings+figures.Taken)
+	f.recent = append(f.recent, reading{now, depth, figures.Taken, before, max(f.proved, counted), figures.Direct, trust})
+}
+
+// settle is for a reading that is so old that taken has all that had been taken by then.
+func (f *floor) settle(r reading, taken int64) {
+	f.settled = r
+	if r.trust != trusted {
+		return
+	}
+	f.byDepth = max(f.byDepth, r.before-r.depth)
+	if r.taken != unproved {
+		f.byTakings = max(f.byTakings, r.before-r.depth-taken)
+	}
+}
+
+// watchTakings starts over where the total is not continuous. It falls when a node restarts or is cut off,
+// and jumps back when that node is heard again.
+func (f *floor) watchTakings(taken int64) {
+	fell, cameBack := taken < f.lastTaken, f.takenBeforeFall > 0 && taken >= f.takenBeforeFall
+	if fell || cameBack {
+		f.byTakings, f.settled.taken = unproved, unproved
+		for i := range f.recent {
+			f.recent[i].taken = unproved
+		}
+	}
+	if fell {
+		f.takenBeforeFall = max(f.takenBeforeFall, f.lastTaken)
+	} else if cameBack {
+		f.takenBeforeFall = 0
+	}
+	f.lastTaken = taken
+}
+
+// watchDepth says whether a depth can be a starting point. It withdraws a short dip to 0 that comes all the way back.
+func (f *floor) watchDepth(now time.Time, depth int64) trust {
+	f.judgeDips(func(zero reading) trust {
+		switch {
+		case depth >= f.lastNonZero:
+			return distrusted
+		case depth > 0 || now.Sub(zero.at) >= dipLength:
+			return trusted
+		}
+		return mayBeDip
+	})
+	if depth > 0 {
+		f.lastNonZero = depth
+	}
+	if f.interrupted {
+		f.interrupted, f.recoveredAt = false, now.Add(MaxLag)
+	}
+	switch {
+	case now.Before(f.recoveredAt):
+		return distrusted
+	case depth == 0 && f.lastNonZero > 0:
+		return mayBeDip
+	}
+	return trusted
+}
+
+func (f *floor) judgeDips(judge func(reading) trust) {
+	for i, r := range f.recent {
+		if r.trust == mayBeDip {
+			f.recent[i].trust = judge(r)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package count
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// Lately is how far back Counter.Arriving looks.
+const Lately = 5 * time.Minute
+
+const timeSlice = 10 * time.Second
+
+// Arriving is the recent arrivals of one source and reason.
+type Arriving struct {
+	death.Origin
+	Messages, Exhausted int64
+}
+
+// ledger holds the counters. Only a Counter raises them.
+type ledger struct {
+	About
+	// arrivals is nil until there is a way to count them.
+	arrivals *death.Arrivals
+	// withCauses means that causes can be seen, so that their series are there at zero.
+	withCauses bool
+	total      int64
+
+	lately      map[moment]Arriving
+	lastArrival time.Time
+}
+
+// moment is an origin in one slice of time.
+type moment struct {
+	slice time.Time
+	death.Origin
+}
+
+func (l *ledger) describe(about About) {
+	l.About = about
+	if l.arrivals != nil {
+		l.arrivals.Prune(l.Topology.Has)
+		l.expect()
+	}
+}
+
+// open creates the counters at zero.
+func (l *ledger) open(withCauses bool) {
+	if l.arrivals != nil && (l.withCauses || !withCauses) {
+		return
+	}
+	if l.arrivals == nil {
+		l.arrivals, l.lately = death.NewArrivals(), map[moment]Arriving{}
+	}
+	l.withCauses = withCauses
+	l.expect()
+}
+
+func (l *ledger) expect() {
+	if l.Queue.Role == topology.DeadLetter && l.Queue.Type != topology.Stream {
+		l.arrivals.AddUnseen(l.onlySource(), 0)
+	}
+	if !l.withCauses {
+		return
+	}
+	sources, reasons := l.Topology.Sources(l.Queue, l.ZeroSeries), death.BrokerReasons()
+	if len(sources)*len(reasons) > l.ZeroSeries {
+		reasons = nil
+	}
+	for _, source := range sources {
+		l.arrivals.Expect(source.Name, reasons...)
+	}
+}
+
+// onlySource returns "" unless the topology leaves one possibility.
+func (l *ledger) onlySource() string {
+	if feeders, _ := l.Queue.Feeders(1); len(feeders) == 1 && len(l.Topology.Sources(l.Queue, 2)) == 1 {
+		return feeders[0].Name
+	}
+	return ""
+}
+
+func (l *ledger) add(now time.Time, cause death.Cause) {
+	l.open(true)
+	var exhausted int64
+	if cause.Exhausted(l.Rule.MaxDeaths) {
+		exhausted = 1
+	}
+	l.note(now, Arriving{l.arrivals.Add(cause, l.Rule.MaxDeaths, l.Topology.Has), 1, exhausted})
+}
+
+// addCause is for an arrival that was counted before it was seen.
+func (l *ledger) addCause(cause death.Cause) {
+	l.arrivals.AddCause(cause, l.Rule.MaxDeaths, l.Topology.Has)
+}
+
+func (l *ledger) addUnseen(now time.Time, n int64, nameSource bool) {
+	l.open(false)
+	var source string
+	if nameSource {
+		source = l.onlySource()
+	}
+	l.note(now, Arriving{l.arrivals.AddUnseen(source, uint64(n)), n, 0})
+}
+
+func (l *ledger) note(now time.Time, arrived Arriving) {
+	key := moment{now.Truncate(timeSlice), arrived.Origin}
+	if key.slice.After(l.lastArrival) {
+		maps.DeleteFunc(l.lately, func(old moment, _ Arriving) bool { return now.Sub(old.slice) > Lately })
+	}
+	l.total, l.lastArrival, l.lately[key] = l.total+arrived.Messages, now, arrived.plus(l.lately[key])
+}
+
+func (a Arriving) plus(more Arriving) Arriving {
+	return Arriving{a.Origin, a.Messages + more.Messages, a.Exhausted + more.Exhausted}
+}
+
+// Totals returns a copy of the counters, or nil while there is no way to count. Where an earlier copy is still right, it returns that.
+func (c *Counter) Totals(earlier *death.Arrivals) *death.Arrivals {
+	switch now := c.ledger.arrivals; {
+	case now == nil:
+		return nil
+	case earlier != nil && now.Equal(earlier):
+		return earlier
+	default:
+		return now.Copy()
+	}
+}
+
+// Arriving sums up what has come lately, the largest group first, and says when the last one came.
+func (c *Counter) Arriving(now time.Time) (groups []Arriving, last time.Time) {
+	sums := map[death.Origin]Arriving{}
+	for key, part := range c.ledger.lately {
+		if now.Sub(key.slice) <= Lately {
+			sums[part.Origin] = part.plus(sums[part.Origin])
+		}
+	}
+	return slices.SortedFunc(maps.Values(sums), func(a, b Arriving) int {
+		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason))
+	}), c.ledger.lastArrival
+}

@@ -1,0 +1,68 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+)
+
+// Notes on what cannot be seen of a broker, and on what was not checked.
+const (
+	NoVHostWatched = "no vhost is watched; check vhosts.include and vhosts.exclude, and that the user has permissions in them"
+	StatisticsOff  = "the management statistics are switched off, so consumers, stream lengths, pending dead letters and, before RabbitMQ 3.13, depths are unknown, and no quorum queue is read"
+	RatesOff       = "management.rates_mode is none, so the broker does not say what consumers take or clients publish: " +
+		"a consumed queue is counted only through a tap, and messages that are published past a tap show only as arrivals with the reason unknown; set it to basic"
+	StrayTaps = "there are taps that this exporter does not follow, and they take up room on the broker; unless another one does, delete them with: dlx-exporter tap remove"
+
+	CountRefused = "the broker refused, so arrivals are counted from depth only after the first 70 seconds; grant read permission on the queue (configure on RabbitMQ 4.2.6 and 4.3.0), and reload"
+
+	NoPermissions     = "the user has no permissions in this vhost; grant some with rabbitmqctl set_permissions, or add it to vhosts.exclude"
+	NoVHostVisible    = "no vhost can be seen: the user has no permissions in any, or the filter selects none; grant some with rabbitmqctl set_permissions, and check --vhost and vhosts"
+	NothingChecked    = "nothing was checked: there are no queues to check in the selected vhosts"
+	PoliciesOnly      = "it has policies but no queues, so none of its routes was checked; declare the queues too, or check the live broker"
+	SettleUnclearRole = "settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
+)
+
+// QueuesOmitted gives the limits on queues with series.
+func QueuesOmitted(deadLetter, others, shortLived int) string {
+	return fmt.Sprintf("some queues have no series, because the limits are %d dead-letter queues, %d other lasting ones and %d short-lived ones; give those that do not matter role: ignore",
+		deadLetter, others, shortLived)
+}
+
+// DefaultLimited is for the quorum queues that have the default delivery limit and no dead-letter exchange.
+func DefaultLimited(limit, queues int) string {
+	return fmt.Sprintf("from RabbitMQ 4.0, a quorum queue with no dead-letter exchange drops a message that is returned more than %d times; give it one, or delivery-limit -1; such queues: %d",
+		limit, queues)
+}
+
+// TooIntricate gives the limits on following routes.
+func TooIntricate(freeSteps, maxSteps int) string {
+	return fmt.Sprintf("some routes were not followed, because the distinct routes with more than %d queues or exchanges have over %d in all; narrow the bindings of the dead-letter exchanges",
+		freeSteps, maxSteps)
+}
+
+// DurabilityUnset is for the Topology Operator's dead-letter queues that do not say whether they are durable.
+func DurabilityUnset(queues []string) string {
+	return fmt.Sprintf("set durable: true on each dead-letter queue, such as %q, or a Topology Operator before 1.20 declares one that a restart deletes; queues without it: %d",
+		queues[0], len(queues))
+}
+
+// ShortInterval warns of a setting that wakes queues too often.
+func ShortInterval(key string, interval time.Duration) string {
+	return fmt.Sprintf("%s is %s. On RabbitMQ 4, waking a classic queue this often delays the writing of its "+
+		"dead letters to disk, so a crash of the broker can lose them. Use 15s or more in production.", key, interval)
+}
+
+// BeatenRule is for a rule whose queues all go to an earlier one.
+func BeatenRule(index int, match string, earlier int) string {
+	return fmt.Sprintf("the rule queues[%d] (match: '%s') has no effect: only the first matching rule applies, and queues[%d] comes before it; move it up, or merge the two", index, match, earlier)
+}
+
+// IdleRule is for a rule that matches no queue.
+func IdleRule(index int, match string) string {
+	return fmt.Sprintf("the rule queues[%d] (match: '%s') matched nothing; check its match and vhost, which must fit the whole name", index, match)
+}
+
+// IdleAcceptance is for an entry of the accept list that covers no problem.
+func IdleAcceptance(index int, match, problem string) string {
+	return fmt.Sprintf("the entry accept[%d] (match: '%s', problem: %s) matched nothing in this check; correct it, or remove it if the problem is fixed", index, match, problem)
+}

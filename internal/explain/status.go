@@ -1,0 +1,95 @@
+// Package explain has every sentence of advice. Other packages decide what is the case, and call it with the facts.
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+type advice struct{ cause, remedy string }
+
+// No remedy here is a tap, which not every queue can have. Know gives that advice.
+var statuses = map[status.Code]advice{
+	status.OK:      {},
+	status.Error:   {},
+	status.FromTap: {},
+	status.Pending: {cause: "It has not been looked at yet."},
+
+	status.Forbidden:    {"The user lacks read permission on it.", "Grant that with rabbitmqctl set_permissions."},
+	status.Unavailable:  {"The queue is down, or was just deleted.", "Check its node."},
+	status.OldBroker:    {"Following a stream needs RabbitMQ 3.13 or later.", "Upgrade the broker."},
+	status.WrongCluster: {remedy: "Point amqp_url at the same cluster."},
+	status.Unreadable: {"A message's headers exceed the AMQP frame size or nest too deeply, which ends every read.",
+		"Remove that message, or raise frame_max on the broker."},
+
+	status.NotDeadLetter:        {"Only dead-letter queues are read.", "If this is one, give it role: dead_letter."},
+	status.Disabled:             {"Sampling is switched off.", "Set sample.enabled to read it."},
+	status.UnknownType:          {},
+	status.WouldReorder:         {},
+	status.Exclusive:            {"It is exclusive to another connection.", "Declare it without that flag."},
+	status.UnknownSettings:      {"The broker's description of it is missing or malformed.", "Check the queue in the management UI."},
+	status.SingleActiveConsumer: {cause: "It has a single active consumer, whose place a read could take."},
+	status.Expires:              {cause: "It has x-expires, and each read would keep it alive."},
+	status.HasConsumers:         {"It has consumers, and a read would hold messages back from them.", "sample.with_consumers allows that."},
+	status.Draining:             {cause: "Somebody is taking its messages, and a read would hide the rest from them. It is read again once that has stopped."},
+	status.Changed:              {cause: "Its type, TTL or dead-letter route changed, so its role is being worked out again."},
+	status.DeliveryLimit: {
+		cause: "It is a quorum queue with a delivery limit (20 by default on RabbitMQ 4). Each read counts toward it and would in the end delete messages."},
+	status.UnknownLimit: {"The broker gave no proof that this quorum queue has no delivery limit.",
+		"That takes management statistics and readable policies."},
+	status.Quorum: {"It is a quorum queue.",
+		"sample.unlimited_quorum allows reading it, but each read then counts against a delivery limit that is added later, as an upgrade to RabbitMQ 4 does."},
+	status.TooLarge: {"A quorum queue keeps its order only if each read takes the whole head, and that exceeds sample.max_bytes.",
+		"Raise that."},
+	status.MessageTTL: {"It has a dead-letter exchange and messages with their own TTL, so a read could release overdue ones.",
+		"If it is a delay queue, give it role: delay."},
+	status.Symfony: {"It looks like the failure transport of Symfony Messenger, which refuses a message that has been read before.",
+		"If it is not, give it a rule under queues with sample: {enabled: true}."},
+
+	status.NameTaken:       {remedy: "Delete or rename it."},
+	status.ExchangeType:    {remedy: "Put a fanout exchange between the two."},
+	status.OddBinding:      {remedy: "Bind it with text, numbers or booleans only."},
+	status.UnsafePolicy:    {},
+	status.VHostLimit:      {remedy: "Raise the limit with rabbitmqctl set_vhost_limits."},
+	status.MissingBinding:  {"Its tap lacks some of the queue's bindings.", "Run the exporter with tap.enabled."},
+	status.QueueFull:       {"It refuses arrivals while it is full, and its tap counts those too.", "Drain it, or raise its length limit."},
+	status.DirectPublishes: {"Clients publish straight into the queue, past its tap.", "Have them use an exchange that the queue is bound to."},
+	status.DefaultExchange: {"Only the default exchange leads to it, which cannot be bound.",
+		"Send its messages through a direct, fanout, topic or headers exchange."},
+	status.StaleBinding: {"Its tap has a binding that the queue lacks, which can swallow messages.",
+		"Unbind it, or let the exporter do so with write permission on it and read on the exchange."},
+}
+
+// Codes lists all that can be worded.
+func Codes() []status.Code { return slices.Sorted(maps.Keys(statuses)) }
+
+// Status gives a code with its usual cause.
+func Status(code status.Code) status.Status { return because(code, "%s", statuses[code].cause) }
+
+// because gives a code with a cause that is particular to one queue.
+func because(code status.Code, format string, args ...any) status.Status {
+	return status.Status{Code: code, Detail: strings.TrimSpace(fmt.Sprintf(format, args...) + " " + statuses[code].remedy)}
+}
+
+// WrongCluster is for an AMQP address that leads to another cluster than the management API.
+func WrongCluster(address, found, expected string) status.Status {
+	return because(status.WrongCluster, "%s belongs to cluster %q, but the management API to %q.", address, found, expected)
+}
+
+// UnknownType is for a queue that is neither classic, quorum nor a stream.
+func UnknownType(kind string) status.Status {
+	return because(status.UnknownType, "No safe way is known to read a queue of type %q.", kind)
+}
+
+// The rarer causes of some reasons not to read a queue.
+var (
+	DelayedRetry     = because(status.WouldReorder, "It has delayed retry, so a read would hide its messages until their delay is over.")
+	HoldsPriorities  = because(status.WouldReorder, "It holds messages with a priority, whose place a read would change.")
+	ManyReturned     = because(status.WouldReorder, "Another client has returned more messages to it than one read takes, so a read would rotate them.")
+	NotYetWeighed    = because(status.Pending, "Its messages are not in the broker's statistics yet, which must show that a read is safe.")
+	ConsumersUnknown = because(status.Forbidden, "This broker tells a queue's consumers only to users with configure permission on it, as well as read.")
+)

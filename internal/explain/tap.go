@@ -1,0 +1,125 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+// TapForbidden is for a queue whose tap the user may not declare, bind or read.
+func TapForbidden(grant TapGrant) status.Status {
+	return status.Status{Code: status.Forbidden,
+		Detail: "The user needs configure, write and read on the tap's parts, read on the queue's exchanges, and write on the queue. " + grant.advice()}
+}
+
+// TapToBeDeclared is for a queue whose tap is wanted and possible, and not there yet.
+func TapToBeDeclared(grant TapGrant) status.Status {
+	return because(status.Pending, "The exporter will declare it. %s", TapForbidden(grant).Detail)
+}
+
+// NameTaken is for a queue that has the name of a journal, or else of an inbox, and is none.
+func NameTaken(name string, journal bool) status.Status {
+	if journal {
+		return because(status.NameTaken, "%q exists and is not a stream.", name)
+	}
+	return because(status.NameTaken, "%q exists and is not a quorum queue.", name)
+}
+
+// NewExchange is for a binding to an exchange whose type is not known yet.
+func NewExchange(exchange string) status.Status {
+	return because(status.Pending, "The exchange %q is new. It is looked at with the next topology refresh.", exchange)
+}
+
+// ExchangeType is for a binding to an exchange that shares its messages out.
+func ExchangeType(exchange, kind string) status.Status {
+	return because(status.ExchangeType, "It is bound to %q, of type %q, where a second binding could take messages away.", exchange, kind)
+}
+
+// OddBinding is for a binding that cannot be copied.
+func OddBinding(exchange string) status.Status {
+	return because(status.OddBinding, "Its binding to %q has a value that the management API cannot show as it is, so it cannot be copied.", exchange)
+}
+
+// ThroughDefaultExchange is for a source that names its dead-letter queue.
+func ThroughDefaultExchange(source string) status.Status {
+	return because(status.DefaultExchange, "%q reaches it through the default exchange, which cannot be bound.", source)
+}
+
+// QueueLimit is for a vhost that would have fewer than spare queues left.
+func QueueLimit(limit, spare int) status.Status {
+	return because(status.VHostLimit, "The vhost has max-queues %d. A tap takes two queues, and would leave the application fewer than %d.", limit, spare)
+}
+
+// ConnectionLimit is for a vhost that would have no connection left.
+func ConnectionLimit(limit int) status.Status {
+	return because(status.VHostLimit, "The vhost has max-connections %d. Taps share one connection, and would leave the application none to spare.", limit)
+}
+
+// The obstacles that need no argument.
+var (
+	LongVHostName = status.Status{Code: status.VHostLimit,
+		Detail: "The vhost's name leaves no room for that of a stream. Use a vhost with a name of at most 200 characters."}
+	PoliciesUnlisted = because(status.UnsafePolicy,
+		"The policies could not be listed, and one could make its tap's inbox refuse messages. Let the user list them.")
+)
+
+// RefusingInbox is for a policy that sets reject-publish.
+func RefusingInbox(p Policy) status.Status {
+	return unsafeInbox(p, "refuse messages when it is full, so that the queue's senders would be refused too")
+}
+
+// FederatedInbox is for a policy that names an upstream.
+func FederatedInbox(p Policy) status.Status {
+	return unsafeInbox(p, "take messages from another broker")
+}
+
+func unsafeInbox(p Policy, harm string) status.Status {
+	// A policy must have a definition. These change nothing for an inbox.
+	harmless := `{"overflow":"drop-head"}`
+	if p.Operator {
+		harmless = `{"max-length":1000000}`
+	}
+	return because(status.UnsafePolicy, "The policy %q would make its tap's inbox %s. Outrank it for taps: %s",
+		p.Name, harm, p.outranking("inboxes", "quorum_queues", harmless))
+}
+
+// OutgrowingJournal warns of a policy that beats the journal's limits.
+func OutgrowingJournal(p Policy, maxBytes int64) string {
+	return fmt.Sprintf("The policy %q sets the size or age of its tap's journal, and beats tap.max_bytes and tap.max_age. Outrank it for taps: %s",
+		p.Name, p.outranking("journals", "streams", fmt.Sprintf(`{"max-length-bytes":%d}`, maxBytes)))
+}
+
+// BoundStream warns of a tap that has no inbox.
+func BoundStream(grant TapGrant) string {
+	return "Its tap is a stream that is bound to the queue's exchanges. Some ordinary messages, such as one with a decimal header, " +
+		"crash the queue that sends them to a stream. Let the exporter convert the tap. " + grant.advice()
+}
+
+// Unguarded warns of a tap that would outlive its queue.
+func Unguarded(grant TapGrant, expires time.Duration) string {
+	return fmt.Sprintf("Its tap has no guard, which takes write permission on the queue, and a queue that is not exclusive. If the queue is deleted, the tap swallows its messages "+
+		"until the next poll, or for up to %s with no exporter running. Grant that, and reload. %s", expires, grant.advice())
+}
+
+// Doubt is a reason why the newest records of a tap may not be what its queue holds.
+type Doubt string
+
+// The doubts.
+const (
+	DepthUnknown    Doubt = "the queue's depth is unknown"
+	MissesArrivals  Doubt = "it misses some arrivals"
+	MissedArrivals  Doubt = "it has missed arrivals"
+	BindingsChanged Doubt = "its bindings have changed"
+	Prioritized     Doubt = "a queue with priorities is not first in, first out"
+	OutOfTurn       Doubt = "messages with a priority leave the queue out of turn"
+	RetriesDelayed  Doubt = "messages that wait for a delayed retry leave the queue out of turn"
+	MayHaveRefused  Doubt = "the queue may have refused arrivals while it was full"
+	HasRefused      Doubt = "the queue is full, or was, and has refused arrivals"
+)
+
+// NoStandIn adds to the reason why a queue is not read why its tap gives no sample either.
+func NoStandIn(unread status.Status, why Doubt) status.Status {
+	unread.Detail += " Its tap cannot stand in: " + string(why) + "."
+	return unread
+}

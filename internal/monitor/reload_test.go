@@ -1,0 +1,88 @@
+package monitor
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+)
+
+func TestAReloadKeepsCountersAndFollowersAndAppliesRolesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq, queueSpec("stream.dlq", "stream")).run(t, "")
+		arrival := follow.Entry{Letter: rejected, Arrival: true}
+		b.entries <- arrival
+		b.after(time.Second)
+		b.change(func() { b.delays["topology"], b.depths["dlq"] = 40*time.Second, 5 })
+		b.monitor.Reload(configure(t, "queues: [{match: dlq, role: ignore}]"))
+		b.entries <- arrival
+		b.after(50 * time.Second)
+		b.entries <- arrival
+		if s := b.after(time.Second); len(s.Queues) != 1 || counted(s.Queues[0]) != 3 || b.times("read") != 1 {
+			t.Errorf("got %+v after %v", s.Queues, b.asked)
+		}
+	})
+}
+
+func TestAReloadRestartsOnlyWhatHasChanged(t *testing.T) {
+	for next, want := range map[string][2]int{
+		"":                    {1, 2},
+		"poll_interval: 20s":  {1, 2},
+		"alert: {arrived: 5}": {1, 2},
+		"queues: [{match: a.dlq, details: {enabled: false}}]": {1, 3},
+		"rabbitmq: {password: another}":                       {2, 4},
+		"rabbitmq: {timeout: 10s}":                            {2, 4},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(queueSpec("a.dlq", "stream"), queueSpec("b.dlq", "stream")).run(t, "")
+			b.after(time.Second)
+			b.monitor.Reload(configure(t, next))
+			if b.after(time.Minute); [2]int{b.connections, b.times("follow")} != want || len(b.followers) != 2 {
+				t.Errorf("%q: %d clients and %d calls of %d followers", next, b.connections, b.times("follow"), len(b.followers))
+			}
+		})
+	}
+}
+
+func TestAReloadChangesThePollInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq).run(t, "")
+		b.after(time.Second)
+		b.monitor.Reload(configure(t, "poll_interval: 1m"))
+		if b.after(5*time.Minute + time.Second); b.times("connect") != 7 {
+			t.Errorf("%d polls", b.times("connect"))
+		}
+	})
+}
+
+func TestWhatWaitsItsTurnDoesNotOutliveItsConfiguration(t *testing.T) {
+	for _, next := range []string{"sample: {enabled: false}", "queues: [{match: '.*', role: ignore}]", "vhosts: {exclude: /}"} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(manyQueues(40, "%02d.dlq")...)
+			b.delays["read"] = 10 * time.Second
+			b.run(t, "").after(time.Second)
+			b.monitor.Reload(configure(t, next))
+			if b.after(5 * time.Minute); b.times("read") != schedule.MaxReads {
+				t.Errorf("%q: %d reads", next, b.times("read"))
+			}
+		})
+	}
+}
+
+func TestRolesThatWereBeingWorkedOutAtAReloadAreNotUsed(t *testing.T) {
+	for _, slow := range []string{"topology", "connect"} {
+		for _, next := range []string{"queues: [{match: dlq, role: ignore}]", "vhosts: {exclude: /}"} {
+			synctest.Test(t, func(t *testing.T) {
+				b := newScripted(dlq)
+				b.delays[slow] = 5 * time.Second
+				b.run(t, "").after(time.Second)
+				b.monitor.Reload(configure(t, next))
+				if s := b.after(time.Minute); len(s.Queues) > 0 || b.times("read") > 0 {
+					t.Errorf("%q during %s: got %v", next, slow, b.asked)
+				}
+			})
+		}
+	}
+}

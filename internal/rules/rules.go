@@ -1,0 +1,53 @@
+// Package rules is the part of the configuration that says how each queue is treated. Package config reads it.
+package rules
+
+import "github.com/dlx-exporter/dlx-exporter/internal/topology"
+
+// Set is the global settings, and the lists that depart from them.
+type Set struct {
+	Settings `yaml:",inline"`
+	Queues   []Rule       `yaml:"queues"`
+	Labels   []Labelling  `yaml:"labels"`
+	Accept   []Acceptance `yaml:"accept"`
+}
+
+// Rule is one entry of the queues list. Its Settings are complete: keys left out hold the global values.
+type Rule struct {
+	Match    Pattern       `yaml:"match"`
+	VHost    Pattern       `yaml:"vhost"`
+	Role     topology.Role `yaml:"role"`
+	Settings `yaml:",inline"`
+
+	// NamesTap is true where the rule itself sets tap.enabled, which is what it takes to tap a delay queue.
+	NamesTap bool
+}
+
+// For returns the first rule that matches a queue, or one with the global settings.
+func (s *Set) For(vhost, queue string) Rule {
+	for _, rule := range s.Queues {
+		if rule.Match.Matches(queue) && rule.VHost.Matches(vhost) {
+			return rule
+		}
+	}
+	return Rule{Settings: s.Settings}
+}
+
+// Roles returns the roles that the rules assign in a vhost.
+func (s *Set) Roles(vhost string) func(queue string) topology.Role {
+	return func(queue string) topology.Role { return s.For(vhost, queue).Role }
+}
+
+// UsesTaps reports whether any queue can have a tap.
+func (s *Set) UsesTaps() bool {
+	for _, rule := range s.Queues {
+		if rule.Tap.Enabled {
+			return true
+		}
+	}
+	return s.Tap.Enabled
+}
+
+// WantsTap reports whether a queue that matches the rule is to be tapped. A stream is followed directly.
+func (r Rule) WantsTap(q *topology.Queue) bool {
+	return r.Tap.Enabled && q.Type != topology.Stream && (q.Role == topology.DeadLetter || q.Role == topology.Delay && r.NamesTap)
+}

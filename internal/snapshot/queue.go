@@ -1,0 +1,88 @@
+package snapshot
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// Queue is one watched queue.
+type Queue struct {
+	VHost       string                  `json:"vhost"`
+	Name        string                  `json:"name"`
+	Type        topology.QueueType      `json:"type"`
+	Role        topology.Role           `json:"role"`
+	RoleReason  string                  `json:"role_reason"`
+	Messages    optional.Value[int64]   `json:"messages,omitzero"`
+	Consumers   optional.Value[int64]   `json:"consumers,omitzero"`
+	MaxMessages optional.Value[int64]   `json:"max_messages,omitzero"`
+	TTLSeconds  optional.Value[float64] `json:"ttl_seconds,omitzero"`
+	// Sources are the first of the queues whose dead-letter routes lead to it, and MoreSources is how many are left out.
+	Sources     []string `json:"sources,omitempty"`
+	MoreSources int      `json:"more_sources,omitzero"`
+	// Status is set for dead-letter queues, and Tap for queues that are meant to have one.
+	Status status.Status `json:"sampling,omitzero"`
+	Sample *Sample       `json:"sample,omitempty"`
+	Tap    status.Status `json:"tap,omitzero"`
+	// Known is set for dead-letter queues.
+	Known explain.Knowledge `json:"known,omitzero"`
+	// Recent has the newest dead letters first, and at most MaxRecent. Each output decides how many to show.
+	Recent []Message `json:"-"`
+
+	// Queue has the settings and the route.
+	Queue     *topology.Queue `json:"-"`
+	MaxDeaths int             `json:"-"`
+	LastDrain time.Time       `json:"-"`
+	Counting  count.Method    `json:"-"`
+	// Arrivals is nil until there is a way to count them: 0 would claim that there were none.
+	Arrivals *death.Arrivals `json:"-"`
+	// Arriving sums up the arrivals of the last count.Lately, the largest group first.
+	Arriving    []count.Arriving      `json:"-"`
+	LastArrival time.Time             `json:"-"`
+	Lag         optional.Value[int64] `json:"-"`
+	Missed      optional.Value[int64] `json:"-"`
+}
+
+// Sample is what a queue holds, as far as seen.
+type Sample struct {
+	Time time.Time `json:"time"`
+	// Coverage is the share of the queue's depth, as the same Queue gives it, that was seen.
+	Coverage optional.Value[float64] `json:"coverage,omitzero"`
+	death.Distribution
+}
+
+// MaxRecent is how many single dead letters are kept of each queue.
+const MaxRecent = 100
+
+// Message is one dead letter. A zero field is unknown. Its parts are never nil, and never changed: messages
+// share them, since a hundred are kept for every queue.
+type Message struct {
+	Time time.Time `json:"time,omitzero"`
+	*Fate
+	*death.Details
+}
+
+// Fate is what the messages of one incident have in common.
+type Fate struct {
+	Source    string       `json:"source_queue,omitempty"`
+	Reason    death.Reason `json:"reason"`
+	Deaths    int          `json:"deaths,omitzero"`
+	Exhausted bool         `json:"exhausted"`
+	Exception string       `json:"exception,omitempty"`
+	// Counted means that it raised the arrival counters, as opposed to being there at the start.
+	Counted bool `json:"-"`
+}
+
+// Exact reports whether Arriving has every arrival. Otherwise it is a lower bound.
+func (q Queue) Exact() bool { return q.Counting.Exact() && q.Missed.V == 0 && !q.CausesMissing() }
+
+// CausesMissing reports whether some of the recent arrivals were counted without being seen.
+func (q Queue) CausesMissing() bool {
+	return slices.ContainsFunc(q.Arriving, func(a count.Arriving) bool { return a.Reason == death.Unknown })
+}

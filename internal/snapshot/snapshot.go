@@ -1,0 +1,83 @@
+// Package snapshot is all that is known of a broker at one moment, as plain data.
+package snapshot
+
+import (
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// Snapshot is everything known at one moment. Nothing changes it afterwards.
+type Snapshot struct {
+	Time time.Time `json:"time"`
+	Up   bool      `json:"up"`
+	// Failure says why Up is false. Everything about vhosts and queues is then left out.
+	Failure string `json:"failure,omitempty"`
+	Broker  Broker `json:"broker"`
+	// Notes name what cannot be seen, and why.
+	Notes    []string           `json:"notes"`
+	Problems []topology.Problem `json:"problems"`
+	Queues   []Queue            `json:"queues"`
+	// Accepted are the problems that the configuration accepts. They are not among Problems.
+	Accepted []topology.Problem `json:"accepted,omitempty"`
+	Pending  []Count            `json:"pending_dead_letters"`
+	Delayed  []Count            `json:"delayed_exchanges"`
+
+	// Rules are those in force. They are nil, and the two intervals zero, until there is a configuration.
+	Rules                 *rules.Set    `json:"-"`
+	PollInterval, Timeout time.Duration `json:"-"`
+	// Topology has each visible vhost.
+	Topology     map[string]*topology.VHost `json:"-"`
+	Visible      map[string]bool            `json:"-"`
+	Selected     optional.Value[int]        `json:"-"`
+	LastSuccess  time.Time                  `json:"-"`
+	PollDuration time.Duration              `json:"-"`
+	Errors       map[Stage]uint64           `json:"-"`
+	Exceeded     map[Limit]bool             `json:"-"`
+	// Polled means that the first poll has ended, however it went.
+	Polled bool `json:"-"`
+}
+
+// Broker is what the management API says about itself.
+type Broker struct {
+	Cluster       string `json:"cluster_name"`
+	Release       string `json:"rabbitmq_version"`
+	StatisticsOff bool   `json:"statistics_off"`
+	// RatesOff means that the statistics have no publishes or acknowledgements.
+	RatesOff bool `json:"rates_off,omitzero"`
+}
+
+// Version is the broker's release series.
+func (b Broker) Version() topology.Version { return topology.ParseVersion(b.Release) }
+
+// Count is a number of messages in a queue or an exchange.
+type Count struct {
+	VHost    string `json:"vhost"`
+	Name     string `json:"name"`
+	Messages int64  `json:"messages"`
+}
+
+// Stage is the part of the work in which an error occurred.
+type Stage string
+
+// The stages.
+const (
+	StageConnect  Stage = "connect"
+	StageTopology Stage = "topology"
+	StageDepth    Stage = "depth"
+	StageSample   Stage = "sample"
+	StageStream   Stage = "stream"
+	StageTap      Stage = "tap"
+)
+
+// Limit names a bound that keeps memory or series in check.
+type Limit string
+
+// The limits.
+const (
+	QueuesLimit   Limit = "queues"
+	SourcesLimit  Limit = "sources"
+	ResponseLimit Limit = "response_size"
+)

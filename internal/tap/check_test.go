@@ -1,0 +1,227 @@
+package tap
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+func TestANewTapIsBoundLastAndThenOnlyLookedAt(t *testing.T) {
+	m := newModel(t, "a", "b")
+	got := m.expect("Plumb, DeclareGuard, Anchor, Bind guard a, Bind guard b")
+	if !got.Bound || !got.Declared || got.StaleHistory || got.Gap.Code != "" || got.Warning != "" || !got.Shape.Relayed {
+		t.Errorf("got %+v", got)
+	}
+	if got = m.expect(""); len(m.done) != 1 || !got.Bound || got.Declared || got.Rebound {
+		t.Errorf("got %+v after %q", got, m.done)
+	}
+}
+
+func TestTheGuardLosesABindingBeforeItGainsOne(t *testing.T) {
+	m := newModel(t, "a", "b").tapped().unbound("a").bound("dlq", "c")
+	if got := m.expect("Unbind guard a, Bind guard c, RecordGap"); !got.Bound || !got.Rebound || !got.StaleHistory {
+		t.Errorf("got %+v", got)
+	}
+	if got := m.expect(""); got.Rebound || !got.StaleHistory {
+		t.Errorf("got %+v", got)
+	}
+	if got := m.unbound("b").unbound("c").expect("Unbind guard b, Unbind guard c"); got.Bound {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheTapOfADeletedQueueIsUnbound(t *testing.T) {
+	m := newModel(t, "a").tapped()
+	m.want.Gone = true
+	if got := m.expect("Unbind guard a"); got.Bound {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAQueueThatIsDeletedMeanwhileGetsNoTap(t *testing.T) {
+	m := newModel(t, "a")
+	m.answers["Anchor"] = explain.Status(status.Unavailable)
+	m.expect("Plumb, DeclareGuard, Anchor, DeleteGuard")
+}
+
+func TestATapWithoutAGuardGetsOneAfterAReload(t *testing.T) {
+	m := newModel(t, "a")
+	m.answers["Anchor"] = forbidden
+	if got := m.expect("Plumb, DeclareGuard, Anchor, DeleteGuard, Bind inbox a"); !got.Bound || !strings.Contains(got.Warning, "no guard") {
+		t.Errorf("got %+v", got)
+	}
+	clear(m.answers)
+	m.want.Recheck = true
+	m.expect("")
+	m.want.Reloaded = true
+	if got := m.expect("DeclareGuard, Anchor, Bind guard a, Unbind inbox a"); got.Rebound || got.Warning != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARefusalIsNotRepeatedUntilSomethingChanges(t *testing.T) {
+	for refusal, want := range map[status.Status]string{forbidden: "set_permissions -p", explain.QueueLimit(9, 5): "max-queues 9"} {
+		m := newModel(t, "a")
+		m.answers["Plumb"] = refusal
+		m.expect("Plumb")
+		if got := m.expect(""); got.Bound || got.Err != nil || got.Gap.Code != refusal.Code || !strings.Contains(got.Gap.Detail, want) {
+			t.Errorf("got %+v", got)
+		}
+		m.bound("dlq", "b").expect("Plumb")
+		m.want.Recheck = true
+		m.expect("Plumb")
+	}
+}
+
+func TestATapThatIsTooWideOrTooNarrowSaysSo(t *testing.T) {
+	m := newModel(t, "a", "b").tapped().bound("dlq", "c")
+	m.answers["Bind"], m.answers["Unbind"] = forbidden, forbidden
+	if got := m.check(); !got.Bound || got.Gap.Code != status.Forbidden {
+		t.Errorf("got %+v", got)
+	}
+	if got := m.unbound("a").check(); got.Bound || got.Gap.Code != status.StaleBinding {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNothingIsAddedWhileASurplusCannotBeRemoved(t *testing.T) {
+	m := newModel(t, "a", "b").tapped().unbound("a").unbound("b").bound("dlq", "c")
+	m.answers["Unbind guard a"] = errDown
+	if got := m.expect("Unbind guard a, Unbind guard b"); got.Err == nil || !got.Rebound {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAGapIsOwedUntilTheJournalHasIt(t *testing.T) {
+	m := newModel(t, "a").tapped().deleted(parts.Inbox)
+	m.answers["RecordGap"] = errDown
+	if got := m.expect("Plumb, RecordGap"); got.Err == nil {
+		t.Errorf("got %+v", got)
+	}
+	clear(m.answers)
+	m.expect("RecordGap")
+	m.expect("")
+}
+
+func TestABoundStreamIsConverted(t *testing.T) {
+	const conversion = "Plumb, DeclareGuard, Anchor, Bind guard a, Unbind journal a, CountInbox"
+	m := newModel(t, "a").bound(parts.Journal, "a")
+	if got := m.expect(conversion); got.Rebound || got.StaleHistory || !got.Shape.Relayed {
+		t.Errorf("got %+v", got)
+	}
+	// A message came by both ways.
+	m = newModel(t, "a").bound(parts.Journal, "a")
+	if m.waiting = 1; !m.expect(conversion + ", RecordGap").StaleHistory {
+		t.Error("the history is trusted")
+	}
+}
+
+func TestABoundStreamThatMayNotBeConvertedGetsEachMessageOneWay(t *testing.T) {
+	m := newModel(t, "a", "b").bound(parts.Journal, "a", "b")
+	m.answers["Bind guard b"] = forbidden
+	got := m.expect("Plumb, DeclareGuard, Anchor, Bind guard a, Bind guard b, Unbind guard a")
+	if !got.Bound || got.Shape.Relayed || !strings.Contains(got.Warning, "crash the queue") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestPoliciesUnbindATapOrBoundItsInbox(t *testing.T) {
+	m := newModel(t, "a").under(`{"name": "p", "pattern": ".*", "definition": {"max-length": 7, "message-ttl": 1}}`)
+	if got := m.check().Shape.Inbox; got != (Capacity{7, 64 << 20, true}) {
+		t.Errorf("got %+v", got)
+	}
+	m.under(`{"name": "p", "pattern": ".*", "definition": {"overflow": "reject-publish"}}`)
+	if got := m.expect("Unbind guard a"); got.Bound || got.Gap.Code != status.UnsafePolicy {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestASingleLookChangesNothing(t *testing.T) {
+	m := newModel(t, "a").tapped().bound("dlq", "b")
+	m.want.ReadOnly = true
+	if got := m.expect(""); !got.Bound || !got.Rebound || got.Gap.Code != status.MissingBinding {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Whatever befalls a tap and its checks, one check on a healthy broker makes it mirror its queue.
+func TestEveryTapIsMended(t *testing.T) {
+	steps := []string{"Look", "Plumb", "DeclareGuard", "Anchor", "DeleteGuard", "Bind", "Unbind", "CountInbox", "RecordGap"}
+	for seed := range uint64(2000) {
+		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t)
+		for range 8 {
+			key := string(rune('a' + random.IntN(3)))
+			[]func(){
+				func() { m.bound("dlq", key) }, func() { m.unbound(key) }, func() { m.bound(parts.Journal, key) },
+				func() { m.deleted([]string{parts.Guard, parts.Inbox, parts.Relay}[random.IntN(3)]) },
+			}[random.IntN(4)]()
+			m.want.Recheck = true
+			m.answers = map[string]error{steps[random.IntN(len(steps))]: []error{errDown, forbidden}[random.IntN(2)]}
+			if w := m.inbound().wiring("dlq", parts); m.check().Err == nil && m.answers["Unbind"] == nil && !covers(w.queue, m.inbound().wiring("dlq", parts).all()) {
+				t.Fatalf("seed %d: a surplus is left after %q", seed, m.done)
+			}
+		}
+		m.answers, m.want.Recheck, m.want.Reloaded = nil, true, true
+		got, w := m.check(), m.inbound().wiring("dlq", parts)
+		whole := got.Bound && w.anchored && w.plumbed && covers(w.guard, w.queue) && len(w.all()) == len(w.queue)
+		if len(w.queue) > 0 && !whole || len(w.queue) == 0 && len(w.all()) > 0 {
+			t.Fatalf("seed %d: got %+v and %+v after %q", seed, got, w, m.done)
+		}
+	}
+}
+
+func TestPrune(t *testing.T) {
+	m := newModel(t, "a", "b").tapped()
+	expect := func(queue, want string, wantLast bool) {
+		t.Helper()
+		m.done = nil
+		steps, last := Prune(queue, parts, m.inbound())
+		for _, step := range steps {
+			m.carryOut(step)
+		}
+		if got := strings.Join(m.done, ", "); got != want || last != wantLast {
+			t.Errorf("got %q and %t, want %q", got, last, want)
+		}
+	}
+	expect("dlq", "", false)
+	m.unbound("a")
+	expect("dlq", "Unbind guard a", false)
+	m.deleted(parts.Inbox)
+	expect("dlq", "DeleteGuard", false)
+	expect("dlq", "", true)
+	m.bound(parts.Journal, "b")
+	expect("", "Unbind journal b", true)
+}
+
+func TestTapsLeaveTheApplicationRoom(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		err  error
+		want bool
+	}{
+		{"five queues are left", RoomForQueues(17, 10, 2), true}, {"four", RoomForQueues(17, 11, 2), false},
+		{"a fifth", RoomForQueues(100, 78, 2), true}, {"less", RoomForQueues(100, 79, 2), false},
+		{"a connection", RoomForConnection(3, 1), true}, {"none", RoomForConnection(3, 2), false},
+	} {
+		if (test.err == nil) != test.want {
+			t.Errorf("%s: got %v", test.name, test.err)
+		}
+	}
+}
+
+func TestListHasOnlyPartsOfTheRightType(t *testing.T) {
+	queue := func(name string, kind topology.QueueType) topology.QueueSpec {
+		return topology.QueueSpec{Name: name, Type: optional.Of(string(kind))}
+	}
+	taps := List("/", []topology.QueueSpec{queue("dlq", topology.Classic), queue(parts.Journal, topology.Stream), queue(parts.Inbox, topology.Classic)},
+		[]topology.ExchangeSpec{{Name: parts.Guard}})
+	if want := []Part{{"guard", parts.Guard, "exchange"}, {"journal", parts.Journal, "stream"}}; len(taps) != 1 || taps[0].Queue != "dlq" || !slices.Equal(taps[0].Parts, want) {
+		t.Errorf("got %+v", taps)
+	}
+}

@@ -1,0 +1,172 @@
+package tap
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+var (
+	parts     = topology.PartsOf(topology.TapName("dlq"))
+	forbidden = explain.Status(status.Forbidden)
+	errDown   = errors.New("connection refused")
+)
+
+// model is the bindings of a vhost, which plans are carried out on.
+type model struct {
+	t        *testing.T
+	want     Want
+	bindings []topology.Binding
+	// journal and guard mean that those parts exist.
+	journal, guard bool
+	waiting        int64
+	// answers has the error for each step whose description starts with its key.
+	answers map[string]error
+	// done describes the steps of the last check.
+	done []string
+}
+
+// newModel has the queue "dlq", bound to the exchange "dlx" with these keys.
+func newModel(t *testing.T, keys ...string) *model {
+	m := &model{t: t, answers: map[string]error{}, want: Want{Limits: rules.Defaults().Tap}}
+	return m.under("").bound("dlq", keys...)
+}
+
+func (m *model) under(policies string) *model {
+	specs, err := topology.ParseDefinitions([]byte(`{"rabbit_version": "4.2.5", "queues": [{"name": "dlq"}],
+		"exchanges": [{"name": "dlx", "type": "direct"}], "policies": [` + policies + `]}`))
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	m.want.Topology = topology.Build(specs[0], func(string) topology.Role { return "" })
+	m.want.Queue, m.want.Recheck = m.want.Topology.Queue("dlq"), true
+	return m
+}
+
+func (m *model) bound(destination string, keys ...string) *model {
+	for _, key := range keys {
+		m.bind(topology.Binding{Source: "dlx", Destination: destination, RoutingKey: key})
+	}
+	m.journal = m.journal || destination == parts.Journal
+	return m
+}
+
+func (m *model) bind(b topology.Binding) {
+	m.unbind(b)
+	m.bindings = append(m.bindings, b)
+}
+
+func (m *model) unbind(b topology.Binding) {
+	m.drop(func(other topology.Binding) bool {
+		return other.Source == b.Source && other.Destination == b.Destination && other.RoutingKey == b.RoutingKey
+	})
+}
+
+func (m *model) unbound(key string) *model {
+	m.unbind(topology.Binding{Source: "dlx", Destination: "dlq", RoutingKey: key})
+	return m
+}
+
+func (m *model) deleted(name string) *model {
+	m.drop(func(b topology.Binding) bool { return b.Source == name || b.Destination == name })
+	return m
+}
+
+func (m *model) drop(those func(topology.Binding) bool) {
+	m.bindings = slices.DeleteFunc(m.bindings, those)
+}
+
+func (m *model) inbound() Inbound {
+	found := Inbound{}
+	for _, b := range m.bindings {
+		found[DestinationOf(b)] = append(found[DestinationOf(b)], b)
+	}
+	return found
+}
+
+func partName(name string) string {
+	if name == parts.Journal {
+		return "journal"
+	}
+	return strings.TrimPrefix(name, parts.Journal+"~")
+}
+
+func describe(step Step) string {
+	switch step := step.(type) {
+	case Bind:
+		return "Bind " + partName(step.Destination) + " " + step.RoutingKey
+	case Unbind:
+		return "Unbind " + partName(step.Destination) + " " + step.RoutingKey
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%T", step), "tap.")
+}
+
+func (m *model) carryOut(step Step) (outcome Outcome) {
+	m.done = append(m.done, describe(step))
+	for prefix, err := range m.answers {
+		if strings.HasPrefix(describe(step), prefix) {
+			return Outcome{Err: err}
+		}
+	}
+	switch step := step.(type) {
+	case Look:
+		outcome.Found = m.inbound()
+	case Plumb:
+		outcome.NewJournal, m.journal = !m.journal, true
+		for _, b := range step.Bindings {
+			m.bind(b)
+		}
+	case DeclareGuard:
+		m.guard = true
+	case DeleteGuard:
+		m.deleted(step.Name).guard = false
+	case Anchor:
+		m.bind(step.Binding)
+	case Bind:
+		m.bind(step.Binding)
+	case Unbind:
+		m.unbind(step.Binding)
+	case CountInbox:
+		outcome.Waiting = optional.Of(m.waiting)
+	}
+	return outcome
+}
+
+func (m *model) check() Result {
+	m.done = nil
+	check := NewCheck(m.want)
+	for steps := check.Plan(); len(steps) > 0; steps = check.Plan() {
+		for _, step := range steps {
+			check.Did(step, m.carryOut(step))
+		}
+		if len(m.done) > 100 {
+			m.t.Fatalf("the check does not end: %q", m.done)
+		}
+	}
+	result := check.Result()
+	m.want.Memory, m.want.Recheck, m.want.Reloaded = result.Memory, false, false
+	return result
+}
+
+// expect runs a check, which is to make these changes in this order.
+func (m *model) expect(changes string) Result {
+	m.t.Helper()
+	result := m.check()
+	if got := strings.Join(slices.DeleteFunc(slices.Clone(m.done), func(step string) bool { return step == "Look" }), ", "); got != changes {
+		m.t.Fatalf("got  %s\nwant %s", got, changes)
+	}
+	return result
+}
+
+func (m *model) tapped() *model {
+	m.check()
+	return m
+}

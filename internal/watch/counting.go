@@ -1,0 +1,82 @@
+package watch
+
+import (
+	"errors"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// countsByDepth leaves out streams, whose length includes the broker's own bookkeeping.
+func (m *Machine) countsByDepth() bool {
+	return m.mode == Continuous && m.isDeadLetterQueue() && m.queue().Type != topology.Stream
+}
+
+func (m *Machine) observeFloor() {
+	switch g := &m.gauge; {
+	case !m.countsByDepth():
+	case g.Messages.Known:
+		m.counter.Polled(m.now, count.Figures{AskedAt: g.polledAt, Depth: g.Messages.V, Direct: g.Direct, Taken: g.Taken, Published: g.Published})
+	default:
+		m.counter.Interrupted()
+	}
+}
+
+// askCount asks the queue itself, where the floor lacks its backlog or the statistics are too old for the sample from a tap.
+func (m *Machine) askCount() {
+	g := &m.gauge
+	if g.count == underWay || g.answer != answered || g.Down || g.mayNotCount {
+		return
+	}
+	if m.countsByDepth() && g.Messages.Known && !m.counter.HasFloor() || m.standInWantsCount() {
+		g.count = underWay
+		m.ask(Count{m.queue()})
+	}
+}
+
+func (e Counted) applyTo(m *Machine) {
+	g, err := &m.gauge, e.Err
+	if g.count, g.mayNotCount = idle, status.Is(err, status.Forbidden); g.mayNotCount {
+		err = errors.New(explain.CountRefused) // unlike a refused read, this shows in no status
+	}
+	m.noteError(snapshot.StageDepth, "Cannot ask a queue for its own count", err)
+	ready := e.Ready
+	if m.queue().Type == topology.Quorum {
+		ready = Credible(ready, g.Ready)
+	}
+	switch {
+	case !m.countsByDepth() || !g.Messages.Known:
+	case e.Messages.Known:
+		m.counter.Holds(m.now, e.Messages.V)
+	case ready.Known:
+		// What a reader holds at this moment is in neither figure, but it is in the depth.
+		m.counter.Holds(m.now, max(ready.V+g.Unacknowledged+g.Delayed, g.Messages.V))
+	}
+	m.standIn(ready)
+}
+
+func (m *Machine) settle() {
+	if m.counter.Settle(m.now, m.following()) {
+		m.ask(Probe{})
+	}
+}
+
+func (m *Machine) following() bool { return m.counter.Followed() && m.feed.status.Code == status.OK }
+
+// method names what feeds the counters.
+func (m *Machine) method() count.Method {
+	switch code := m.reads.status.Code; {
+	case m.following() && m.queue().Type == topology.Stream:
+		return count.ByStream
+	case m.following():
+		return count.ThroughTap(m.tapStatus().Code)
+	case m.gauge.answer == answered && m.counter.HasBaseline() && (code == status.OK || code == status.Draining):
+		return count.BySample
+	case m.gauge.Messages.Known && m.counter.HasFloor():
+		return count.ByDepth
+	}
+	return count.NotCounting
+}
