@@ -4,11 +4,12 @@ STAMP = -X github.com/prometheus/common/version.Version=$(VERSION) -X github.com
 
 # The broker tests often wait for statistics, so several run at once. More would only starve two cores.
 # They build the exporter with -race.
-E2E = go test -C e2e -parallel 8
+E2E = go test -C e2e -parallel 10
+VERSIONS = 3.13.7 4.2.5
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 
-.PHONY: build demo test test-versions test-faults test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
+.PHONY: build demo test tools test-short test-versions test-faults test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -17,9 +18,9 @@ demo:
 	@go build -o bin/ ./tools/demo
 	@exec bin/demo
 
-test: build
-	go test -race -skip TestHistories ./cmd/... ./collector/... ./internal/...
-	go test -run TestHistories ./internal/watch # it has no goroutine, and the race detector would take minutes
+# The downloads overlap with the compiling.
+test:
+	$(MAKE) -j2 tools test-short
 	go test -C tools/dashboards ./...
 	promtool=$$(scripts/tool promtool) && $$promtool test rules alerts/*.test.yaml
 	amtool=$$(scripts/tool amtool) && $$amtool check-config alerts/alertmanager.example.yaml
@@ -27,12 +28,20 @@ test: build
 	go test -C e2e ./browser
 	$(E2E) -timeout 30m
 
+tools:
+	for tool in promtool chromium helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
+
+# The other packages have no goroutine, so the race detector would only slow them down.
+test-short: build
+	go test -race ./cmd/... ./collector ./internal/broker ./internal/monitor ./internal/web
+	go test $$(go list ./internal/... | grep -vE '/(broker|monitor|web)$$')
+
 test-versions:
 	for version in $(ALL_VERSIONS); do DLX_TEST_VERSIONS=$$version $(E2E) -timeout 30m || failed="$$failed $$version"; done; \
 	test -z "$$failed" || { echo "Failed on$$failed"; exit 1; }
 
 test-faults:
-	DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v
+	for version in $(VERSIONS); do DLX_TEST_VERSIONS=$$version DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v || exit; done
 	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
 
 # This builds an earlier release, so it needs the repository's history.

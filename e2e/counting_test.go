@@ -66,7 +66,7 @@ func TestNewQueueNeverFallsBackToZero(t *testing.T) {
 }
 
 func TestScrapesCostTheBrokerNothing(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq"))
 		v.Fail("work", 3)
 		v.AwaitReady("dlq", 3)
@@ -82,7 +82,7 @@ func TestScrapesCostTheBrokerNothing(t *testing.T) {
 }
 
 func TestUnchangedQueuesAreNotReadAgain(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("a", v.DLQ("a.dlq"))
 		v.Queue("b", v.DLQ("b.dlq", unlimitedQuorum(v)))
 		v.Queue("c", v.DLQ("deep.dlq"))
@@ -128,7 +128,7 @@ func awaitStatistics(t *testing.T, v *lab.VHost, depths map[string]int) {
 }
 
 func TestBudgets(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		for _, name := range []string{"deep.dlq", "heavy.dlq", "wordy.dlq"} {
 			v.Queue(name)
 		}
@@ -156,7 +156,7 @@ func TestBudgets(t *testing.T) {
 var nearFrameSize = amqp.Publishing{Headers: amqp.Table{"trace": strings.Repeat("x", 131_072-120)}, Expiration: "1"}
 
 func TestUnreadableMessage(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("a", v.DLQ("a.dlq"))
 		v.Queue("b", v.DLQ("b.dlq"))
 		v.Publish("", "a", 1, nearFrameSize)

@@ -54,7 +54,7 @@ func TestDepthCountsOnlyArrivals(t *testing.T) {
 }
 
 func TestAQueueThatIsDeclaredAtItsFirstFault(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("old.dlq")
 		e := watch(t, v, "queues: [{match: tapped.dlq, tap: {enabled: true}}]")
 		e.expect(series{"counting_info old.dlq sample": 1})

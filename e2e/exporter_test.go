@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -142,7 +143,10 @@ var absent = math.NaN()
 
 func (e *exporter) scrape() series {
 	e.t.Helper()
-	text, err := lab.Get(e.url + "/metrics")
+	request, err := http.NewRequest(http.MethodGet, e.url+"/metrics", nil)
+	lab.Check(e.t, err)
+	request.Header.Set("Accept-Encoding", "identity") // under the race detector, gzip would be most of a test's work
+	text, err := lab.Do(request)
 	lab.Check(e.t, err)
 	expectNoLeak(e.t, string(text))
 	parser := expfmt.NewTextParser(model.LegacyValidation)

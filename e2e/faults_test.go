@@ -32,17 +32,17 @@ type faultRun struct {
 	atStart, spent map[string]int
 }
 
-// TestFaults runs DLX_TEST_FAULTS faults for each broker version and each cluster size in DLX_TEST_NODES.
+// TestFaults runs DLX_TEST_FAULTS faults for each cluster size in DLX_TEST_NODES.
 func TestFaults(t *testing.T) {
 	faults, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_FAULTS"), "16"))
 	lab.Check(t, err)
-	onBrokers(t, withStreams, func(t *testing.T, shared *lab.Broker) {
+	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
 		for _, size := range strings.Fields(cmp.Or(os.Getenv("DLX_TEST_NODES"), "1")) {
 			t.Run("nodes="+size, func(t *testing.T) {
 				t.Parallel()
 				n, err := strconv.Atoi(size)
 				lab.Check(t, err)
-				newFaultRun(t, shared.Version, n).run(faults)
+				newFaultRun(t, shared.Broker.Version, n).run(faults)
 			})
 		}
 	})

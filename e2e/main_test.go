@@ -92,7 +92,7 @@ func inVHosts(t *testing.T, from string, test func(*testing.T, *lab.VHost)) {
 	onBrokers(t, from, func(t *testing.T, b *lab.Broker) { test(t, newVHost(t, b)) })
 }
 
-// onNewest runs a test whose subject does not depend on the broker's version.
+// onNewest runs a test whose subject does not depend on the broker's version. make test-versions still runs it on each.
 func onNewest(t *testing.T, from string, test func(*testing.T, *lab.VHost)) {
 	if newest := brokers[len(brokers)-1]; atLeast(newest, from) {
 		from = newest.Version

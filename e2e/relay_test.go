@@ -273,7 +273,7 @@ func TestTapsUnderPolicies(t *testing.T) {
 }
 
 func TestTapsUnderVHostLimits(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		for _, name := range []string{"a", "b", "c", "d"} {
 			v.Queue(name, v.DLQ(name+".dlq", limitedQuorum))
 		}

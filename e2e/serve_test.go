@@ -57,7 +57,7 @@ func TestNothingToSeeIsSaid(t *testing.T) {
 }
 
 func TestOutagesAndRecovery(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq"))
 		newUser(t, v, "^$", "^$", ".*")
 		management := newLink(t, v.Broker.ManagementURL)

@@ -93,7 +93,7 @@ func TestOversizedHeadersInAStream(t *testing.T) {
 }
 
 func TestStreamThatIsDeclaredAnew(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("dlq", stream)
 		amqpLink := newLink(t, v.Broker.AMQPURL)
 		e := watch(t, v, "rabbitmq: {amqp_url: '"+amqpLink.URL+"'}")

@@ -102,7 +102,7 @@ func TestSampleFromTap(t *testing.T) {
 }
 
 func TestSampleFromTapIsWithheld(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("a", v.DLQ("priority.dlq", amqp.Table{"x-max-priority": 5}))
 		v.Queue("b", v.DLQ("full.dlq", lab.MaxLength(2), amqp.Table{"x-overflow": "reject-publish"}))
 		v.Queue("c", v.DLQ("direct.dlq"))
@@ -155,7 +155,7 @@ func TestDelayedRetryWithholdsTheSampleFromTap(t *testing.T) {
 }
 
 func TestHarmlessPublishesKeepTheSampleFromTap(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.DLQ("dlq")
 		v.Send("dlq", 6)
 		awaitPublishes(t, v, "dlq", 6)
@@ -181,7 +181,7 @@ func awaitPublishes(t *testing.T, v *lab.VHost, queue string, n int) {
 }
 
 func TestHistoryFromOtherBindingsIsNoSample(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		tap := topology.TapName("dlq")
 		v.Queue("old", v.DLQ("dlq", limitedQuorum))
 		v.Queue(tap, stream)
@@ -272,7 +272,7 @@ func TestTapChangesNothingForTheQueue(t *testing.T) {
 }
 
 func TestTapFollowsBindingsWithinOnePoll(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		long := strings.Repeat("队", 80) + ".dlq"
 		v.Exchange("dlx", "topic")
 		v.Queue(long, limitedQuorum)
@@ -305,7 +305,7 @@ func TestTapFollowsBindingsWithinOnePoll(t *testing.T) {
 }
 
 func TestTwoExportersAndSwitching(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq"))
 		first := watch(t, v, "")
 		total := 0.0
@@ -388,7 +388,7 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 }
 
 func TestTapOnADelayQueue(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("wait", lab.To("", "work"), lab.TTL(1)))
 		v.Queue("other", v.DLQ("other.wait", lab.To("", "other"), lab.TTL(1)))
 		e := watch(t, v, tapped+"queues: [{match: wait, tap: {enabled: true}}]")

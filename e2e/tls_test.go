@@ -41,13 +41,9 @@ func writeCertificates(t *testing.T, dir string) {
 }
 
 func TestTLS(t *testing.T) {
-	onBrokers(t, anyVersion, func(t *testing.T, shared *lab.Broker) {
+	onNewest(t, anyVersion, func(t *testing.T, shared *lab.VHost) {
 		for mode, clientFiles := range map[string]string{"server only": "", "mutual": ", cert_file: %[1]s/client.pem, key_file: %[1]s/client.key"} {
-			// Each mode needs a broker of its own, so only the newest version gets both.
-			if clientFiles == "" && shared != brokers[len(brokers)-1] {
-				continue
-			}
-			t.Run(mode, func(t *testing.T) { testTLS(t, shared.Version, clientFiles) })
+			t.Run(mode, func(t *testing.T) { testTLS(t, shared.Broker.Version, clientFiles) })
 		}
 	})
 }
@@ -86,7 +82,7 @@ func testTLS(t *testing.T, version, clientFiles string) {
 }
 
 func TestRotatedPasswordFile(t *testing.T) {
-	inVHosts(t, anyVersion, func(t *testing.T, v *lab.VHost) {
+	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq"))
 		newUser(t, v, "^$", "^$", "^dlq$")
 		amqpLink := newLink(t, v.Broker.AMQPURL)

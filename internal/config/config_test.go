@@ -1,7 +1,12 @@
 package config
 
 import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"math/big"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -174,5 +179,24 @@ queues:
 		if got := cfg.For("/", queue).Sample.Consent().Redelivery; got != want {
 			t.Errorf("%s: Redelivery is %t", queue, got)
 		}
+	}
+}
+
+func TestConnectionSettingsAreTheSameOnlyWithTheSameSecretsAndAuthority(t *testing.T) {
+	dir := t.TempDir()
+	connection := func(authority byte, settings string) RabbitMQ {
+		key := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{authority}, ed25519.SeedSize))
+		template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+		certificate, err := x509.CreateCertificate(nil, template, template, key.Public(), key)
+		if err != nil {
+			t.Fatal(err)
+		}
+		file := write(t, dir, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
+		return mustLoad(t, "rabbitmq: {tls: {ca_file: '"+file+"'}, "+settings+"}").RabbitMQ
+	}
+	const usual = "amqp_url: 'amqp://me:a@host'"
+	first := connection(1, usual)
+	if !first.Same(connection(1, usual)) || first.Same(connection(2, usual)) || connection(1, "username: u, "+usual).Same(connection(1, "username: u, amqp_url: 'amqp://me:b@host'")) {
+		t.Error("a change goes unnoticed, or none is taken for one")
 	}
 }

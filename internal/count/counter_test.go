@@ -121,12 +121,11 @@ func (s *story) want(seen, unseen uint64) *story {
 	return s
 }
 
-func (s *story) wantExhausted(n uint64) *story {
+func (s *story) wantExhausted(n uint64) {
 	s.t.Helper()
 	if got := s.Totals(nil).Exhausted["work"]; got != n {
 		s.t.Fatalf("%d are exhausted, want %d", got, n)
 	}
-	return s
 }
 
 func TestReadsCountOnlyWhatIsProvablyNew(t *testing.T) {
@@ -315,5 +314,32 @@ func TestOnlyAWholeTapOrAStreamIsExact(t *testing.T) {
 		if got := [2]bool{method.Exact(), method.SeesArrivals()}; got != want {
 			t.Errorf("%s: got %v", method, got)
 		}
+	}
+}
+
+func TestTheNextFollowerInheritsNoDebtAndNoProbe(t *testing.T) {
+	s := watched(t, 0).follows(0).shows(5, 5)
+	s.Settle(s.now, true)
+	s.wait(2*time.Minute).want(0, 5).FollowerStops(s.now)
+	s.FollowerStarts(s.now)
+	if !s.sees(1).want(1, 5).shows(9, 9).Settle(s.now, true) {
+		t.Error("it is not probed")
+	}
+}
+
+func TestFingerprintsDoNotPileUpBehindAHeldMessage(t *testing.T) {
+	s, about := begin(t), aboutDLQ(t, "work")
+	about.Rule.Sample.MaxMessages = 1
+	s.Describe(about)
+	if !s.reads("", "_a", "_b", "_c", "_d").HasBaseline() || s.reads("_e").HasBaseline() {
+		t.Errorf("%d are kept", len(s.novelty.known))
+	}
+}
+
+func TestSeriesAtZeroFollowTheSourcesWithinTheirBudget(t *testing.T) {
+	s := begin(t).reads("")
+	s.Describe(aboutDLQ(t, strings.Split("abcdef", "")...))
+	if got := s.Totals(nil); len(got.Exhausted) != 6 || len(got.ByOrigin) != 1 {
+		t.Errorf("got %v and %v", got.Exhausted, got.ByOrigin)
 	}
 }

@@ -130,7 +130,7 @@ func (f *floor) settle(r reading, taken int64) {
 func (f *floor) watchTakings(taken int64) {
 	fell, cameBack := taken < f.lastTaken, f.takenBeforeFall > 0 && taken >= f.takenBeforeFall
 	if fell || cameBack {
-		f.byTakings, f.settled.taken = unproved, unproved
+		f.byTakings = unproved
 		for i := range f.recent {
 			f.recent[i].taken = unproved
 		}

@@ -162,3 +162,11 @@ func BenchmarkExplain(b *testing.B) {
 		Explain(headers, "dlq", "tries", time.Now())
 	}
 }
+
+func TestATimeInTheFutureDecidesNothing(t *testing.T) {
+	headers := xDeathOf(withHeader(deathEntry("work", "rejected", 2), "time", diedAt.AddDate(1, 0, 0)))
+	headers["MT-Reason"], headers["MT-Fault-Timestamp"] = "fault", diedAt.Format(time.RFC3339)
+	if got := Explain(headers, "work_error", "", diedAt); got.Reason != Application {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -201,9 +201,9 @@ func TestAShorterStreamGetsTimeToCatchUp(t *testing.T) {
 }
 
 func TestARepeatedRecordCountsOnce(t *testing.T) {
-	w := newWorld(t, ofTap, "").connect().add("r:a r:b again:b again:c").read().want("Starting Backlog{0} lag? a b c")
+	newWorld(t, ofTap, "").connect().add("r:a r:b again:b again:c").read().want("Starting Backlog{0} lag? a b c")
 	// The first of the pair is further back than the history.
-	w = newWorld(t, ofTap, "r:a r:b r:c r:d").connect().want("Starting Backlog{0} (c) (d) lag?")
+	w := newWorld(t, ofTap, "r:a r:b r:c r:d").connect().want("Starting Backlog{0} (c) (d) lag?")
 	w.add("again:a r:e").read().want("e")
 }
 
@@ -309,4 +309,16 @@ func TestLargeEntriesComeFewAtATime(t *testing.T) {
 	if w.Take(Stored{w.Next(), &death.Message{MessageID: "b", Size: largeBody}}, unknown); w.Prefetch() != FirstPrefetch {
 		t.Errorf("got %d", w.Prefetch())
 	}
+}
+
+func TestTheBacklogIsReportedOnce(t *testing.T) {
+	w := newWorld(t, ofTap, "")
+	w.permitted()
+	w.lose(errLost).connect().want("Starting Backlog{0} lag?")
+}
+
+func TestAShorterStreamWithAnotherFirstEntryIsNew(t *testing.T) {
+	w := newWorld(t, ofStream, "a b").connect().add("c d").read().want("Starting (a) (b) lag? c d")
+	w.entries = nil
+	w.lose(errLost).add("x").connect().want("Starting lag? x")
 }

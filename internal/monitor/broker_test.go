@@ -37,13 +37,13 @@ type scripted struct {
 	delays   map[string]time.Duration
 	failures map[string]error
 
-	asked          map[string]int
-	busy, mostBusy map[string]int
-	entries        chan follow.Report
-	logged         bytes.Buffer
-	monitor        *Monitor
-	followers      map[*broker.Follower]bool
-	connections    int
+	asked                  map[string]int
+	busy, mostBusy         map[string]int
+	entries                chan follow.Report
+	logged                 bytes.Buffer
+	monitor                *Monitor
+	followers              map[*broker.Follower]bool
+	connections, following int
 	// readAt has the start of each read.
 	readAt []time.Time
 }
@@ -201,6 +201,8 @@ func (b *scripted) Follow(ctx context.Context, follower *broker.Follower, order 
 	if !resumed {
 		report(follow.Starting{})
 	}
+	b.change(func() { b.following++ })
+	defer b.change(func() { b.following-- })
 	report(follow.Following{Lag: optional.Of[int64](0)})
 	for {
 		select {

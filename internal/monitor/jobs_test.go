@@ -89,3 +89,15 @@ func TestChangedQueuesAreReadBeforeRefreshes(t *testing.T) {
 		}
 	})
 }
+
+func TestAQueueThatIsNoLongerWatchedIsNotReadWhenItsTurnComes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(manyQueues(40, "%02d.dlq")...)
+		b.delays["read"] = 20 * time.Second
+		b.run(t, "").after(time.Second)
+		b.change(func() { clear(b.vhosts) })
+		if b.after(5 * time.Minute); b.times("read") != schedule.MaxReads {
+			t.Errorf("%d reads", b.times("read"))
+		}
+	})
+}

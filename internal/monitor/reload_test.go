@@ -39,7 +39,7 @@ func TestAReloadRestartsOnlyWhatHasChanged(t *testing.T) {
 			b := newScripted(queueSpec("a.dlq", "stream"), queueSpec("b.dlq", "stream")).run(t, "")
 			b.after(time.Second)
 			b.monitor.Reload(configure(t, next))
-			if b.after(time.Minute); [2]int{b.connections, b.times("follow")} != want || len(b.followers) != 2 {
+			if b.after(time.Minute); [2]int{b.connections, b.times("follow")} != want || len(b.followers) != 2 || b.following != 2 {
 				t.Errorf("%q: %d clients and %d calls of %d followers", next, b.connections, b.times("follow"), len(b.followers))
 			}
 		})

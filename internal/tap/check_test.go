@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -223,5 +225,36 @@ func TestListHasOnlyPartsOfTheRightType(t *testing.T) {
 		[]topology.ExchangeSpec{{Name: parts.Guard}})
 	if want := []Part{{"guard", parts.Guard, "exchange"}, {"journal", parts.Journal, "stream"}}; len(taps) != 1 || taps[0].Queue != "dlq" || !slices.Equal(taps[0].Parts, want) {
 		t.Errorf("got %+v", taps)
+	}
+}
+
+func TestABindingToAnExchangeOfUnknownTypeIsNeitherCopiedNorRemoved(t *testing.T) {
+	m := newModel(t, "a").tapped()
+	m.bind(topology.Binding{Source: "new", Destination: "dlq", RoutingKey: "mirrored"})
+	m.bind(topology.Binding{Source: "new", Destination: "dlq", RoutingKey: "not yet"})
+	m.bind(topology.Binding{Source: "new", Destination: parts.Guard, DestinationType: "exchange", RoutingKey: "mirrored"})
+	if got := m.bound("dlq", "b").expect("Bind guard b, RecordGap"); got.Gap.Code != status.Pending {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNothingIsChangedOnTheWordOfAnOldListing(t *testing.T) {
+	m := newModel(t, "a", "b").tapped()
+	check := NewCheck(m.want)
+	check.Did(check.Plan()[0], Outcome{Found: m.unbound("b").inbound()})
+	// The queue is asked last, or a binding that has just been made and mirrored would look like a surplus.
+	if look, ok := check.Plan()[0].(Look); !ok || look.Recent || look.At[len(look.At)-1].Name != "dlq" {
+		t.Errorf("got %+v", check.Plan())
+	}
+}
+
+func TestAnInboxNeverRefusesOrOutlastsItsExporters(t *testing.T) {
+	got := inbox(parts, rules.Tap{MaxBytes: 1, Expires: time.Minute}).Arguments
+	for name, want := range map[string]any{
+		"x-overflow": "drop-head", "x-expires": int64(60_000), "x-max-length-bytes": int64(1 << 20), "x-dead-letter-exchange": parts.Nowhere, "x-single-active-consumer": true,
+	} {
+		if got[name] != want {
+			t.Errorf("%s is %v", name, got[name])
+		}
 	}
 }

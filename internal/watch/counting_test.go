@@ -240,3 +240,23 @@ func TestACountThatFailsIsLoggedAndCounted(t *testing.T) {
 		t.Errorf("a malformed reply gives %+v", effects)
 	}
 }
+
+func TestAQueueThatRecoversAfterMissingFiguresHasNoArrivals(t *testing.T) {
+	w := watching(t, describe(t, quorum), 40)
+	w.tell(Polled{})
+	w.tell(Polled{Depth: depthOf(10, 100)})
+	w.wait(5*time.Minute).wantCounts(count.ByDepth, nil)
+}
+
+func TestWhatAReaderHoldsAtTheStartIsBacklog(t *testing.T) {
+	w := newWorld(t, 1, describe(t, quorum), 40).peek(10, 3*time.Minute)
+	w.wait(5*time.Minute).wantCounts(count.ByDepth, nil)
+}
+
+func TestACountThatWasRefusedIsAskedForAgainAfterAReload(t *testing.T) {
+	m, about := New(Continuous), describe(t, quorum)
+	play(m, 0, about, Polled{Depth: depthOf(1, 1)}, Counted{Err: explain.Status(status.Forbidden)})
+	if !asks[Count](play(m, time.Second, Reloaded{about.Rule}, about, Polled{Depth: depthOf(1, 1)})) {
+		t.Error("it is not")
+	}
+}

@@ -179,3 +179,16 @@ func TestAFollowerRestartsOnlyForWhatConcernsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckOfATapGetsWhatTheLastRemembered(t *testing.T) {
+	m := New(Continuous)
+	order, _ := find[KeepTap](play(m, 0, withTap(describe(t, quorum)), Polled{Depth: depthOf(0, 0)}))
+	// This one finds a binding missing, and so owes the journal a gap.
+	check := tap.NewCheck(order.Want)
+	check.Did(tap.Look{}, tap.Outcome{Found: tap.Inbound{{Name: "dlq"}: order.Queue.Bindings()}})
+	result := check.Result()
+	next, _ := find[KeepTap](play(m, time.Second, TapChecked(result), Polled{Depth: depthOf(0, 0)}))
+	if next.Memory != result.Memory || next.Memory == (tap.Memory{}) {
+		t.Errorf("got %+v", next.Memory)
+	}
+}

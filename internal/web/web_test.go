@@ -158,3 +158,26 @@ func TestQueuePage(t *testing.T) {
 	s.Rules.Details.Enabled = false
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "Its messages are not read. It is a quorum queue", "details.enabled is false", "Next step Give it a tap", "!delivery_limit")
 }
+
+// The time for each queue is to stay the same.
+func BenchmarkStatus(b *testing.B) {
+	for _, n := range []int{250, 2500} {
+		b.Run(fmt.Sprint(20*n, " queues"), func(b *testing.B) {
+			queues := make([]snapshot.Queue, n)
+			for i := range queues {
+				queues[i] = fixture.DLQ(fmt.Sprint(i, ".dlq"), 1)
+				for j := range 19 {
+					queues[i].Sources = append(queues[i].Sources, fmt.Sprint(i, ".", j))
+				}
+			}
+			s := fixture.Snapshot(queues...)
+			for i := range queues {
+				queues[i].Sources = queues[i].Sources[:10]
+			}
+			handler := Handler(func() *snapshot.Snapshot { return s }, About{})
+			for b.Loop() {
+				handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/api/v1/status", nil))
+			}
+		})
+	}
+}
