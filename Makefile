@@ -8,8 +8,9 @@ E2E = go test -C e2e -parallel 10
 VERSIONS = 3.13.7 4.2.5
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
+SEQUENCES ?= 200
 
-.PHONY: build demo test tools test-short test-versions test-faults test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -29,7 +30,7 @@ test:
 	$(E2E) -timeout 30m
 
 tools:
-	for tool in promtool chromium helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
+	for tool in promtool chromium curl jq helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
 
 # The other packages have no goroutine, so the race detector would only slow them down.
 test-short: build
@@ -44,7 +45,11 @@ test-faults:
 	for version in $(VERSIONS); do DLX_TEST_VERSIONS=$$version DLX_TEST_FAULTS=250 DLX_TEST_NODES='1 3' $(E2E) -timeout 120m -run TestFaults -v || exit; done
 	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
 
-# This builds an earlier release, so it needs the repository's history.
+test-routines:
+	$(E2E) -timeout 30m -tags long -run TestTrouble -v
+	DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -run TestTwinsUnderRoutines -v
+
+# This builds earlier releases, so it needs the repository's history.
 test-upgrade:
 	$(E2E) -timeout 30m -tags upgrade -run TestUpgrade -v
 
@@ -69,7 +74,7 @@ fuzz:
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet ./...
-	go vet -C e2e -tags frameworks,upgrade ./...
+	go vet -C e2e -tags frameworks,long,upgrade ./...
 	go vet -C tools/dashboards ./...
 	lint=$$(scripts/tool golangci-lint) && for module in . e2e tools/dashboards; do (cd $$module && $$lint run) || exit; done
 

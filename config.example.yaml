@@ -56,6 +56,8 @@ tap:
   max_age: 7d
   # A tap that no exporter has used for this long stops receiving.
   expires: 1h
+  # stream, or none where the broker must have no stream. auto is none on Amazon MQ.
+  journal: auto
 
 # What is kept of the newest dead letters, for the queue's page, the API and inspect. Never a body.
 details:

@@ -371,7 +371,7 @@ groups:
       - alert: DLXTapFailing
         # The statuses left out describe the queue and its routes, and no repair of the tap changes them.
         expr: |
-          max without (instance, pod) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full"})
+          max without (instance, pod) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"})
           unless ignoring (instance, pod, status) dlx_tap_status{status="ok"}
         for: 15m
         labels:

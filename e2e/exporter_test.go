@@ -96,7 +96,11 @@ func (e *exporter) configure(settings string) {
 
 func (e *exporter) start(flags ...string) {
 	e.t.Helper()
-	e.Process = lab.Start(e.t, filepath.Join(e.dir, "log"), e.env, binary,
+	program := binary
+	if e.vhost.Broker.Version != brokers[len(brokers)-1].Version {
+		program = plainBinary
+	}
+	e.Process = lab.Start(e.t, filepath.Join(e.dir, "log"), e.env, program,
 		append(flags, "--config.file", e.configFile(), "--web.listen-address", e.address)...)
 	e.AwaitReady(e.t, e.url)
 }

@@ -102,11 +102,16 @@ func (f *faultRun) expectContents() {
 
 func (f *faultRun) awaitHealthy() {
 	f.t.Helper()
-	want := series{"up": 1}
-	for _, source := range faultSources {
-		want["counting_info "+source.name+".dlq "+source.method] = 1
-	}
-	f.e.expect(want)
+	f.e.Await(f.t, func() error {
+		got := f.e.scrape()
+		for _, source := range faultSources {
+			// A tap that has missed arrivals in a fault works again well before it is called exact.
+			if dlq := source.name + ".dlq"; got["up"] != 1 || got["counting_info "+dlq+" "+source.method]+got["tap_status "+dlq+" disagrees"] == 0 {
+				return fmt.Errorf("%s is counted by %v, want %s", dlq, got.under("counting_info "+dlq), source.method)
+			}
+		}
+		return nil
+	})
 }
 
 func (f *faultRun) traffic() {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +20,8 @@ import (
 )
 
 var (
-	binary string
+	// binary runs under the race detector. plainBinary does not, and serves where another broker runs the same test.
+	binary, plainBinary string
 	// brokers are shared by all tests, each of which has a vhost of its own.
 	brokers []*lab.Broker
 	notRun  sync.Map
@@ -32,8 +34,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	lab.Main(func(t lab.Program, dir string) {
-		// The exporter always runs under the race detector. On the tests themselves it would only cost time.
-		binary = lab.BuildExporter(t, dir, "-race")
+		binary, plainBinary = lab.BuildExporter(t, dir, "-race"), lab.BuildExporter(t, filepath.Join(dir, "plain"))
 		var servers, versions []string
 		// An entry is a release, or the absolute path of an installation's rabbitmq-server.
 		for _, version := range strings.Fields(cmp.Or(os.Getenv("DLX_TEST_VERSIONS"), "3.13.7 4.2.5")) {

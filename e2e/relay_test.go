@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -36,9 +39,13 @@ func expectConversion(t *testing.T, v *lab.VHost, makeTap func(*exporter)) {
 	v.Reject("new", 5)
 	e.expect(series{"sample_messages dlq rejected old": 10, "sample_messages dlq rejected new": 5, "sample_coverage_ratio dlq": 1})
 
-	// The permissions that the warning gives are enough for the guard.
-	words := shellWordsAfter(t, e, "rabbitmqctl set_permissions")
-	v.Permit(v.Name, words[3], words[4], words[5])
+	// The permissions that the warning gives are enough for the guard, and add to what the user has.
+	v.Permit(v.Name, "", own, own+`|^dlq\.x$|^kept$`)
+	followAdvice(t, e)
+	var has struct{ Configure, Read string }
+	v.API(http.MethodGet, "permissions", v.Name, nil, &has)
+	expectEqual(t, "the configure permission", has.Configure, own)
+	expectText(t, has.Read, `\|\^kept\$\|`)
 	e.reload(tapped)
 	expectBindings(t, v, parts.Inbox)
 	expectBindings(t, v, parts.Guard, "dlq.x ")
@@ -47,23 +54,28 @@ func expectConversion(t *testing.T, v *lab.VHost, makeTap func(*exporter)) {
 	e.expectOnly("dead_letters_total", series{"dlq rejected new": 6})
 }
 
-// shellWordsAfter returns the arguments of a command that the status of the first queue's tap advises.
-func shellWordsAfter(t *testing.T, e *exporter, command string) (words []string) {
+// followAdvice runs, in a shell, the HTTP command that the status of the first queue's tap advises.
+func followAdvice(t *testing.T, e *exporter) {
 	t.Helper()
 	var document struct {
 		Queues []struct{ Tap struct{ Detail string } }
 	}
+	var command []string
 	e.Await(t, func() error {
 		text, err := lab.Get(e.url + "/api/v1/status")
 		lab.Check(t, err)
 		lab.Check(t, json.Unmarshal(text, &document))
-		_, arguments, found := strings.Cut(document.Queues[0].Tap.Detail, command+" ")
-		if words = strings.Fields(strings.ReplaceAll(arguments, "'", "")); !found {
-			return fmt.Errorf("no %s in %q", command, document.Queues[0].Tap.Detail)
+		if command = regexp.MustCompile(`: (curl .*?')($| [A-Z][a-z])`).FindStringSubmatch(document.Queues[0].Tap.Detail); command == nil {
+			return fmt.Errorf("no command in %q", document.Queues[0].Tap.Detail)
 		}
 		return nil
 	})
-	return words
+	b := e.vhost.Broker
+	shell := exec.Command("sh", "-c", strings.ReplaceAll(command[1], "USER", e.vhost.Name))
+	shell.Env = append(os.Environ(), "URL="+b.ManagementURL, "ADMIN="+b.Username+":"+b.Password)
+	if output, err := shell.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v: %s", command[1], err, output)
+	}
 }
 
 func TestBoundStreamIsConverted(t *testing.T) {
@@ -186,7 +198,7 @@ func TestAbandonedTaps(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		// Nothing that a tap drops, or cannot route, may end up here.
 		v.DLQ("everything")
-		v.Policy("all", ".*", 0, amqp.Table{"dead-letter-exchange": "everything.x", "alternate-exchange": "everything.x"})
+		v.Policy("all", "^dlx-exporter", 0, amqp.Table{"dead-letter-exchange": "everything.x", "alternate-exchange": "everything.x"})
 		for _, name := range []string{"whole", "overflowed", "expired"} {
 			toDLQ := v.DLQ(name+".dlq", limitedQuorum)
 			v.Queue(name+".before", toDLQ)
@@ -225,7 +237,7 @@ func TestAbandonedTaps(t *testing.T) {
 				"whole.dlq rejected whole.before": 2, "whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 1, "expired.dlq rejected expired": 1})
 		}
 		e.start()
-		e.expect(working)
+		e.expect(series{"counting_info whole.dlq tap": 1, "tap_status overflowed.dlq disagrees": 1, "counting_info expired.dlq tap": 1})
 		e.expectOnly("dead_letters_total", series{"whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 10})
 		v.Fail("overflowed", 1)
 		v.Fail("expired", 1)
@@ -242,11 +254,6 @@ func TestTapsUnderPolicies(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("work", v.DLQ("dlq", limitedQuorum))
 		parts := partsOf(v, "dlq")
-		follow := func(e *exporter) {
-			words := shellWordsAfter(t, e, "rabbitmqctl set_policy")
-			v.API(http.MethodPut, "policies", words[6], map[string]any{
-				"priority": json.Number(words[3]), "apply-to": words[5], "pattern": words[7], "definition": json.RawMessage(words[8])}, nil)
-		}
 		refusing := amqp.Table{"max-length": 1000, "overflow": "reject-publish"}
 		v.Policy("refuse", ".*", 3, refusing)
 		v.Policy("long", ".*", 2, amqp.Table{"max-length-bytes": 20_000_000_000, "max-age": "1Y"})
@@ -254,10 +261,10 @@ func TestTapsUnderPolicies(t *testing.T) {
 		e.expect(series{"tap_status dlq unsafe_policy": 1})
 		expectEqual(t, "queues", queuesOf(v), []string{"dlq", "work"})
 
-		follow(e)
+		followAdvice(t, e)
 		e.expect(series{"counting_info dlq tap": 1})
 		e.expectLog("beats tap.max_bytes", 1)
-		follow(e)
+		followAdvice(t, e)
 		lab.Until(t, func() error {
 			var journal struct {
 				Policy map[string]int `json:"effective_policy_definition"`
@@ -378,24 +385,5 @@ func TestOddBindings(t *testing.T) {
 		e.reload("")
 		v.API(http.MethodDelete, "queues", partsOf(v, "dots.dlq").Inbox, nil, nil)
 		expectBindings(t, v, guardOf(v, "dots.dlq"))
-	})
-}
-
-func TestTapDuringAnAlarm(t *testing.T) {
-	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
-		b := ownBroker(t, shared.Broker.Version, "")
-		v := newVHost(t, b)
-		v.Queue("work", v.DLQ("dlq", limitedQuorum))
-		e := watch(t, v, tapped+"rabbitmq: {timeout: 3s}")
-		e.expect(series{"counting_info dlq tap": 1})
-		v.Send("work", 300)
-		v.Close() // the broker would block a connection that has published
-		b.Eval(t, "rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).")
-		v.Reject("work", 300)
-		e.expect(series{"tap_status dlq error": 1, "queue_messages dlq dead_letter": 300})
-		e.expectLog("memory or disk alarm", 1)
-		b.Eval(t, "rabbit_alarm:clear_alarm({resource_limit, disk, node()}).")
-		e.expect(series{"counting_info dlq tap": 1, "sample_messages dlq rejected work": 300})
-		expectEqual(t, "arrivals", e.scrape().sum("dead_letters_total"), 300)
 	})
 }

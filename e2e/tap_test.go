@@ -217,6 +217,7 @@ func TestTapChangesNothingForTheQueue(t *testing.T) {
 		v.DLQ("all.dlq", limitedQuorum)
 		v.Queue("all")
 		v.Policy("catch-all", ".*", 0, amqp.Table{"dead-letter-exchange": "all.dlq.x"})
+		v.Policy("not-itself", `^all\.dlq$`, 1, amqp.Table{"max-length": 1000})
 
 		v.Queue("tiny", v.DLQ("tiny.dlq", limitedQuorum))
 

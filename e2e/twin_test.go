@@ -82,18 +82,29 @@ func TestTwins(t *testing.T) {
 	})
 }
 
+func openTwin(t *testing.T, b *lab.Broker, name string) *twin {
+	w := &twin{t: t, v: b.NewVHost(t, name), random: rand.New(rand.NewPCG(1, 1)), dead: map[string]int{}}
+	t.Cleanup(w.v.Close)
+	w.moveTo(b)
+	return w
+}
+
+// moveTo connects anew, to this node.
+func (w *twin) moveTo(b *lab.Broker) {
+	w.v.Close()
+	w.v.Broker = b
+	w.channel = w.v.Channel()
+	w.returns = w.channel.NotifyReturn(make(chan amqp.Return, 1))
+}
+
 func newTwin(t *testing.T, b *lab.Broker, name string) *twin {
-	v := b.NewVHost(t, name)
-	t.Cleanup(v.Close)
+	w := openTwin(t, b, name)
+	v := w.v
 	v.Queue("classic", v.DLQ("classic.dlq"))
 	v.Queue("quorum", quorum, v.DLQ("quorum.dlq", limitedQuorum))
 	v.Queue("kept", lab.AtLeastOnce(), v.DLQ("kept.dlq"))
 	v.Queue("orphaned", lab.AtLeastOnce(), v.DLQ("orphaned.dlq", limitedQuorum))
-
-	return &twin{
-		t: t, v: v, random: rand.New(rand.NewPCG(1, 1)), dead: map[string]int{},
-		channel: v.Channel(), returns: v.Channel().NotifyReturn(make(chan amqp.Return, 1)),
-	}
+	return w
 }
 
 func (w *twin) note(format string, args ...any) {

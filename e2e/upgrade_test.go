@@ -10,8 +10,11 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
-// boundStreamRelease is the last commit whose taps were streams bound to the application's exchanges.
-const boundStreamRelease = "f66a50c"
+// The last commits whose taps were streams bound to the application's exchanges, and had internal exchanges.
+const (
+	boundStreamRelease = "f66a50c"
+	internalRelease    = "9855f0d"
+)
 
 func buildRelease(t *testing.T, dir, commit string) string {
 	archive, program := filepath.Join(dir, "source.tar"), filepath.Join(dir, "dlx-exporter")
@@ -26,16 +29,26 @@ func buildRelease(t *testing.T, dir, commit string) string {
 	return program
 }
 
-func TestUpgrade(t *testing.T) {
+// leaveTap runs an earlier release until it has counted 10 dead letters of a source.
+func leaveTap(e *exporter, release, source string) {
+	e.Process = lab.Start(e.t, filepath.Join(e.dir, "old.log"), e.env, release, "--config.file", e.configFile(), "--web.listen-address", e.address)
+	e.AwaitReady(e.t, e.url)
+	e.expect(series{"counting_info dlq tap": 1})
+	e.vhost.Fail(source, 10)
+	e.expect(series{"dead_letters_total dlq rejected " + source: 10})
+	e.stop()
+}
+
+func TestUpgradeFromFormat1(t *testing.T) {
 	release := buildRelease(t, t.TempDir(), boundStreamRelease)
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		expectConversion(t, v, func(e *exporter) {
-			e.Process = lab.Start(t, filepath.Join(e.dir, "old.log"), e.env, release, "--config.file", e.configFile(), "--web.listen-address", e.address)
-			e.AwaitReady(t, e.url)
-			e.expect(series{"counting_info dlq tap": 1})
-			v.Fail("old", 10)
-			e.expect(series{"dead_letters_total dlq rejected old": 10})
-			e.stop()
-		})
+		expectConversion(t, v, func(e *exporter) { leaveTap(e, release, "old") })
+	})
+}
+
+func TestUpgradeFromFormat2(t *testing.T) {
+	release := buildRelease(t, t.TempDir(), internalRelease)
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		expectRestorable(t, v, func(e *exporter) { leaveTap(e, release, "work") })
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -37,13 +40,39 @@ func (c *cli) addTap() {
 		if err != nil {
 			return err
 		}
-		for i, t := range taps {
-			if err := client.RemoveTap(ctx, t); err != nil {
-				return fmt.Errorf("removed %d of %d taps, then failed at %q, which takes configure permission on its parts: %w", i, len(taps), t.Name, err)
-			}
+		if err := removeTaps(ctx, client, taps); err != nil {
+			return err
 		}
 		return c.writeTaps("REMOVED", taps)
 	})
+}
+
+const (
+	// removalsAtOnce hides the waits of deleting a replicated queue, and leaves the broker time for other work.
+	removalsAtOnce = 4
+	// removalsPerLine is how often a long removal tells how far it is.
+	removalsPerLine = 25
+)
+
+func removeTaps(ctx context.Context, client *broker.Client, taps []tap.Tap) error {
+	var removed atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(removalsAtOnce)
+	for _, t := range taps {
+		group.Go(func() error {
+			if err := client.RemoveTap(ctx, t); err != nil {
+				return fmt.Errorf("failed at %q, which takes configure permission on its parts: %w", t.Name, err)
+			}
+			if n := removed.Add(1); n%removalsPerLine == 0 {
+				fmt.Fprintf(os.Stderr, "Removed %d of %d taps\n", n, len(taps))
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("removed %d of %d taps, then %w", removed.Load(), len(taps), err)
+	}
+	return nil
 }
 
 func (c *cli) writeTaps(heading string, taps []tap.Tap) error {

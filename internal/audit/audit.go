@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -18,6 +19,8 @@ type audit struct {
 	config  *config.Config
 	rules   *rules.RuleUse
 	cluster string
+	// taps is how many the configuration asks for, and the queues can have.
+	taps int
 }
 
 func newAudit(cfg *config.Config) *audit {
@@ -32,6 +35,9 @@ func (a *audit) addQueue(s watch.Situation) {
 	}
 	if q.Role == topology.DeadLetter {
 		described.Known = watch.Know(s)
+	}
+	if s.Tap.Code == status.OK || s.Tap.Code == status.Pending {
+		a.taps++
 	}
 	a.Queues = append(a.Queues, described)
 }
@@ -61,6 +67,9 @@ func Place(cluster, vhost string) string {
 
 func (a *audit) finish() Result {
 	a.noteDoubts()
+	if a.taps > 0 {
+		a.Notes = append(a.Notes, explain.TapCost(a.taps))
+	}
 	if len(a.Queues) == 0 {
 		a.Notes = append(a.Notes, explain.NothingChecked)
 	}

@@ -95,6 +95,9 @@ func liveTapOutlook(ctx context.Context, client *broker.Client, v *topology.VHos
 	case !slices.Contains(v.Taps, tap):
 		return explain.TapToBeDeclared(q.TapGrant())
 	}
+	if _, hasJournal := v.Parts[tap]; !hasJournal {
+		return outlook
+	}
 	if err = client.CouldFollow(ctx, v.Name, tap); status.Of(err).Code == status.Forbidden {
 		return explain.TapForbidden(q.TapGrant())
 	}

@@ -53,7 +53,7 @@ const (
 func (c *Client) look(ctx context.Context, order watch.KeepTap, look tap.Look) (tap.Inbound, error) {
 	vhost := order.Queue.VHost
 	if look.Recent && order.Taps >= minListedTaps && order.Taps*queuesPerTap >= len(order.Topology.Queues) {
-		if found, err := c.listed(ctx, vhost, order.PolledAt); !errors.Is(err, ErrRefused) && !errors.Is(err, ErrTooLarge) {
+		if found, err := c.listed(ctx, vhost, order.Since); !errors.Is(err, ErrRefused) && !errors.Is(err, ErrTooLarge) {
 			return found, err
 		}
 	}

@@ -40,7 +40,7 @@ func checkTaps(t *testing.T, c *Client, polledAt time.Time) (failed int64) {
 		for range 5 {
 			checks.Go(func() {
 				want := tap.Want{Topology: &topology.VHost{}, Queue: topology.Plain("shop", "dlq", topology.Classic)}
-				if _, err := c.look(t.Context(), watch.KeepTap{Want: want, PolledAt: polledAt, Taps: 10}, tap.Look{Recent: true}); err != nil {
+				if _, err := c.look(t.Context(), watch.KeepTap{Want: want, Since: polledAt, Taps: 10}, tap.Look{Recent: true}); err != nil {
 					failures.Add(1)
 				}
 			})

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
@@ -27,7 +28,8 @@ type Client struct {
 	http   http.RoundTripper
 	idle   idleConnections
 	// overviews is for the one request that followers make.
-	overviews singleflight.Group
+	overviews      singleflight.Group
+	nodesRefusedAt atomic.Pointer[time.Time]
 
 	mu                  sync.Mutex
 	broker              snapshot.Broker
@@ -71,6 +73,7 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 	var overview struct {
 		Cluster       optional.Value[string] `json:"cluster_name"`
 		Release       optional.Value[string] `json:"rabbitmq_version"`
+		LavinMQ       optional.Value[string] `json:"lavinmq_version"`
 		StatisticsOff optional.Value[bool]   `json:"disable_stats"`
 		RatesMode     optional.Value[string] `json:"rates_mode"`
 	}
@@ -82,7 +85,7 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 	c.mu.Unlock()
 	path, recheck := "overview?disable_stats=true", time.Since(checkedAt) > statisticsCheckInterval
 	if recheck {
-		path = "overview?columns=cluster_name,rabbitmq_version,disable_stats,rates_mode"
+		path = "overview?columns=cluster_name,rabbitmq_version,lavinmq_version,disable_stats,rates_mode"
 	}
 	if err := c.get(ctx, path, &overview); err != nil {
 		return nil, err
@@ -90,11 +93,12 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 	if recheck {
 		statisticsOff, ratesOff, checkedAt = overview.StatisticsOff.V, overview.RatesMode.V == "none", time.Now()
 	}
-	if !overview.Release.Known {
+	if !overview.Release.Known && !overview.LavinMQ.Known {
 		return nil, errors.New("GET /api/overview: the reply names no RabbitMQ version; check management_url")
 	}
 	c.mu.Lock()
-	c.broker, c.statisticsCheckedAt = snapshot.Broker{Cluster: overview.Cluster.V, Release: overview.Release.V, StatisticsOff: statisticsOff, RatesOff: ratesOff}, checkedAt
+	c.broker = snapshot.Broker{Cluster: overview.Cluster.V, Release: overview.Release.V, LavinMQ: overview.LavinMQ.V, StatisticsOff: statisticsOff, RatesOff: ratesOff}
+	c.statisticsCheckedAt = checkedAt
 	c.mu.Unlock()
 
 	var vhosts []struct{ Name string }

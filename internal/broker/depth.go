@@ -140,7 +140,7 @@ func (c *Client) Count(ctx context.Context, order watch.Count) watch.Counted {
 // ready asks the queue itself how many messages are ready, which has no lag and delivers nothing.
 // It is unknown for a queue that the question would keep from expiring.
 func (c *Client) ready(ctx context.Context, q *topology.Queue) (ready optional.Value[int64], err error) {
-	if q.ShortLived() || q.Incomplete {
+	if q.ShortLived() || q.Incomplete || q.Type == topology.LavinMQ {
 		return ready, nil
 	}
 	if ready = c.readyByTaps(ctx, q); ready.Known {

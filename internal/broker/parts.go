@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
@@ -37,7 +40,7 @@ func (c *Client) plumb(ctx context.Context, vhost string, parts tap.Plumb) (newJ
 		}
 	}
 	for _, q := range missing {
-		if err := changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(q.Type), Durable: true, Arguments: q.Arguments})); err != nil {
+		if err := c.declareQueue(ctx, vhost, q); err != nil {
 			return newJournal, err
 		}
 		newJournal = newJournal || q.Type == topology.Stream
@@ -64,11 +67,50 @@ func (c *Client) hasPart(ctx context.Context, vhost, name string, kind topology.
 	return true, nil
 }
 
-// declareExchange goes past rabbit-hole, whose type lacks the internal flag.
+func (c *Client) examine(ctx context.Context, vhost string, parts topology.TapParts) (map[string]topology.Part, error) {
+	described := map[string]topology.Part{}
+	for _, name := range []string{parts.Lock, parts.Inbox, parts.Journal, parts.Guard, parts.Out} {
+		var spec interface{ Part() topology.Part } = &topology.QueueSpec{}
+		path := queuePath(vhost, name)
+		if name == parts.Guard || name == parts.Out {
+			spec, path = &topology.ExchangeSpec{}, exchangePath(vhost, name)
+		}
+		if err := c.get(ctx, path+"?disable_stats=true", spec); err == nil {
+			described[name] = spec.Part()
+		} else if !errors.Is(err, ErrNotFound) {
+			return nil, err
+		}
+	}
+	return described, nil
+}
+
+// lock takes a connection of its own, with which the queue goes.
+func (c *Client) lock(ctx context.Context, vhost, name string) (unlock func(), err error) {
+	conn, err := c.dial(ctx, vhost)
+	if err != nil {
+		return func() {}, err
+	}
+	defer time.AfterFunc(c.config.Timeout, conn.cut).Stop()
+	channel, err := conn.amqp.Channel()
+	if err == nil {
+		_, err = channel.QueueDeclare(name, false, false, true, false, amqp.Table{"x-queue-type": string(topology.Classic)})
+	}
+	return conn.close, err
+}
+
+// declareQueue copies the arguments, which rabbit-hole adds to.
+func (c *Client) declareQueue(ctx context.Context, vhost string, q tap.Queue) error {
+	return changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(q.Type), Durable: true, Arguments: maps.Clone(q.Arguments)}))
+}
+
+func (c *Client) deleteQueue(ctx context.Context, vhost, name string) error {
+	return deleted(changed(c.hole(ctx).DeleteQueue(vhost, name)))
+}
+
 func (c *Client) declareExchange(ctx context.Context, vhost string, x tap.Exchange) error {
-	return c.sendJSON(ctx, http.MethodPut, exchangePath(vhost, x.Name), map[string]any{
-		"type": x.Type, "internal": x.Internal, "durable": true, "auto_delete": true, "arguments": map[string]string{"alternate-exchange": x.Alternate},
-	})
+	return changed(c.hole(ctx).DeclareExchange(vhost, x.Name, rabbithole.ExchangeSettings{
+		Type: x.Type, Durable: true, AutoDelete: true, Arguments: map[string]any{"alternate-exchange": x.Alternate},
+	}))
 }
 
 func (c *Client) deleteExchange(ctx context.Context, vhost, name string) error {

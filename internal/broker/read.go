@@ -159,7 +159,7 @@ func (r *reader) get(ctx context.Context) (pass count.Pass, err error) {
 	// On a slow link, part of the head is better than a timeout.
 	deadline, _ := ctx.Deadline()
 	enough := time.Now().Add(time.Until(deadline) / 2)
-	for {
+	for ctx.Err() == nil {
 		before, readyBefore := r.spent(), pass.Ready
 		delivery, found, err := r.channel.Get(q.Name, false)
 		if err != nil {
@@ -185,6 +185,7 @@ func (r *reader) get(ctx context.Context) (pass count.Pass, err error) {
 		}
 		return pass, nil
 	}
+	return count.Pass{}, ctx.Err()
 }
 
 func (r *reader) consume(expected int64) (pass count.Pass, err error) {

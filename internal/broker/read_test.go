@@ -192,3 +192,20 @@ func TestAFingerprintSurvivesADeliveryAndNotAnotherDeath(t *testing.T) {
 		t.Error(first, again, replayed, other)
 	}
 }
+
+func TestAReadThatIsStoppedGivesItsMessagesBack(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+	defer stop()
+	channel := &recorder{ready: 900}
+	r := readerOf(t, channel, 3, `{}`)
+	r.received = func() int64 {
+		if channel.delivered == 139 {
+			stop()
+		}
+		return 0
+	}
+	_, err := r.read(ctx)
+	if got := strings.Join(channel.calls, ", "); !errors.Is(err, context.Canceled) || got != "get, nack 139 multiple=true requeue=true, close" {
+		t.Errorf("got %s and %v", got, err)
+	}
+}

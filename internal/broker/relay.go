@@ -28,7 +28,9 @@ type relay struct {
 	closed  chan *amqp.Error
 	returns chan amqp.Return
 	// confirmations are those of the publishes under way, in turn.
-	confirmations []*amqp.DeferredConfirmation
+	confirmations []confirmation
+	// handOver stands in for the journal of a tap that has none.
+	handOver func(lines []byte) confirmation
 	// ended is nil until it runs.
 	ended chan struct{}
 
@@ -36,6 +38,11 @@ type relay struct {
 	waitingSince atomic.Pointer[time.Time]
 	// wrote is set with each answer.
 	wrote atomic.Bool
+}
+
+type confirmation interface {
+	Done() <-chan struct{}
+	Acked() bool
 }
 
 func newRelay(conn *connection, order follow.Order, suspicion *tap.Suspicion) *relay {
@@ -134,6 +141,10 @@ func (r *relay) step(ctx context.Context, deliveries <-chan amqp.Delivery, f *Fo
 func (r *relay) publish() error {
 	for _, write := range r.Writes() {
 		r.waitingSince.CompareAndSwap(nil, new(time.Now()))
+		if r.handOver != nil && write.Key == tap.ToJournal {
+			r.confirmations = append(r.confirmations, r.handOver(write.Lines))
+			continue
+		}
 		confirmation, err := r.channel.PublishWithDeferredConfirm(r.Exchange, write.Key, true, false, carrying(write.Lines))
 		if err != nil {
 			return err

@@ -44,6 +44,9 @@ func (c *Client) screen(q *topology.Queue, settings rules.Settings, depth watch.
 	return watch.Screen(q, c.Broker().Version(), settings.Sample.Consent(), depth)
 }
 
+// goodbyeTime is how long a connection stays open for a user that has been told to stop.
+const goodbyeTime = 3 * time.Second
+
 // withConnection lends a connection for at most the configured timeout.
 func (c *Client) withConnection(ctx context.Context, vhost string, use func(context.Context, *connection) error) (err error) {
 	conn := c.idle.take(vhost)
@@ -54,8 +57,17 @@ func (c *Client) withConnection(ctx context.Context, vhost string, use func(cont
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	release := conn.closeOnCancel(ctx)
+	used := make(chan struct{})
+	release := context.AfterFunc(ctx, func() {
+		// A read sees the end by itself, and first gives back what it holds.
+		select {
+		case <-used:
+		case <-time.After(goodbyeTime):
+		}
+		conn.close()
+	})
 	err = use(ctx, conn)
+	close(used)
 	if err != nil {
 		err = conn.explain(err)
 	}
@@ -90,7 +102,7 @@ func (c *Client) facts(ctx context.Context, q *topology.Queue) (topology.Facts, 
 		return facts, err
 	}
 	var err error
-	if facts.Policies, err = c.policies(ctx, q.VHost); errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+	if facts.Policies, err = c.policies(ctx, q.VHost); hidden(err) {
 		return facts, nil // the verdict weighs their absence
 	}
 	return facts, err

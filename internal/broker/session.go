@@ -53,7 +53,11 @@ func (s *session) run(ctx context.Context) error {
 	s.place.Attempt(s.order, s.report)
 	// The end of this one stops the relay, and leaves the connection open for the goodbyes.
 	s.stream.ctx, s.fail = context.WithCancelCause(ctx)
-	err := s.position()
+	start := s.position
+	if s.order.Unrecorded() {
+		start = s.followRelay
+	}
+	err := start()
 	for err == nil {
 		err = s.follow()
 	}

@@ -14,14 +14,19 @@ import (
 
 // KeepTap carries out a watch.KeepTap.
 func (c *Client) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
-	check := tap.NewCheck(order.Want)
+	check, unlock := tap.NewCheck(order.Want), func() {}
+	defer func() { unlock() }()
 	for steps := check.Plan(); len(steps) > 0; steps = check.Plan() {
 		for _, step := range steps {
 			var outcome tap.Outcome
-			if look, ok := step.(tap.Look); ok {
-				outcome.Found, outcome.Err = c.look(ctx, order, look)
-			} else if outcome = c.carryOut(ctx, order.Queue.VHost, step); errors.Is(outcome.Err, ErrRefused) {
-				outcome.Err = explain.Status(status.Forbidden)
+			switch step := step.(type) {
+			case tap.Look:
+				outcome.Found, outcome.Err = c.look(ctx, order, step)
+			case tap.Lock:
+				unlock, outcome.Err = c.lock(ctx, order.Queue.VHost, step.Name)
+			default:
+				outcome = c.carryOut(ctx, order.Queue.VHost, step)
+				outcome.Err = refusalIn(outcome.Err)
 			}
 			check.Did(step, outcome)
 		}
@@ -29,16 +34,38 @@ func (c *Client) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChec
 	return watch.TapChecked(check.Result())
 }
 
-// PruneTap carries out tap.Prune. done means that there is nothing more to look after.
-func (c *Client) PruneTap(ctx context.Context, vhost, name, queue string) (done bool, err error) {
-	parts := topology.PartsOf(name)
-	found, err := c.inbound(ctx, vhost, tap.Destinations(queue, parts)...)
+func refusalIn(err error) error {
+	if refused, explained := errors.AsType[reasoned](err); explained {
+		return tap.Refusal(refused.reason)
+	}
+	if errors.Is(err, ErrRefused) {
+		return explain.Status(status.Forbidden)
+	}
+	return err
+}
+
+// PruneTap removes a stray tap that is obsolete, and else carries out tap.Prune. done means that there is nothing more to look after.
+func (c *Client) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err error) {
+	if stray.Orphaned {
+		// The queue may have been declared since it was listed, as in the midst of an import.
+		err = c.get(ctx, queuePath(stray.VHost, stray.QueueName())+"?disable_stats=true", &struct{}{})
+		if !errors.Is(err, ErrNotFound) {
+			return err == nil, err
+		}
+		err = c.measure(ctx, &stray.Tap)
+	}
+	if err == nil && stray.Obsolete() {
+		err = c.RemoveTap(ctx, stray.Tap)
+		return err == nil || errors.Is(err, ErrRefused), err
+	}
+	parts := topology.PartsOf(stray.Name)
+	found, err := c.inbound(ctx, stray.VHost, tap.Destinations(stray.Queue, parts)...)
 	if err != nil {
 		return false, err
 	}
-	steps, last := tap.Prune(queue, parts, found)
+	steps, last := tap.Prune(stray.Queue, parts, found)
 	for _, step := range steps {
-		err = errors.Join(err, c.carryOut(ctx, vhost, step).Err)
+		err = errors.Join(err, c.carryOut(ctx, stray.VHost, step).Err)
 	}
 	return last && err == nil, err
 }
@@ -50,17 +77,27 @@ func (c *Client) carryOut(ctx context.Context, vhost string, step tap.Step) (out
 	case tap.DeclareGuard:
 		outcome.Err = c.declareExchange(ctx, vhost, step.Exchange)
 	case tap.Anchor:
-		if outcome.Err = gone(c.bind(ctx, vhost, step.Binding)); errors.Is(outcome.Err, statusError(http.StatusBadRequest)) {
-			outcome.Err = ErrRefused // an exclusive queue can be bound only by its owner
-		}
-	case tap.DeleteGuard:
+		outcome.Err = gone(c.bind(ctx, vhost, step.Binding))
+	case tap.Examine:
+		outcome.Described, outcome.Err = c.examine(ctx, vhost, step.TapParts)
+	case tap.Weigh:
+		var depth watch.Depth
+		depth, outcome.Err = c.depth(ctx, step.Queue)
+		outcome.Messages, outcome.Bytes = depth.Messages, depth.Bytes
+	case tap.Discard:
+		outcome.Err = c.deleteQueue(ctx, vhost, step.Name)
+	case tap.Remove:
+		outcome.Err = c.RemoveTap(ctx, step.Tap)
+	case tap.RenewJournal:
+		outcome.Err = c.renewJournal(ctx, vhost, step)
+	case tap.DeleteExchange:
 		outcome.Err = c.deleteExchange(ctx, vhost, step.Name)
 	case tap.Bind:
 		outcome.Err = c.bind(ctx, vhost, step.Binding)
 	case tap.Unbind:
 		outcome.Err = c.unbind(ctx, vhost, step.Binding)
-	case tap.CountInbox:
-		outcome.Waiting, outcome.Err = c.ready(ctx, topology.Plain(vhost, step.Name, topology.Quorum))
+	case tap.Count:
+		outcome.Messages, outcome.Err = c.ready(ctx, step.Queue)
 	case tap.RecordGap:
 		// Through the management API, so that it works before any relay has connected.
 		message := carrying(step.Lines)

@@ -53,7 +53,7 @@ func (c *Client) RemoveTap(ctx context.Context, t tap.Tap) error {
 		if part.IsExchange() {
 			err = c.deleteExchange(ctx, t.VHost, part.Name)
 		} else if exists, failure := c.hasPart(ctx, t.VHost, part.Name, part.Type); exists {
-			err = deleted(changed(c.hole(ctx).DeleteQueue(t.VHost, part.Name)))
+			err = c.deleteQueue(ctx, t.VHost, part.Name)
 		} else {
 			err = failure
 		}

@@ -44,10 +44,10 @@ func (c *Client) EachVHost(ctx context.Context, selection config.VHosts, visit f
 // before, which may be nil, lends the evidence of an earlier analysis, such as where consumers have been seen.
 func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error) {
 	in := "/" + url.PathEscape(vhost)
-	spec := topology.Spec{VHost: vhost, Version: c.Broker().Version(), Before: before}
+	spec := topology.Spec{VHost: vhost, Version: c.Broker().Version(), LavinMQ: c.Broker().LavinMQ != "", Before: before}
 	// tolerate tells a refusal, which lasts, from a failure, after which the older topology is the better one.
 	tolerate := func(part string, err error) (refused bool, failure error) {
-		if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+		if hidden(err) {
 			gaps = append(gaps, fmt.Errorf("the %s could not be listed: %w", part, err))
 			return true, nil
 		}
@@ -99,7 +99,7 @@ func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue st
 func (c *Client) queues(ctx context.Context, vhost string, queues []topology.QueueSpec) ([]topology.QueueSpec, error) {
 	err := c.get(ctx, "queues/"+url.PathEscape(vhost)+"?disable_stats=true", &queues)
 	// From 4.2.9 and 4.3.3 the broker denies that such a vhost exists.
-	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+	if hidden(err) {
 		return nil, ErrInvisible
 	}
 	return slices.DeleteFunc(queues, func(q topology.QueueSpec) bool { return q.Name == "" }), err

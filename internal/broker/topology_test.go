@@ -106,3 +106,33 @@ func TestACountThatFailsSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestLavinMQIsRecognised(t *testing.T) {
+	c, broker := smallBroker()
+	broker.canned["overview"] = []byte(`{"lavinmq_version": "2.4.0", "product_name": "LavinMQ"}`)
+	if _, err := c.Connect(t.Context(), config.VHosts{}); err != nil {
+		t.Fatal(err)
+	}
+	if v, _, err := c.Topology(t.Context(), "shop", discovered, nil); err != nil || v.Queue("attic").Type != topology.LavinMQ {
+		t.Errorf("got %+v, %v", v, err)
+	}
+}
+
+func TestAProxysFailureIsNoAlarm(t *testing.T) {
+	c, broker := smallBroker()
+	broker.word, broker.code = "health", http.StatusServiceUnavailable
+	if cluster, err := c.Health(t.Context()); cluster.Alarm || err == nil {
+		t.Errorf("got %+v, %v", cluster, err)
+	}
+}
+
+func TestARefusedListOfNodesIsNotAskedForAtEveryPoll(t *testing.T) {
+	c, broker := smallBroker()
+	broker.canned["health"], broker.canned["nodes"] = []byte(`{}`), []byte(`[{"name": "a"}]`)
+	for _, broker.word = range []string{"nodes", ""} {
+		broker.code = http.StatusUnauthorized
+		if cluster, err := c.Health(t.Context()); cluster.Nodes != nil || err != nil {
+			t.Errorf("got %+v, %v", cluster, err)
+		}
+	}
+}

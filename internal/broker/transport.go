@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,6 +47,28 @@ func (e statusError) Error() string {
 func (e statusError) Is(target error) bool {
 	return target == ErrNotFound && e == http.StatusNotFound ||
 		target == ErrRefused && (e == http.StatusUnauthorized || e == http.StatusForbidden)
+}
+
+// reasoned is a failure that the broker itself has explained, as it does a refused declaration and an alarm.
+type reasoned struct {
+	statusError
+	reason string
+}
+
+func (e reasoned) Error() string { return fmt.Sprintf("HTTP %d: %q", int(e.statusError), e.reason) }
+
+func (e reasoned) Unwrap() error { return e.statusError }
+
+// maxReasonBytes has room for a reason that names a queue and its vhost.
+const maxReasonBytes = 4 << 10
+
+func failure(response *http.Response) error {
+	var reply struct{ Error, Status, Reason string }
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxReasonBytes)).Decode(&reply) // any other body is a proxy's
+	if reply.Error == "bad_request" || reply.Status == "failed" {
+		return reasoned{statusError(response.StatusCode), strings.TrimSpace(reply.Reason)}
+	}
+	return statusError(response.StatusCode)
 }
 
 // transport gives rabbit-hole the context, deadline, keep-alive and size limit that it lacks.
@@ -143,7 +166,7 @@ func (c *Client) exchange(request *http.Request) ([]byte, error) {
 		return nil, fmt.Errorf("%w while the request was under way; renew it earlier", config.ErrTokenExpired)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, statusError(response.StatusCode)
+		return nil, failure(response)
 	}
 	if response.ContentLength > MaxResponseBytes {
 		return nil, ErrTooLarge

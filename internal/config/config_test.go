@@ -53,7 +53,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s} {true []} {0 0 24h0m0s}}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s stream} {true []} {0 0 24h0m0s}}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)
@@ -168,7 +168,7 @@ func TestPrecedence(t *testing.T) {
 	}
 }
 
-func TestOnlyARuleConsentsToRedelivery(t *testing.T) {
+func TestOnlyARuleConsentsByRule(t *testing.T) {
 	cfg := mustLoad(t, `
 sample: {enabled: true}
 queues:
@@ -176,8 +176,8 @@ queues:
   - {match: 'off', sample: {enabled: false}}
   - {match: other-key, sample: {max_messages: 5}}`)
 	for queue, want := range map[string]bool{"on": true, "off": false, "other-key": false, "no-rule": false} {
-		if got := cfg.For("/", queue).Sample.Consent().Redelivery; got != want {
-			t.Errorf("%s: Redelivery is %t", queue, got)
+		if got := cfg.For("/", queue).Sample.Consent().ByRule; got != want {
+			t.Errorf("%s: ByRule is %t", queue, got)
 		}
 	}
 }
@@ -198,5 +198,23 @@ func TestConnectionSettingsAreTheSameOnlyWithTheSameSecretsAndAuthority(t *testi
 	first := connection(1, usual)
 	if !first.Same(connection(1, usual)) || first.Same(connection(2, usual)) || connection(1, "username: u, "+usual).Same(connection(1, "username: u, amqp_url: 'amqp://me:b@host'")) {
 		t.Error("a change goes unnoticed, or none is taken for one")
+	}
+}
+
+func TestAmazonMQGetsNoJournal(t *testing.T) {
+	for text, want := range map[string]rules.Journal{
+		"rabbitmq: {management_url: 'https://b-1.mq.eu-west-1.amazonaws.com'}":                         rules.NoJournal,
+		"rabbitmq: {management_url: 'https://B-1.MQ.us-east-2.on.aws:15671/'}":                         rules.NoJournal,
+		"rabbitmq: {amqp_url: 'amqps://b-1.mq.us-east-2.on.aws'}\nqueues: [{match: q, role: delay}]":   rules.NoJournal,
+		"rabbitmq: {management_url: 'https://b-1.mq.us-east-2.on.aws'}\ntap: {journal: stream}":        rules.StreamJournal,
+		"rabbitmq: {management_url: 'https://mq.elb.us-east-2.amazonaws.com/b-1.mq.us-east-2.on.aws'}": rules.StreamJournal,
+		"queues: [{match: q, tap: {journal: none}}]":                                                   rules.NoJournal,
+	} {
+		if got := mustLoad(t, text).For("/", "q").Tap.Journal; got != want {
+			t.Errorf("%s gives %s", text, got)
+		}
+	}
+	if _, err := parseJournal("off"); err == nil {
+		t.Error("an unknown choice is accepted")
 	}
 }

@@ -75,6 +75,8 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = rules.ParsePattern(text)
 	case *topology.Role:
 		*into, err = parseRole(text)
+	case *rules.Journal:
+		*into, err = parseJournal(text)
 	case *[]rules.Rule:
 		return d.queueRules(node, path, into)
 	case *[]string:

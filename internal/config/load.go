@@ -50,6 +50,7 @@ func Load(from Sources) (*Config, error) {
 		return nil, fmt.Errorf("DLX_TAP_ENABLED: %w", err) // the flag's value is always valid
 	}
 	broker.fillDefaults()
+	d.config.settleJournals()
 	if _, _, err := broker.Login(); err != nil {
 		return nil, fmt.Errorf("%s: %w", from.File, d.failAt(".rabbitmq.password_file", err.Error()))
 	}

@@ -36,6 +36,7 @@ type About struct {
 type Counter struct {
 	floor   floor
 	novelty novelty
+	balance balance
 	ledger  ledger
 	// claim is what the floor has proved beyond the ledger, while a read or a follower may yet see it.
 	claim claim
@@ -48,9 +49,10 @@ type Counter struct {
 	baselineOwed bool
 
 	followed bool
-	// probed is the total that the probe under way will settle, or 0.
-	probed int64
-	missed int64
+	// probed is the total that the probe under way will settle, or 0. owedProbed means that all which is owed is ahead of that probe.
+	probed     int64
+	owedProbed bool
+	missed     int64
 
 	// byRead and byFloor say what was counted without a follower, since there last was one.
 	byRead  bool
@@ -59,6 +61,8 @@ type Counter struct {
 	// whether their causes were too.
 	owed       int64
 	owedCauses bool
+	// overdue means that some of them were owed because the follower was late.
+	overdue bool
 }
 
 // claim says that a total was proved by a certain time.
@@ -115,12 +119,11 @@ func (c *Counter) renewClaim(now time.Time) {
 // Settle counts the proven arrivals that no witness is going to see. It reports whether to probe the follower,
 // which leads to CaughtUp. reachable means that one could answer.
 func (c *Counter) Settle(now time.Time, reachable bool) (probe bool) {
-	if c.renewClaim(now); !c.claimed() {
-		return false
-	}
+	c.renewClaim(now)
 	switch waited := now.Sub(c.claim.at); {
+	case !c.claimed():
 	case c.followed && waited >= followerPatience:
-		c.owed += c.raiseTo(now, c.claim.proved)
+		c.owed, c.owedProbed, c.overdue = c.owed+c.raiseTo(now, c.claim.proved), false, true
 	case c.followed:
 		if probe = waited >= tapDelay && reachable && c.probed == 0; probe {
 			c.probed = c.claim.proved
@@ -132,6 +135,10 @@ func (c *Counter) Settle(now time.Time, reachable bool) (probe bool) {
 		c.dropBaseline(now)
 		c.baselineOwed = true
 		c.raiseTo(now, c.floor.proved)
+	}
+	// This one is sent even to a follower that cannot answer yet, so that it gets ahead of later arrivals.
+	if c.owed > 0 && !c.owedProbed {
+		probe, c.owedProbed = true, true
 	}
 	return probe
 }
@@ -198,7 +205,7 @@ func (c *Counter) FollowerFinds(waiting int64) {
 	if c.byRead {
 		c.owed = waiting // any of them may be one that a read saw
 	}
-	c.byRead, c.byFloor = false, 0
+	c.byRead, c.byFloor, c.owedProbed = false, 0, false
 }
 
 // Arrived counts what the follower saw, and reports whether it did: it may have been counted before.
@@ -219,18 +226,23 @@ func (c *Counter) FollowerMissed(entries int64) { c.missed += entries }
 // Missed is the sum of those.
 func (c *Counter) Missed() int64 { return c.missed }
 
-// CaughtUp answers a probe, and reports whether it shows that the tap has missed arrivals.
+// CaughtUp answers a probe, and reports whether it shows that the tap has missed arrivals. What is still owed will never come.
 func (c *Counter) CaughtUp(now time.Time) (missed bool) {
+	if c.owedProbed {
+		missed = c.overdue && c.owed > 0
+		c.owed, c.owedProbed, c.overdue = 0, false, false
+	}
 	proved := c.probed
 	c.probed = 0
-	return c.raiseTo(now, proved) > 0
+	return c.raiseTo(now, proved) > 0 || missed
 }
 
 // ProbeLost says that the probe under way will get no answer.
-func (c *Counter) ProbeLost() { c.probed = 0 }
+func (c *Counter) ProbeLost() { c.probed, c.owedProbed = 0, false }
 
 // FollowerStops hands the counting back to reads.
 func (c *Counter) FollowerStops(now time.Time) {
-	c.followed, c.owed, c.probed = false, 0, 0
+	c.followed, c.owed, c.overdue, c.balance = false, 0, false, balance{}
+	c.ProbeLost()
 	c.dropBaseline(now)
 }

@@ -343,3 +343,36 @@ func TestSeriesAtZeroFollowTheSourcesWithinTheirBudget(t *testing.T) {
 		t.Errorf("got %v and %v", got.Exhausted, got.ByOrigin)
 	}
 }
+
+func TestWhatIsOwedAfterTheTapHasCaughtUpNeverComes(t *testing.T) {
+	s := watched(t, 0).follows(0).shows(100).wait(followerPatience).want(0, 100)
+	// The inbox kept 30 of them.
+	if s.sees(30); !s.CaughtUp(s.now) {
+		t.Error("no miss is reported")
+	}
+	s.sees(5).want(5, 100)
+}
+
+func TestASurplusShowsOnceTheDepthMustHaveIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		depths []int64
+		closed bool
+		want   bool
+	}{
+		"all arrive, late":  {[]int64{5, 5, 5, 5, 5, 25, 25}, true, false},
+		"half arrive":       {[]int64{15, 15, 15, 15, 15, 15}, true, true},
+		"some are purged":   {[]int64{25, 3, 3, 3, 3, 3, 3, 3}, true, false},
+		"some may be taken": {[]int64{15, 15, 15, 15, 15, 15}, false, false},
+	} {
+		s, got := watched(t, 5).follows(0), false
+		s.Surplus(s.now, s.figures, test.closed, true)
+		s.sees(20)
+		for _, depth := range test.depths {
+			s.shows(depth)
+			got = s.Surplus(s.now, s.figures, test.closed, true) || got
+		}
+		if got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

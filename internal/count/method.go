@@ -17,7 +17,7 @@ const (
 
 // ThroughTap is the method of a tap that is followed, and has this status.
 func ThroughTap(code status.Code) Method {
-	if code == status.OK {
+	if code == status.OK || code == status.TooFewReplicas {
 		return ByTap
 	}
 	return ByPartialTap

@@ -11,12 +11,13 @@ const (
 	StatisticsOff  = "the management statistics are switched off, so consumers, stream lengths, pending dead letters and, before RabbitMQ 3.13, depths are unknown, and no quorum queue is read"
 	RatesOff       = "management.rates_mode is none, so the broker does not say what consumers take or clients publish: " +
 		"a consumed queue is counted only through a tap, and messages that are published past a tap show only as arrivals with the reason unknown; set it to basic"
+	LavinMQ   = "the broker is LavinMQ, which routes and counts in its own way, so only depths are watched: no queue is read or tapped, and no route is checked"
 	StrayTaps = "there are taps that this exporter does not follow, and they take up room on the broker; unless another one does, delete them with: dlx-exporter tap remove"
 
 	CountRefused = "the broker refused, so arrivals are counted from depth only after the first 70 seconds; grant read permission on the queue (configure on RabbitMQ 4.2.6 and 4.3.0), and reload"
 
-	NoPermissions     = "the user has no permissions in this vhost; grant some with rabbitmqctl set_permissions, or add it to vhosts.exclude"
-	NoVHostVisible    = "no vhost can be seen: the user has no permissions in any, or the filter selects none; grant some with rabbitmqctl set_permissions, and check --vhost and vhosts"
+	NoPermissions     = "the user has no permissions in this vhost; grant some with rabbitmqctl set_permissions or PUT /api/permissions, or add it to vhosts.exclude"
+	NoVHostVisible    = "no vhost can be seen: the user has no permissions in any, or the filter selects none; grant some with rabbitmqctl set_permissions or PUT /api/permissions, and check --vhost and vhosts"
 	NothingChecked    = "nothing was checked: there are no queues to check in the selected vhosts"
 	PoliciesOnly      = "it has policies but no queues, so none of its routes was checked; declare the queues too, or check the live broker"
 	SettleUnclearRole = "settle it with a rule under queues: that sets role to dead_letter, delay or ignore"
@@ -65,4 +66,22 @@ func IdleRule(index int, match string) string {
 // IdleAcceptance is for an entry of the accept list that covers no problem.
 func IdleAcceptance(index int, match, problem string) string {
 	return fmt.Sprintf("the entry accept[%d] (match: '%s', problem: %s) matched nothing in this check; correct it, or remove it if the problem is fixed", index, match, problem)
+}
+
+// BindingToNothing is for the bindings of a file that lack one of their ends, such as the one described.
+func BindingToNothing(source, destination, missing string, bindings int) string {
+	return fmt.Sprintf("the binding from %q to %q names %q, which is not declared here, so importing the file fails unless the broker has that already; "+
+		"declare it, or remove the binding; such bindings: %d", source, destination, missing, bindings)
+}
+
+// InternalTaps is for the taps whose exchanges rabbitmqctl leaves out of an export.
+func InternalTaps(taps int) string {
+	return fmt.Sprintf("a backup by rabbitmqctl export_definitions cannot be imported while a tap has internal exchanges; "+
+		"let an exporter with tap.enabled convert them, or run dlx-exporter tap remove; such taps: %d", taps)
+}
+
+// TapCost says what taps take of the broker, going by docs/performance.md.
+func TapCost(taps int) string {
+	return fmt.Sprintf("the configuration asks for taps, which add up to %d queues and %d exchanges, and take about %d file descriptors and up to %.2f cores of the broker; taps: %d",
+		2*taps, 3*taps, 4*taps, max(0.01, float64(taps)/1500), taps)
 }

@@ -19,7 +19,7 @@ var statuses = map[status.Code]advice{
 	status.FromTap: {},
 	status.Pending: {cause: "It has not been looked at yet."},
 
-	status.Forbidden:    {"The user lacks read permission on it.", "Grant that with rabbitmqctl set_permissions."},
+	status.Forbidden:    {"The user lacks read permission on it.", "Add it to the user's read pattern, " + byAnyMeans("set_permissions", "permissions") + "."},
 	status.Unavailable:  {"The queue is down, or was just deleted.", "Check its node."},
 	status.OldBroker:    {"Following a stream needs RabbitMQ 3.13 or later.", "Upgrade the broker."},
 	status.WrongCluster: {remedy: "Point amqp_url at the same cluster."},
@@ -49,12 +49,22 @@ var statuses = map[status.Code]advice{
 		"If it is a delay queue, give it role: delay."},
 	status.Symfony: {"It looks like the failure transport of Symfony Messenger, which refuses a message that has been read before.",
 		"If it is not, give it a rule under queues with sample: {enabled: true}."},
+	status.LeadsBack: {"Its dead letters go back to a work queue, so it may be a delay queue, and a read could release overdue messages.",
+		"If it is one, give it role: delay. If its messages have no TTL of their own, give it role: dead_letter."},
 
-	status.NameTaken:       {remedy: "Delete or rename it."},
-	status.ExchangeType:    {remedy: "Put a fanout exchange between the two."},
-	status.OddBinding:      {remedy: "Bind it with text, numbers or booleans only."},
-	status.UnsafePolicy:    {},
-	status.VHostLimit:      {remedy: "Raise the limit with rabbitmqctl set_vhost_limits."},
+	status.NameTaken:      {remedy: "Delete or rename it."},
+	status.ExchangeType:   {remedy: "Put a fanout exchange between the two."},
+	status.OddBinding:     {remedy: "Bind it with text, numbers or booleans only."},
+	status.UnsafePolicy:   {},
+	status.VHostLimit:     {remedy: "Raise the limit, " + byAnyMeans("set_vhost_limits", "vhost-limits") + "."},
+	status.ClusterLimit:   {remedy: "Raise the limit, or tap fewer queues. Then reload."},
+	status.Refused:        {},
+	status.GaveWay:        {},
+	status.TooFewReplicas: {},
+	status.Disagrees:      {},
+	status.SelfLoop: {"Its own dead letters can come back to it. The broker withholds those from the queue, but would give them to a tap, and so count them as delivered.",
+		"Take away its dead-letter exchange, as by leaving it out of a catch-all policy, or lead that elsewhere."},
+	status.Standby:         {cause: "Its tap has no journal, so only the running exporter that takes the copies can count them. This one goes by the queue's depth."},
 	status.MissingBinding:  {"Its tap lacks some of the queue's bindings.", "Run the exporter with tap.enabled."},
 	status.QueueFull:       {"It refuses arrivals while it is full, and its tap counts those too.", "Drain it, or raise its length limit."},
 	status.DirectPublishes: {"Clients publish straight into the queue, past its tap.", "Have them use an exchange that the queue is bound to."},
@@ -93,3 +103,16 @@ var (
 	NotYetWeighed    = because(status.Pending, "Its messages are not in the broker's statistics yet, which must show that a read is safe.")
 	ConsumersUnknown = because(status.Forbidden, "This broker tells a queue's consumers only to users with configure permission on it, as well as read.")
 )
+
+// ExpiresByPolicy is for a queue that does not ask to expire. policy is "" where its name is unknown.
+func ExpiresByPolicy(policy string) status.Status {
+	subject := "A policy"
+	if policy != "" {
+		subject = fmt.Sprintf("The policy %q", policy)
+	}
+	return because(status.Expires, "%s sets expires on it, and each read would keep it alive. "+
+		"If the policy cannot be changed and the queue may stay, give it a rule under queues with sample: {enabled: true}.", subject)
+}
+
+// OnLavinMQ is why no queue of that broker is read or tapped.
+var OnLavinMQ = because(status.UnknownType, "The broker is LavinMQ, where a read counts toward a queue's delivery limit. Only its depth is watched.")

@@ -36,6 +36,12 @@ func ExchangeType(exchange, kind string) status.Status {
 	return because(status.ExchangeType, "It is bound to %q, of type %q, where a second binding could take messages away.", exchange, kind)
 }
 
+// AutoDeleteExchange is for a binding to an exchange that goes with its last binding.
+func AutoDeleteExchange(exchange string) status.Status {
+	return status.Status{Code: status.ExchangeType, Detail: fmt.Sprintf("It is bound to %q, which is auto-delete. A tap's binding would keep that exchange alive, "+
+		"and then delete it when the application does not expect it. Declare it without auto-delete.", exchange)}
+}
+
 // OddBinding is for a binding that cannot be copied.
 func OddBinding(exchange string) status.Status {
 	return because(status.OddBinding, "Its binding to %q has a value that the management API cannot show as it is, so it cannot be copied.", exchange)
@@ -66,27 +72,25 @@ var (
 
 // RefusingInbox is for a policy that sets reject-publish.
 func RefusingInbox(p Policy) status.Status {
-	return unsafeInbox(p, "refuse messages when it is full, so that the queue's senders would be refused too")
-}
-
-// FederatedInbox is for a policy that names an upstream.
-func FederatedInbox(p Policy) status.Status {
-	return unsafeInbox(p, "take messages from another broker")
-}
-
-func unsafeInbox(p Policy, harm string) status.Status {
 	// A policy must have a definition. These change nothing for an inbox.
 	harmless := `{"overflow":"drop-head"}`
 	if p.Operator {
 		harmless = `{"max-length":1000000}`
 	}
-	return because(status.UnsafePolicy, "The policy %q would make its tap's inbox %s. Outrank it for taps: %s",
-		p.Name, harm, p.outranking("inboxes", "quorum_queues", harmless))
+	return because(status.UnsafePolicy, "The policy %q would make its tap's inbox refuse messages when it is full, so that the queue's senders would be refused too. %s",
+		p.Name, p.outranking("inboxes", "quorum_queues", harmless))
+}
+
+// FederatedPart is for a policy that names an upstream.
+func FederatedPart(p Policy, part string) status.Status {
+	// The parts' own arguments beat this definition.
+	return because(status.UnsafePolicy, "The policy %q would federate %q, a part of its tap, with another broker. %s",
+		p.Name, part, p.outranking("parts", "all", `{"alternate-exchange":"dlx-exporter.tap.none"}`))
 }
 
 // OutgrowingJournal warns of a policy that beats the journal's limits.
 func OutgrowingJournal(p Policy, maxBytes int64) string {
-	return fmt.Sprintf("The policy %q sets the size or age of its tap's journal, and beats tap.max_bytes and tap.max_age. Outrank it for taps: %s",
+	return fmt.Sprintf("The policy %q sets the size or age of its tap's journal, and beats tap.max_bytes and tap.max_age. %s",
 		p.Name, p.outranking("journals", "streams", fmt.Sprintf(`{"max-length-bytes":%d}`, maxBytes)))
 }
 
@@ -96,11 +100,56 @@ func BoundStream(grant TapGrant) string {
 		"crash the queue that sends them to a stream. Let the exporter convert the tap. " + grant.advice()
 }
 
-// Unguarded warns of a tap that would outlive its queue.
-func Unguarded(grant TapGrant, expires time.Duration) string {
-	return fmt.Sprintf("Its tap has no guard, which takes write permission on the queue, and a queue that is not exclusive. If the queue is deleted, the tap swallows its messages "+
-		"until the next poll, or for up to %s with no exporter running. Grant that, and reload. %s", expires, grant.advice())
+// Unguarded warns of a tap that would outlive its queue. why is the broker's refusal of the guard.
+func Unguarded(why status.Status, grant TapGrant, expires time.Duration) string {
+	remedy := "It takes write permission on the queue. Grant that, and reload. " + grant.advice()
+	if why.Code == status.Refused {
+		remedy = why.Detail
+	}
+	return fmt.Sprintf("Its tap has no guard. If the queue is deleted, the tap swallows its messages until the next poll, or for up to %s with no exporter running. %s", expires, remedy)
 }
+
+// InternalExchanges warns of a tap that could not be converted.
+func InternalExchanges(grant TapGrant) string {
+	return "Its tap has internal exchanges, so a backup by rabbitmqctl export_definitions cannot be imported. Let the exporter convert the tap. " + grant.advice()
+}
+
+// UnwantedJournal warns of a journal from before tap.journal was none.
+const UnwantedJournal = "Its tap has a journal, which is a stream, and tap.journal says that this broker must have none. " +
+	"Run dlx-exporter tap remove, and the exporter declares the tap again without it."
+
+// BrokerRefused gives the broker's own reason for not declaring or binding a part.
+func BrokerRefused(reason string) status.Status {
+	return because(status.Refused, "The broker refused a part of its tap: %q.", reason)
+}
+
+// ClusterLimit is for every tap that has no room, once the broker has refused one for this reason.
+func ClusterLimit(reason string) status.Status {
+	return because(status.ClusterLimit, "The cluster has no room for another tap, and some have been removed to leave the application room. The broker said: %q.", reason)
+}
+
+// TooFewReplicas is for a journal, or else an inbox, that has not been rebuilt.
+func TooFewReplicas(vhost, part string, journal bool) status.Status {
+	return because(status.TooFewReplicas, "%q has fewer than three replicas, so it fails the quorum check of an upgrade. The exporter rebuilds it when it can. "+
+		"To do without its history, run dlx-exporter tap remove. To add a replica on a node yourself: %s", part, addReplica(vhost, part, journal))
+}
+
+// The times at which a tap stands aside.
+var (
+	DuringAlarm  = because(status.GaveWay, "The broker has a memory or disk alarm, or has just had one, and its tap would add to that. The tap comes back by itself.")
+	NoMajority   = because(status.GaveWay, "Its tap's inbox has lost most of its nodes, and would hold up the queue's senders. The tap comes back with those nodes.")
+	BeingRebuilt = because(status.GaveWay, "Another exporter is rebuilding its tap.")
+	QueueDown    = status.Status{Code: status.Unavailable, Detail: "The queue is down, so what is sent to it does not arrive. Check its node."}
+)
+
+// The ways in which a tap and its queue can disagree.
+var (
+	MissedInOutage = because(status.Disagrees, "Its tap missed arrivals while it, or a node of the broker, was out of service. They are counted as unknown.")
+	InboxWasFull   = because(status.Disagrees, "Its tap's inbox was full, and dropped copies. Those that the queue's depth proves are counted as unknown. "+
+		"If that recurs, raise tap.max_bytes, and keep the inbox out of policies that limit its length.")
+	MissedUnexplained = because(status.Disagrees, "The queue got more messages than its tap did. They are counted as unknown. Look for a route that has just been added.")
+	Surplus           = because(status.Disagrees, "Its tap counted more messages than the queue shows. The queue was unbound, down or full for a while, or they were purged.")
+)
 
 // Doubt is a reason why the newest records of a tap may not be what its queue holds.
 type Doubt string
@@ -110,6 +159,7 @@ const (
 	DepthUnknown    Doubt = "the queue's depth is unknown"
 	MissesArrivals  Doubt = "it misses some arrivals"
 	MissedArrivals  Doubt = "it has missed arrivals"
+	SawMore         Doubt = "it has seen messages that the queue does not show"
 	BindingsChanged Doubt = "its bindings have changed"
 	Prioritized     Doubt = "a queue with priorities is not first in, first out"
 	OutOfTurn       Doubt = "messages with a priority leave the queue out of turn"

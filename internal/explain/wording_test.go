@@ -14,7 +14,7 @@ import (
 func TestEachTextHasItsFactsInTheirPlaces(t *testing.T) {
 	drops, holds, plain := Route{Exchange: "dlx"}, Route{Exchange: "dlx", Holds: true}, Route{}
 	circle, grant := Circle{From: "a", Through: []string{"b", "a"}}, TapGrant{VHost: "shop", Queue: "dlq"}
-	policy, operators := Policy{VHost: "shop", Name: "all", Priority: 3}, Policy{Name: "all", Operator: true}
+	policy, operators := Policy{VHost: "shop", Name: "all", Priority: 3}, Policy{VHost: "shop", Name: "all", Operator: true}
 	for text, want := range map[string]string{
 		drops.ExchangeMissing():                            `^The broker drops.* "dlx" does not exist\. Declare`,
 		holds.NothingBound():                               `^Dead letters pile up.* from "dlx" to a queue\. Bind`,
@@ -49,10 +49,21 @@ func TestEachTextHasItsFactsInTheirPlaces(t *testing.T) {
 		QueueLimit(17, 5).Detail:                                `max-queues 17.* fewer than 5.* set_vhost_limits`,
 		ConnectionLimit(2).Detail:                               `max-connections 2`,
 		RefusingInbox(policy).Detail:                            `"all" .* refuse .* set_policy -p 'shop' --priority 4 --apply-to quorum_queues .*drop-head`,
-		FederatedInbox(operators).Detail:                        `another broker.* set_operator_policy .*max-length`,
+		RefusingInbox(operators).Detail:                         `set_operator_policy .*max-length.*/api/operator-policies/shop/dlx-exporter-inboxes'$`,
+		FederatedPart(policy, "p").Detail:                       `federate "p".* --apply-to all .*"apply-to":"all"`,
+		Unguarded(BrokerRefused("locked"), grant, time.Hour):    `running\. The broker refused .* "locked"\.$`,
+		InternalExchanges(grant):                                `export_definitions .* set_permissions`,
+		ClusterLimit("full").Detail:                             `said: "full"\. Raise`,
+		TooFewReplicas("shop", "j", true).Detail:                `rabbitmq-streams add_replica -p 'shop' 'j' 'NODE'$`,
+		TooFewReplicas("shop", "i", false).Detail:               `rabbitmq-queues add_member -p 'shop' 'i' 'NODE'$`,
+		AutoDeleteExchange("x").Detail:                          `"x", which is auto-delete`,
+		ExpiresByPolicy("plan").Detail:                          `^The policy "plan" sets expires.* sample: \{enabled: true\}`,
+		BindingToNothing("a", "b", "b", 2):                      `from "a" to "b" names "b".*: 2$`,
+		InternalTaps(2):                                         `tap remove; such taps: 2$`,
+		TapCost(500):                                            `1000 queues and 1500 exchanges.* 2000 file descriptors and up to 0.33 cores`,
 		OutgrowingJournal(policy, 99):                           `--apply-to streams .*"max-length-bytes":99`,
 		BoundStream(grant):                                      `crash .* set_permissions`,
-		Unguarded(grant, time.Hour):                             `up to 1h0m0s .* set_permissions`,
+		Unguarded(Status(status.Forbidden), grant, time.Hour):   `up to 1h0m0s .* set_permissions`,
 		NoStandIn(Status(status.Disabled), DepthUnknown).Detail: `switched off.* cannot stand in: the queue's depth is unknown\.$`,
 		StepToTap(status.Status{}, grant):                       `^Set tap.enabled\. The user needs`,
 		StepToTap(Status(status.DefaultExchange), grant):        `^It cannot have a tap.* Then set tap.enabled\.$`,

@@ -36,6 +36,9 @@ type Order struct {
 // Relayed reports whether the stream is a journal with an inbox before it.
 func (o Order) Relayed() bool { return o.Tap.V.Relayed }
 
+// Unrecorded reports whether there is no stream, but only an inbox.
+func (o Order) Unrecorded() bool { return o.Tap.V.Unrecorded }
+
 // Relays reports whether the follower also runs that tap's relay.
 func (o Order) Relays() bool { return o.Relayed() && !o.ReadOnly }
 
@@ -66,6 +69,8 @@ type attempt struct {
 	progress progress
 	// waiting is how many messages the inbox had at the last look.
 	waiting int64
+	// quietTicks is how many have passed on a tap with no journal, before this follower's turn has come.
+	quietTicks int
 	// smallEntries is how many in a row had no large body.
 	smallEntries int
 	// announced means that the history has been read, skipping that it began by taking entries singly, and
@@ -148,6 +153,16 @@ func (f *Follower) read(entry Stored) (probeAgain bool) {
 	if records == nil && wanted && (!arrival || !f.order.Relayed()) {
 		f.report(Entry{Letter: f.order.Reading.Read(entry.Message), Arrival: arrival, Priority: entry.Priority})
 	}
+	if records != nil && entry.Type == tap.Copied {
+		// One that comes after newer records is out of place.
+		arrival, wanted = false, wanted && !f.pastCopies
+	} else {
+		f.pastCopies = true
+	}
+	return f.readRecords(records, arrival, wanted)
+}
+
+func (f *Follower) readRecords(records []tap.Record, arrival, wanted bool) (probeAgain bool) {
 	for _, r := range records {
 		switch r.Kind {
 		case tap.Letter:
@@ -159,7 +174,9 @@ func (f *Follower) read(entry Stored) (probeAgain bool) {
 				f.answer()
 			}
 		default:
-			f.report(Missed{})
+			if f.report(Missed{}); r.Overflow && arrival {
+				f.report(Overflowed{})
+			}
 			probeAgain = true
 		}
 	}

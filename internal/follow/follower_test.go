@@ -44,11 +44,14 @@ func (w *world) add(entries string) *world {
 	return w
 }
 
-// record reads "r:a" as a letter, "again:a" as a later relay's repeat of it, "probe:N" as ours, and "gap:" as a gap.
+// record reads "r:a" as a letter, "again:a" as a later relay's repeat of it, "copy:a" as one from an earlier
+// journal, "probe:N" as ours, and "gap:" and "gap:full" as gaps.
 func record(kind, value string) string {
 	switch kind {
 	case "gap":
-		return `{"format":2,"kind":"gap"}`
+		return fmt.Sprintf(`{"format":2,"kind":"gap","overflow":%t}`, value == "full")
+	case "copy":
+		return record("r", value)
 	case "probe":
 		return `{"format":2,"kind":"probe","probe":"1-` + value + `"}`
 	}
@@ -59,6 +62,9 @@ func (w *world) stored(offset int64) Stored {
 	message := &death.Message{MessageID: w.entries[offset]}
 	if kind, value, ok := strings.Cut(w.entries[offset], ":"); ok {
 		message = &death.Message{Exchange: topology.PartsOf(w.order.Stream).Relay, Headers: death.Table{tap.RecordHeader: record(kind, value)}}
+		if kind == "copy" {
+			message.Type = tap.Copied
+		}
 	}
 	return Stored{offset, message}
 }
@@ -321,4 +327,41 @@ func TestAShorterStreamWithAnotherFirstEntryIsNew(t *testing.T) {
 	w := newWorld(t, ofStream, "a b").connect().add("c d").read().want("Starting (a) (b) lag? c d")
 	w.entries = nil
 	w.lose(errLost).add("x").connect().want("Starting lag? x")
+}
+
+func TestTheCopyOfAJournalIsHistory(t *testing.T) {
+	w := newWorld(t, ofTap, "r:a r:b").connect().want("Starting Backlog{0} (a) (b) lag?")
+	w.entries = nil
+	w.lose(errLost).add("copy:a copy:b r:c copy:d").connect().want("Starting lag? (a) (b) c")
+}
+
+func TestOnlyANewOverflowIsReported(t *testing.T) {
+	w := newWorld(t, ofTap, "gap:full").connect().want("Starting Backlog{0} Missed{0} lag?")
+	w.add("gap: gap:full").read().want("Missed{0} Missed{0} Overflowed")
+}
+
+func TestATapWithoutAJournalIsFollowedInTurn(t *testing.T) {
+	w := newWorld(t, ofTap, "")
+	w.Attempt(w.order, w.hear)
+	w.Waiting(1)
+	w.Handed(record("gap", ""))
+	w.Handed(record("r", "a"))
+	w.Waiting(0)
+	w.Quiet()
+	w.want("Missed{0} Starting Backlog{1} lag? a lag0")
+
+	// After a new connection, another exporter has the turn for a while.
+	w.Attempt(w.order, w.hear)
+	probes := 0
+	for range 2 * probeEveryTicks {
+		if w.Quiet() {
+			probes++
+		}
+	}
+	if len(w.news) != 1 || !strings.Contains(w.news[0], "no journal") || probes != 2 {
+		t.Fatalf("got %q and %d probes", w.news, probes)
+	}
+	w.news = nil
+	w.Handed(record("r", "b"))
+	w.want("Starting Backlog{2147483647} lag? b")
 }

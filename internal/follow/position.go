@@ -27,6 +27,8 @@ type place struct {
 	wasEmpty    bool
 	// pastMessages means that the rest of a journal holds only records.
 	pastMessages bool
+	// pastCopies means that it has read an entry which is not from an earlier journal.
+	pastCopies bool
 	// begun means that the start has been reported.
 	begun bool
 	// crashes is how many attempts in a row the broker has crashed. singly is how many entries to take
@@ -120,7 +122,7 @@ func (f *Follower) replaced(found []Stored) bool {
 	for _, entry := range found {
 		for _, known := range []Stored{f.last, f.first} {
 			if entry.Offset == known.Offset {
-				return tap.Identity(entry.Message) != tap.Identity(known.Message)
+				return tap.Identity(entry.Message) != tap.Identity(known.Message) || entry.Type != known.Type
 			}
 		}
 	}

@@ -29,6 +29,9 @@ type Entry struct {
 // Missed reports a gap in the entries. Entries is 0 where its size is unknown, or where it lies in the history.
 type Missed struct{ Entries int64 }
 
+// Overflowed says that the tap's inbox has dropped arrivals. It follows the Missed of that gap.
+type Overflowed struct{}
+
 // Following says that the history has been read, and how far behind the follower is. It is repeated.
 type Following struct{ Lag optional.Value[int64] }
 
@@ -42,6 +45,7 @@ func (Starting) report()    {}
 func (Backlog) report()     {}
 func (Entry) report()       {}
 func (Missed) report()      {}
+func (Overflowed) report()  {}
 func (Following) report()   {}
 func (CaughtUp) report()    {}
 func (Interrupted) report() {}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,9 +27,10 @@ type Broker struct {
 	Username, Password     string
 	MetricsURL             string
 
-	server, dir string
-	env         []string
-	epmd, node  *Process
+	cluster *cluster
+	dir     string
+	env     []string
+	node    *Process
 }
 
 // Setup describes a broker or a cluster to start.
@@ -93,38 +95,60 @@ func (s Setup) StartCluster(t Failer, dir string, size int) []*Broker {
 	epmd := Start(t, filepath.Join(home, "epmd.log"), env, "epmd")
 	epmd.Await(t, func() error { return listening(Address(epmdPort)) })
 
-	nodes := make([]*Broker, size)
-	for i := range nodes {
-		amqpPort, managementPort, metricsPort := FreePort(), FreePort(), FreePort()
-		b := &Broker{
-			Node: nodeName(epmdPort, i+1), Username: "guest", Password: "guest",
-			AMQPURL: "amqp://" + Address(amqpPort), ManagementURL: "http://" + Address(managementPort),
-			MetricsURL: "http://" + Address(metricsPort) + "/metrics",
-			server:     server, dir: filepath.Join(home, strconv.Itoa(i+1)), epmd: epmd,
-		}
-		Check(t, os.Mkdir(b.dir, 0o700))
-		conf := WriteFile(t, b.dir, "rabbitmq.conf", `listeners.tcp.1 = %s
+	c := &cluster{setup: s, server: server, home: home, env: env, epmd: epmd, id: epmdPort}
+	var nodes []*Broker
+	for range size {
+		nodes = append(nodes, c.add(t, nodes, size > 1))
+	}
+	return nodes
+}
+
+// cluster is what the nodes of one have in common.
+type cluster struct {
+	setup        Setup
+	server, home string
+	env          []string
+	epmd         *Process
+	id, added    int
+}
+
+// Join starts a new node in the cluster of these, which must be running.
+func Join(t Failer, nodes ...*Broker) *Broker {
+	t.Helper()
+	return nodes[0].cluster.add(t, nodes, true)
+}
+
+func (c *cluster) add(t Failer, others []*Broker, awaitBoot bool) *Broker {
+	t.Helper()
+	c.added++
+	amqpPort, managementPort, metricsPort := FreePort(), FreePort(), FreePort()
+	b := &Broker{
+		Node: nodeName(c.id, c.added), Username: "guest", Password: "guest",
+		AMQPURL: "amqp://" + Address(amqpPort), ManagementURL: "http://" + Address(managementPort),
+		MetricsURL: "http://" + Address(metricsPort) + "/metrics",
+		cluster:    c, dir: filepath.Join(c.home, strconv.Itoa(c.added)),
+	}
+	Check(t, os.Mkdir(b.dir, 0o700))
+	conf := WriteFile(t, b.dir, "rabbitmq.conf", `listeners.tcp.1 = %s
 management.tcp.ip = 127.0.0.1
 management.tcp.port = %d
 prometheus.tcp.ip = 127.0.0.1
 prometheus.tcp.port = %d
 %s
 %s
-`, Address(amqpPort), managementPort, metricsPort, peers(epmdPort, i), s.Conf)
-		b.env = append([]string{
-			"RABBITMQ_NODENAME=" + b.Node, "RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()), "RABBITMQ_CONFIG_FILE=" + conf,
-			"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "log"),
-			"RABBITMQ_PID_FILE=" + filepath.Join(b.dir, "pid"),
-		}, env...)
-		b.Start(t)
-		if size > 1 {
-			// A node serves before it has booted, and would never start a vhost that is added meanwhile.
-			b.ctl(t, "await_startup")
-		}
-		installations.Store(b.Version, server)
-		nodes[i] = b
+`, Address(amqpPort), managementPort, metricsPort, peers(others, b), c.setup.Conf)
+	b.env = append([]string{
+		"RABBITMQ_NODENAME=" + b.Node, "RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()), "RABBITMQ_CONFIG_FILE=" + conf,
+		"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "log"),
+		"RABBITMQ_PID_FILE=" + filepath.Join(b.dir, "pid"),
+	}, c.env...)
+	b.Start(t)
+	if awaitBoot {
+		// A node serves before it has booted, and would never start a vhost that is added meanwhile.
+		b.ctl(t, "await_startup")
 	}
-	return nodes
+	installations.Store(b.Version, c.server)
+	return b
 }
 
 // nodeName differs between clusters, since a cluster without a name is known by those of its nodes.
@@ -133,13 +157,13 @@ func nodeName(cluster, number int) string {
 }
 
 // peers makes a node join those that were started before it.
-func peers(cluster, index int) string {
-	if index == 0 {
+func peers(others []*Broker, b *Broker) string {
+	if len(others) == 0 {
 		return ""
 	}
 	lines := []string{"cluster_formation.peer_discovery_backend = classic_config"}
-	for i := 1; i <= index+1; i++ {
-		lines = append(lines, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", i, nodeName(cluster, i)))
+	for i, node := range append(slices.Clip(others), b) {
+		lines = append(lines, fmt.Sprintf("cluster_formation.classic_config.nodes.%d = %s", i+1, node.Node))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -160,7 +184,7 @@ func (b *Broker) Start(t Failer) {
 	t.Helper()
 	booting <- struct{}{}
 	defer func() { <-booting }()
-	b.node = Start(t, filepath.Join(b.dir, "output.log"), b.env, b.server)
+	b.node = Start(t, filepath.Join(b.dir, "output.log"), b.env, b.cluster.server)
 	b.node.Await(t, func() error {
 		connection, err := b.Dial("/")
 		if err != nil {
@@ -192,7 +216,7 @@ func (b *Broker) Kill() {
 // Close ends the node for good, and the port mapper of its cluster.
 func (b *Broker) Close() {
 	b.Kill()
-	b.epmd.Kill()
+	b.cluster.epmd.Kill()
 }
 
 // PID returns the process id of the Erlang VM.

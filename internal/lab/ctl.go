@@ -1,8 +1,10 @@
 package lab
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
 )
 
 // Eval runs an Erlang expression in the node, for settings that would lock the lab out if they applied from the start.
@@ -11,7 +13,17 @@ func (b *Broker) Eval(t Failer, expression string) {
 	b.ctl(t, "eval", expression)
 }
 
+// Command runs one of RabbitMQ's own programs, such as rabbitmq-queues, against the node. An error has its output.
+func (b *Broker) Command(program string, args ...string) error {
+	command := exec.Command(filepath.Join(filepath.Dir(b.cluster.server), program), args...)
+	command.Env = append(os.Environ(), b.env...)
+	if text, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %q: %w: %s", program, args, err, text)
+	}
+	return nil
+}
+
 func (b *Broker) ctl(t Failer, args ...string) {
 	t.Helper()
-	output(t, "env", slices.Concat(b.env, []string{filepath.Join(filepath.Dir(b.server), "rabbitmqctl")}, args)...)
+	Check(t, b.Command("rabbitmqctl", args...))
 }

@@ -58,7 +58,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 		r.step(q, watch.Described{
 			Topology: loaded, Queue: described, Rule: rule, Release: r.info.Release, Watched: q.watched, Taps: taps,
 			ZeroSeries: max(minZeroSeries, zeroSeriesBudget/max(1, len(watched))),
-			Born:       v.listed && before.Queue(q.Name) == nil,
+			Born:       v.listed && before.Queue(q.Name) == nil, Cluster: r.cluster.Cluster,
 		})
 	}
 	for _, q := range previous {

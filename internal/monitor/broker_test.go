@@ -21,6 +21,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -46,6 +47,12 @@ type scripted struct {
 	connections, following int
 	// readAt has the start of each read.
 	readAt []time.Time
+
+	cluster  tap.Cluster
+	checkTap func(tap.Want) watch.TapChecked
+	// wants and strays have the last order for each tap.
+	wants  map[string]tap.Want
+	strays map[string]tap.Stray
 }
 
 func queueSpec(name, kind string) string {
@@ -56,6 +63,7 @@ func newScripted(queues ...string) *scripted {
 	b := &scripted{
 		vhosts: map[string][]string{"/": queues}, depths: map[string]int64{}, delays: map[string]time.Duration{}, failures: map[string]error{},
 		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan follow.Report), followers: map[*broker.Follower]bool{},
+		wants: map[string]tap.Want{}, strays: map[string]tap.Stray{},
 	}
 	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker {
 		b.change(func() { b.connections++ })
@@ -184,12 +192,25 @@ func (b *scripted) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
 
 func (b *scripted) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
 	_, err := b.serve(ctx, "tap", order.Queue.Name)
-	return watch.TapChecked{Bound: true, Err: err}
+	checked := watch.TapChecked{Bound: true, Err: err}
+	b.change(func() {
+		if b.wants[order.Queue.Name] = order.Want; b.checkTap != nil {
+			checked = b.checkTap(order.Want)
+		}
+	})
+	return checked
 }
 
-func (b *scripted) PruneTap(ctx context.Context, _, tap, _ string) (done bool, err error) {
-	_, err = b.serve(ctx, "prune", tap)
+func (b *scripted) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err error) {
+	_, err = b.serve(ctx, "prune", stray.Name)
+	b.change(func() { b.strays[stray.Name] = stray })
 	return err == nil, err
+}
+
+func (b *scripted) Health(ctx context.Context) (cluster tap.Cluster, err error) {
+	_, err = b.serve(ctx, "health", "")
+	b.change(func() { cluster = b.cluster })
+	return cluster, err
 }
 
 func (b *scripted) Follow(ctx context.Context, follower *broker.Follower, order follow.Order, report func(follow.Report)) {

@@ -12,6 +12,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -25,7 +26,8 @@ type Broker interface {
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded
 	KeepTap(context.Context, watch.KeepTap) watch.TapChecked
-	PruneTap(ctx context.Context, vhost, tap, queue string) (done bool, err error)
+	PruneTap(context.Context, tap.Stray) (done bool, err error)
+	Health(context.Context) (tap.Cluster, error)
 	Follow(context.Context, *broker.Follower, follow.Order, func(follow.Report))
 	Close()
 }

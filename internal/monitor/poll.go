@@ -45,6 +45,7 @@ func (r *runner) poll() {
 			}
 			names = slices.DeleteFunc(names, func(name string) bool { return !r.config.VHosts.Selects(name) }) // after a reload
 			r.selectVHosts(names)
+			r.pollHealth()
 			for _, name := range names {
 				r.pollVHost(r.vhosts[name], current)
 			}
@@ -148,6 +149,8 @@ func (r *runner) brokerNotes() (notes []string) {
 		notes = append(notes, explain.NoVHostWatched)
 	}
 	switch {
+	case r.info.LavinMQ != "":
+		notes = append(notes, explain.LavinMQ)
 	case r.info.StatisticsOff:
 		notes = append(notes, explain.StatisticsOff)
 	case r.info.RatesOff:

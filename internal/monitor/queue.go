@@ -85,6 +85,8 @@ func (r *runner) carryOut(q *queue, effect watch.Effect) {
 		q.follower.Probe()
 	case watch.RefreshTopology:
 		q.vhost.loadedAt = time.Time{}
+	case watch.MakeRoom:
+		r.makeRoom(e.Crowding)
 	case watch.WakeAt:
 		r.after(time.Until(e.Time), func() { r.step(q, watch.Woken{}) })
 	case watch.Failed:
@@ -116,7 +118,8 @@ func (r *runner) pollQueue(q *queue, order watch.Poll) {
 func (r *runner) lapses(q *queue, order watch.Effect) func() bool {
 	cfg := r.config
 	return func() bool {
-		if !q.retired && cfg == r.config {
+		check, isCheck := order.(watch.KeepTap)
+		if !q.retired && cfg == r.config && (!isCheck || check.Cluster.Full == r.cluster.Full) {
 			return false
 		}
 		r.step(q, watch.Withdrawn{Effect: order})

@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
@@ -34,6 +35,7 @@ type runner struct {
 	rounds []*round
 
 	info         snapshot.Broker
+	cluster      cluster
 	connectErr   error
 	polledAt     time.Time // the start of the newest poll that has been judged
 	lastSuccess  time.Time
@@ -60,6 +62,7 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 	otherBroker := r.config != nil && r.config.RabbitMQ.ManagementURL != cfg.RabbitMQ.ManagementURL
 	r.client, r.line, r.rounds = r.connect(cfg.RabbitMQ), &schedule.Scheduler[job]{}, nil
 	r.ctx, r.cancel = context.WithCancel(ctx)
+	r.cluster = cluster{}
 	for _, v := range r.vhosts {
 		v.loading, v.listed = false, v.listed && !otherBroker
 		for _, q := range v.queues {
@@ -72,7 +75,7 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 
 // configure leaves what is under way alone. No queue is read again before its role has been worked out anew.
 func (r *runner) configure(cfg *config.Config) {
-	r.config = cfg
+	r.config, r.cluster.Full = cfg, status.Status{}
 	for _, v := range r.vhosts {
 		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil
 		for _, q := range v.queues {

@@ -35,6 +35,8 @@ type vhost struct {
 	// managesTaps stays true once set: a tap that is no longer wanted must still follow its queue's unbinding.
 	managesTaps bool
 	strayTaps   []*strayTap
+	// orphanedAt is when each tap was first listed without its queue.
+	orphanedAt map[string]time.Time
 
 	queues  []*queue
 	omitted int

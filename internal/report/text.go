@@ -42,7 +42,7 @@ func (p *page) heading(text string) {
 }
 
 // command finds one that is to be pasted. It ends with the text, or before the next sentence.
-var command = regexp.MustCompile(`^(.+) (rabbitmqctl set_\w+ -p '.*?')(?:$| ([A-Z][a-z].*))`)
+var command = regexp.MustCompile(`^(.+:) ((?:rabbitmq\S+ \w+ -p '|curl -f).*?')(?:$| ([A-Z][a-z].*))`)
 
 func (p *page) paragraph(indent, text string) {
 	if parts := command.FindStringSubmatch(text); parts != nil {

@@ -34,7 +34,7 @@ type Sample struct {
 	WithConsumers   bool          `yaml:"with_consumers"`
 	UnlimitedQuorum bool          `yaml:"unlimited_quorum"`
 
-	// ByRule is true where a rule itself switches sampling on, which is what it takes to read a Symfony failure queue.
+	// ByRule is true where a rule itself switches sampling on, which is what it takes to read a queue that is in doubt.
 	ByRule bool
 }
 
@@ -45,7 +45,18 @@ type Tap struct {
 	MaxAge   time.Duration `yaml:"max_age"`
 	// Expires is how long a tap goes on receiving with no exporter.
 	Expires time.Duration `yaml:"expires"`
+	Journal Journal       `yaml:"journal"`
 }
+
+// Journal says whether a new tap keeps its records in a stream.
+type Journal string
+
+// The choices. A loaded configuration has settled the first.
+const (
+	AutoJournal   Journal = "auto"
+	StreamJournal Journal = "stream"
+	NoJournal     Journal = "none"
+)
 
 // Details says what is kept of single messages.
 type Details struct {
@@ -64,7 +75,7 @@ func Defaults() Settings {
 	return Settings{
 		MaxDeaths: 3,
 		Sample:    Sample{Enabled: true, Interval: 30 * time.Second, RefreshInterval: 30 * time.Minute, MaxMessages: 1000, MaxBytes: 64 << 20},
-		Tap:       Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour},
+		Tap:       Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour, Journal: AutoJournal},
 		Details:   Details{Enabled: true},
 		Alert:     Alert{MaxAge: 24 * time.Hour},
 	}
@@ -81,7 +92,7 @@ func (s Sample) Consent() topology.Consent {
 		Enabled:         s.Enabled,
 		WithConsumers:   s.WithConsumers,
 		UnlimitedQuorum: s.UnlimitedQuorum,
-		Redelivery:      s.ByRule,
+		ByRule:          s.ByRule,
 		MaxMessages:     int64(s.MaxMessages),
 		MaxBytes:        int64(s.MaxBytes),
 	}

@@ -47,6 +47,8 @@ type Broker struct {
 	StatisticsOff bool   `json:"statistics_off"`
 	// RatesOff means that the statistics have no publishes or acknowledgements.
 	RatesOff bool `json:"rates_off,omitzero"`
+	// LavinMQ is the version of that broker, where it is one.
+	LavinMQ string `json:"lavinmq_version,omitzero"`
 }
 
 // Version is the broker's release series.

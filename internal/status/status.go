@@ -37,6 +37,7 @@ const (
 	MessageTTL           Code = "message_ttl"
 	Draining             Code = "draining"
 	Symfony              Code = "symfony"
+	LeadsBack            Code = "leads_back"
 	Changed              Code = "changed"
 )
 
@@ -52,6 +53,13 @@ const (
 	OddBinding      Code = "odd_binding"
 	UnsafePolicy    Code = "unsafe_policy"
 	VHostLimit      Code = "vhost_limit"
+	ClusterLimit    Code = "cluster_limit"
+	Refused         Code = "refused"
+	SelfLoop        Code = "self_loop"
+	GaveWay         Code = "gave_way"
+	TooFewReplicas  Code = "too_few_replicas"
+	Disagrees       Code = "disagrees"
+	Standby         Code = "standby"
 )
 
 // Failure tells what went wrong from what was decided.

@@ -49,13 +49,13 @@ func TestTheTapOfADeletedQueueIsUnbound(t *testing.T) {
 func TestAQueueThatIsDeletedMeanwhileGetsNoTap(t *testing.T) {
 	m := newModel(t, "a")
 	m.answers["Anchor"] = explain.Status(status.Unavailable)
-	m.expect("Plumb, DeclareGuard, Anchor, DeleteGuard")
+	m.expect("Plumb, DeclareGuard, Anchor, DeleteExchange")
 }
 
 func TestATapWithoutAGuardGetsOneAfterAReload(t *testing.T) {
 	m := newModel(t, "a")
 	m.answers["Anchor"] = forbidden
-	if got := m.expect("Plumb, DeclareGuard, Anchor, DeleteGuard, Bind inbox a"); !got.Bound || !strings.Contains(got.Warning, "no guard") {
+	if got := m.expect("Plumb, DeclareGuard, Anchor, DeleteExchange, Bind inbox a"); !got.Bound || !strings.Contains(got.Warning, "no guard") {
 		t.Errorf("got %+v", got)
 	}
 	clear(m.answers)
@@ -112,7 +112,7 @@ func TestAGapIsOwedUntilTheJournalHasIt(t *testing.T) {
 }
 
 func TestABoundStreamIsConverted(t *testing.T) {
-	const conversion = "Plumb, DeclareGuard, Anchor, Bind guard a, Unbind journal a, CountInbox"
+	const conversion = "Plumb, DeclareGuard, Anchor, Bind guard a, Unbind journal a, Count"
 	m := newModel(t, "a").bound(parts.Journal, "a")
 	if got := m.expect(conversion); got.Rebound || got.StaleHistory || !got.Shape.Relayed {
 		t.Errorf("got %+v", got)
@@ -154,7 +154,7 @@ func TestASingleLookChangesNothing(t *testing.T) {
 
 // Whatever befalls a tap and its checks, one check on a healthy broker makes it mirror its queue.
 func TestEveryTapIsMended(t *testing.T) {
-	steps := []string{"Look", "Plumb", "DeclareGuard", "Anchor", "DeleteGuard", "Bind", "Unbind", "CountInbox", "RecordGap"}
+	steps := []string{"Look", "Plumb", "DeclareGuard", "Anchor", "DeleteExchange", "Bind", "Unbind", "Count", "RecordGap"}
 	for seed := range uint64(2000) {
 		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t)
 		for range 8 {
@@ -165,12 +165,12 @@ func TestEveryTapIsMended(t *testing.T) {
 			}[random.IntN(4)]()
 			m.want.Recheck = true
 			m.answers = map[string]error{steps[random.IntN(len(steps))]: []error{errDown, forbidden}[random.IntN(2)]}
-			if w := m.inbound().wiring("dlq", parts); m.check().Err == nil && m.answers["Unbind"] == nil && !covers(w.queue, m.inbound().wiring("dlq", parts).all()) {
+			if w := m.inbound().wiring("dlq", parts, true); m.check().Err == nil && m.answers["Unbind"] == nil && !covers(w.queue, m.inbound().wiring("dlq", parts, true).all()) {
 				t.Fatalf("seed %d: a surplus is left after %q", seed, m.done)
 			}
 		}
 		m.answers, m.want.Recheck, m.want.Reloaded = nil, true, true
-		got, w := m.check(), m.inbound().wiring("dlq", parts)
+		got, w := m.check(), m.inbound().wiring("dlq", parts, true)
 		whole := got.Bound && w.anchored && w.plumbed && covers(w.guard, w.queue) && len(w.all()) == len(w.queue)
 		if len(w.queue) > 0 && !whole || len(w.queue) == 0 && len(w.all()) > 0 {
 			t.Fatalf("seed %d: got %+v and %+v after %q", seed, got, w, m.done)
@@ -195,7 +195,7 @@ func TestPrune(t *testing.T) {
 	m.unbound("a")
 	expect("dlq", "Unbind guard a", false)
 	m.deleted(parts.Inbox)
-	expect("dlq", "DeleteGuard", false)
+	expect("dlq", "DeleteExchange", false)
 	expect("dlq", "", true)
 	m.bound(parts.Journal, "b")
 	expect("", "Unbind journal b", true)

@@ -48,11 +48,26 @@ func List(vhost string, queues []topology.QueueSpec, exchanges []topology.Exchan
 	names := topology.TapsAmong(queues, exchanges)
 	owners := topology.OwnersOf(names, vhost, queueNames)
 	for _, name := range names {
-		parts := topology.PartsOf(name)
-		taps = append(taps, Tap{VHost: vhost, Name: name, Queue: owners[name], Parts: slices.DeleteFunc([]Part{
-			{"guard", parts.Guard, exchangePart}, {"out", parts.Out, exchangePart}, {"inbox", parts.Inbox, topology.Quorum},
-			{"relay", parts.Relay, exchangePart}, {"journal", parts.Journal, topology.Stream},
-		}, func(p Part) bool { return !present[Part{Name: p.Name, Type: p.Type}] })})
+		t := whole(vhost, topology.PartsOf(name))
+		t.Queue, t.Parts = owners[name], slices.DeleteFunc(t.Parts, func(p Part) bool { return !present[Part{Name: p.Name, Type: p.Type}] })
+		taps = append(taps, t)
 	}
 	return taps
+}
+
+// Listed describes a tap of a vhost that has been analysed. queue is "" where that is gone.
+func Listed(v *topology.VHost, name, queue string) Tap {
+	t := whole(v.Name, topology.PartsOf(name))
+	t.Queue, t.Parts = queue, slices.DeleteFunc(t.Parts, func(p Part) bool {
+		_, listed := v.Parts[p.Name]
+		return !listed
+	})
+	return t
+}
+
+func whole(vhost string, parts topology.TapParts) Tap {
+	return Tap{VHost: vhost, Name: parts.Journal, Parts: []Part{
+		{"guard", parts.Guard, exchangePart}, {"out", parts.Out, exchangePart}, {"inbox", parts.Inbox, topology.Quorum},
+		{"relay", parts.Relay, exchangePart}, {"journal", parts.Journal, topology.Stream},
+	}}
 }

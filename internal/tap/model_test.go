@@ -3,6 +3,7 @@ package tap
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -27,7 +28,10 @@ type model struct {
 	bindings []topology.Binding
 	// journal and guard mean that those parts exist.
 	journal, guard bool
-	waiting        int64
+	// waiting and bytes are what the inbox holds. depth is the queue's, and arriving what that gains while there is no inbox.
+	waiting, bytes, depth, arriving int64
+	// described has the parts that are not as new ones would be.
+	described map[string]topology.Part
 	// answers has the error for each step whose description starts with its key.
 	answers map[string]error
 	// done describes the steps of the last check.
@@ -36,7 +40,7 @@ type model struct {
 
 // newModel has the queue "dlq", bound to the exchange "dlx" with these keys.
 func newModel(t *testing.T, keys ...string) *model {
-	m := &model{t: t, answers: map[string]error{}, want: Want{Limits: rules.Defaults().Tap}}
+	m := &model{t: t, answers: map[string]error{}, described: map[string]topology.Part{}, want: Want{Limits: rules.Defaults().Tap}}
 	return m.under("").bound("dlq", keys...)
 }
 
@@ -86,6 +90,9 @@ func (m *model) drop(those func(topology.Binding) bool) {
 
 func (m *model) inbound() Inbound {
 	found := Inbound{}
+	for _, name := range []string{parts.Inbox, parts.Journal} {
+		found[Destination{Name: name}] = []topology.Binding{{Destination: name}} // as the broker does, whether it is there or not
+	}
 	for _, b := range m.bindings {
 		found[DestinationOf(b)] = append(found[DestinationOf(b)], b)
 	}
@@ -103,6 +110,8 @@ func describe(step Step) string {
 	switch step := step.(type) {
 	case Bind:
 		return "Bind " + partName(step.Destination) + " " + step.RoutingKey
+	case Discard:
+		return "Discard " + partName(step.Name)
 	case Unbind:
 		return "Unbind " + partName(step.Destination) + " " + step.RoutingKey
 	}
@@ -120,22 +129,41 @@ func (m *model) carryOut(step Step) (outcome Outcome) {
 	case Look:
 		outcome.Found = m.inbound()
 	case Plumb:
-		outcome.NewJournal, m.journal = !m.journal, true
+		outcome.NewJournal = !m.journal && step.Queues[0].Type == topology.Stream
+		m.journal = m.journal || outcome.NewJournal
 		for _, b := range step.Bindings {
 			m.bind(b)
 		}
 	case DeclareGuard:
 		m.guard = true
-	case DeleteGuard:
+	case DeleteExchange:
 		m.deleted(step.Name).guard = false
+		delete(m.described, step.Name)
+	case Discard:
+		m.deleted(step.Name).journal = m.journal && step.Name != parts.Journal
+		delete(m.described, step.Name)
+		m.waiting, m.depth = 0, m.depth+m.arriving
+	case Remove:
+		for _, part := range step.Parts {
+			m.deleted(part.Name).journal = false
+		}
+		clear(m.described)
+	case RenewJournal:
+		delete(m.described, parts.Journal)
+	case Examine:
+		outcome.Described = maps.Clone(m.described)
+	case Weigh:
+		outcome.Messages, outcome.Bytes = optional.Of(m.waiting), optional.Of(m.bytes)
 	case Anchor:
 		m.bind(step.Binding)
 	case Bind:
 		m.bind(step.Binding)
 	case Unbind:
 		m.unbind(step.Binding)
-	case CountInbox:
-		outcome.Waiting = optional.Of(m.waiting)
+	case Count:
+		if outcome.Messages = optional.Of(m.waiting); step.Queue == m.want.Queue {
+			outcome.Messages.V = m.depth
+		}
 	}
 	return outcome
 }
@@ -152,7 +180,7 @@ func (m *model) check() Result {
 		}
 	}
 	result := check.Result()
-	m.want.Memory, m.want.Recheck, m.want.Reloaded = result.Memory, false, false
+	m.want.Memory, m.want.Recheck, m.want.Reloaded, m.want.MakeRoom = result.Memory, false, false, false
 	return result
 }
 
@@ -160,7 +188,9 @@ func (m *model) check() Result {
 func (m *model) expect(changes string) Result {
 	m.t.Helper()
 	result := m.check()
-	if got := strings.Join(slices.DeleteFunc(slices.Clone(m.done), func(step string) bool { return step == "Look" }), ", "); got != changes {
+	if got := strings.Join(slices.DeleteFunc(slices.Clone(m.done), func(step string) bool {
+		return step == "Look" || step == "Examine" || step == "Lock" || step == "Weigh"
+	}), ", "); got != changes {
 		m.t.Fatalf("got  %s\nwant %s", got, changes)
 	}
 	return result

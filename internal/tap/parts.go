@@ -23,6 +23,8 @@ const (
 const (
 	ToJournal = "journal"
 	ToInbox   = "inbox"
+	// ToRenewed leads to the journal while it is renewed, and the relay's key does not.
+	ToRenewed = "renewed"
 	ToNobody  = "nobody"
 )
 
@@ -35,10 +37,8 @@ type Queue struct {
 
 // Exchange is a durable exchange to declare, which the broker deletes with the last queue that it is bound to.
 // Each has an alternate exchange of ours, or a policy could hand what it cannot route to one of the user's.
-type Exchange struct {
-	Name, Type, Alternate string
-	Internal              bool
-}
+// None is internal: rabbitmqctl would leave it out of an export, keep its bindings, and then fail to import those.
+type Exchange struct{ Name, Type, Alternate string }
 
 // maxBytes has a floor. The broker can close a connection from under which retention takes a segment,
 // and the connection serves other taps too.
@@ -66,7 +66,7 @@ func inbox(parts topology.TapParts, limits rules.Tap) Queue {
 }
 
 func guard(parts topology.TapParts) Exchange {
-	return Exchange{Name: parts.Guard, Type: "direct", Alternate: parts.Out, Internal: true}
+	return Exchange{Name: parts.Guard, Type: "direct", Alternate: parts.Out}
 }
 
 // anchor is the guard's only binding, which no message matches. The guard goes when it does.
@@ -74,30 +74,39 @@ func anchor(parts topology.TapParts, queue string) topology.Binding {
 	return topology.Binding{Source: parts.Guard, Destination: queue, RoutingKey: parts.Nowhere}
 }
 
-func plumbing(parts topology.TapParts, limits rules.Tap) Plumb {
-	return Plumb{
-		Exchanges: []Exchange{
-			{Name: parts.Relay, Type: "direct", Alternate: parts.Relay},
-			{Name: parts.Out, Type: "fanout", Alternate: parts.Out, Internal: true},
-		},
-		Queues:   []Queue{journal(parts, limits), inbox(parts, limits)},
-		Bindings: innerBindings(parts),
+// plumbing keeps a journal that is there, though the limits would allow no new one.
+func plumbing(parts topology.TapParts, limits rules.Tap, hasJournal bool) Plumb {
+	allowed := limits.Journal != rules.NoJournal
+	plumb := Plumb{
+		Exchanges: []Exchange{{Name: parts.Relay, Type: "direct", Alternate: parts.Relay}, {Name: parts.Out, Type: "fanout", Alternate: parts.Out}},
+		Queues:    []Queue{journal(parts, limits), inbox(parts, limits)},
+		Bindings:  innerBindings(parts, allowed || hasJournal),
 	}
+	if !allowed {
+		plumb.Queues = plumb.Queues[1:]
+	}
+	return plumb
 }
 
-func innerBindings(parts topology.TapParts) []topology.Binding {
-	return []topology.Binding{
+func innerBindings(parts topology.TapParts, withJournal bool) []topology.Binding {
+	all := []topology.Binding{
 		{Source: parts.Relay, Destination: parts.Journal, RoutingKey: ToJournal},
 		{Source: parts.Relay, Destination: parts.Inbox, RoutingKey: ToInbox},
 		{Source: parts.Out, Destination: parts.Inbox},
 	}
+	if !withJournal {
+		return all[1:]
+	}
+	return all
 }
 
 // Shape is what a follower needs to know of a tap.
 type Shape struct {
 	// Relayed is false for a stream that is bound to the user's exchanges.
 	Relayed bool
-	Inbox   Capacity
+	// Unrecorded means that it has no journal, so that the relay hands its records to the follower.
+	Unrecorded bool
+	Inbox      Capacity
 }
 
 // Capacity is what an inbox holds before it drops messages.

@@ -11,6 +11,8 @@ import (
 const (
 	// RecordHeader holds records, one on each line. A journal's entries have no body.
 	RecordHeader = "dlx-exporter-record"
+	// Copied is the type of an entry that is from an earlier journal, and so is no arrival.
+	Copied = "copied"
 	// recordFormat is that of the records written today. In format 1 a journal held the messages themselves.
 	recordFormat = 2
 )
@@ -21,6 +23,8 @@ type Record struct {
 	Kind   Kind `json:"kind"`
 	// Probe tells one probe from another.
 	Probe string `json:"probe,omitempty"`
+	// Overflow means that a gap is from a full inbox.
+	Overflow bool `json:"overflow,omitempty"`
 
 	// Relay names one run of a relay, and Fingerprint the message. Again means that an earlier run may
 	// have recorded it, and failed before it could take it off the inbox.
@@ -86,11 +90,16 @@ func (r Record) line(frameSize int) []byte {
 
 // RecordsIn returns the records of a message that came through a tap's own exchange, and nil for any other.
 // Anybody can set the header, but not publish there. A record that cannot be read is a gap.
-func RecordsIn(m *death.Message, exchange string) (records []Record) {
+func RecordsIn(m *death.Message, exchange string) []Record {
 	if exchange == "" || m.Exchange != exchange {
 		return nil
 	}
 	text, _ := m.Headers[RecordHeader].(string)
+	return Records(text)
+}
+
+// Records reads the lines of an entry.
+func Records(text string) (records []Record) {
 	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
 		var r Record
 		if json.Unmarshal([]byte(line), &r) != nil || r.Format != recordFormat {
@@ -100,6 +109,19 @@ func RecordsIn(m *death.Message, exchange string) (records []Record) {
 	}
 	return records
 }
+
+// Lines returns the records of a journal's entry, and makes one of a message of format 1.
+func Lines(m *death.Message, exchange string, reading death.Reading, frameSize int) string {
+	if text, _ := m.Headers[RecordHeader].(string); m.Exchange == exchange {
+		return text
+	}
+	record := recordOf(m, reading)
+	record.Relayed = time.Time{}
+	return string(record.line(frameSize))
+}
+
+// Marker is an entry that a reader of a journal can wait for.
+func Marker(name string) string { return string(Record{Kind: Probe, Probe: name}.line(minFrameSize)) }
 
 // Letter returns what reading allows of the message that a record stands for.
 func (r Record) Letter(reading death.Reading) death.Letter {

@@ -59,8 +59,8 @@ type batch struct {
 func (r *Relay) Start(now time.Time, waiting int64) (prefetch int) {
 	r.weighedAt = now
 	// With a TTL, messages may have expired while no relay ran.
-	if r.overflow.weigh(r.Inbox, waiting) || r.Inbox.Expiring || r.culprit && !r.Suspects() {
-		r.recordGap()
+	if full := r.overflow.weigh(r.Inbox, waiting); full || r.Inbox.Expiring || r.culprit && !r.Suspects() {
+		r.recordGap(full)
 	}
 	if r.Suspects() {
 		return 1
@@ -85,7 +85,7 @@ func (r *Relay) Probe(name string) {
 // Pass records a delivery of the inbox. It reports whether it is time to Weigh.
 func (r *Relay) Pass(m *death.Message, tag uint64, redelivered bool) (weigh bool) {
 	if r.culprit {
-		r.recordGap()
+		r.recordGap(false)
 	}
 	if own := RecordsIn(m, r.Exchange); own != nil {
 		r.write(own[0], tag) // a gap or a probe, which travel alone
@@ -96,7 +96,7 @@ func (r *Relay) Pass(m *death.Message, tag uint64, redelivered bool) (weigh bool
 		r.write(record, tag)
 	}
 	if r.overflow.passed(m.Size) {
-		r.recordGap()
+		r.recordGap(true)
 		return false
 	}
 	return !r.overflow.weighing() && m.Received.Sub(r.weighedAt) >= weighInterval
@@ -105,7 +105,7 @@ func (r *Relay) Pass(m *death.Message, tag uint64, redelivered bool) (weigh bool
 // Weigh is told how many messages wait.
 func (r *Relay) Weigh(now time.Time, waiting int64) {
 	if r.weighedAt = now; r.overflow.weigh(r.Inbox, waiting) {
-		r.recordGap()
+		r.recordGap(true)
 	}
 }
 
@@ -120,9 +120,9 @@ func (r *Relay) Confirmed(acknowledged, returned bool) (tag uint64, err error) {
 	return tag, nil
 }
 
-func (r *Relay) recordGap() {
+func (r *Relay) recordGap(overflow bool) {
 	r.culprit = false
-	r.write(Record{Kind: Gap}, 0)
+	r.write(Record{Kind: Gap, Overflow: overflow}, 0)
 }
 
 func (r *Relay) write(record Record, settles uint64) {

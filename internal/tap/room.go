@@ -1,8 +1,15 @@
 package tap
 
-import "github.com/dlx-exporter/dlx-exporter/internal/explain"
+import (
+	"regexp"
+	"strconv"
 
-// Under a vhost's limit, taps leave this many queues free, or a fifth of the limit if that is more, and this many connections.
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+// Under a limit, taps leave this many queues free, or a fifth of the limit if that is more, and this many connections.
 const (
 	spareQueues      = 5
 	spareConnections = 1
@@ -10,7 +17,7 @@ const (
 
 // RoomForQueues refuses new queues that would leave the application too few.
 func RoomForQueues(limit, present, wanted int) error {
-	if spare := max(spareQueues, limit/5); present+wanted+spare > limit {
+	if spare := spareUnder(limit); present+wanted+spare > limit {
 		return explain.QueueLimit(limit, spare)
 	}
 	return nil
@@ -22,4 +29,28 @@ func RoomForConnection(limit, others int) error {
 		return explain.ConnectionLimit(limit)
 	}
 	return nil
+}
+
+func spareUnder(limit int) int { return max(spareQueues, limit/5) }
+
+// Crowding says how many Taps are to go, so that the application has room under a limit of the cluster.
+type Crowding struct {
+	Taps int
+	Why  status.Status
+}
+
+// clusterLimit finds the only word that the broker gives of cluster_queue_limit and cluster_exchange_limit.
+var clusterLimit = regexp.MustCompile(`(?:queue limit in cluster \((\d+)\)|exchange limit of (\d+)) is reached$`)
+
+func (r Refusal) crowding(limits rules.Tap) Crowding {
+	match := clusterLimit.FindStringSubmatch(string(r))
+	if match == nil {
+		return Crowding{}
+	}
+	limit, _ := strconv.Atoi(match[1] + match[2])
+	perTap := 2 // exchanges: a tap may have no guard
+	if match[1] != "" && limits.Journal == rules.NoJournal {
+		perTap = 1
+	}
+	return Crowding{(spareUnder(limit) + perTap - 1) / perTap, explain.ClusterLimit(string(r))}
 }

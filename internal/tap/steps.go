@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -28,8 +29,30 @@ type DeclareGuard struct{ Exchange }
 // Anchor binds the guard to the queue.
 type Anchor struct{ topology.Binding }
 
-// DeleteGuard deletes the guard, if it is there.
-type DeleteGuard struct{ Name string }
+// DeleteExchange deletes one of a tap's exchanges, if it is there.
+type DeleteExchange struct{ Name string }
+
+// Discard deletes one of its queues, with all that it holds.
+type Discard struct{ Name string }
+
+// Remove deletes every part that is there.
+type Remove struct{ Tap }
+
+// RenewJournal declares the journal anew, and copies its entries over.
+type RenewJournal struct {
+	Parts   topology.TapParts
+	Journal Queue
+	Reading death.Reading
+}
+
+// Lock declares an exclusive queue, which lasts until the check ends, and tells other exporters to leave the tap alone.
+type Lock struct{ Name string }
+
+// Examine asks for a description of each part that is there, and of the lock.
+type Examine struct{ topology.TapParts }
+
+// Weigh asks the statistics what a queue holds, also unacknowledged.
+type Weigh struct{ *topology.Queue }
 
 // Bind binds one of the user's exchanges to a part.
 type Bind struct{ topology.Binding }
@@ -37,8 +60,19 @@ type Bind struct{ topology.Binding }
 // Unbind removes such a binding, if it is there.
 type Unbind struct{ topology.Binding }
 
-// CountInbox asks how many messages wait.
-type CountInbox struct{ Name string }
+// Count asks a queue itself how many messages are ready.
+type Count struct {
+	Queue  *topology.Queue
+	moment moment
+}
+
+type moment int
+
+const (
+	afterConversion moment = iota
+	beforeRenewal
+	afterRenewal
+)
 
 // RecordGap sends a record through the inbox, so that it comes after all that is from before the gap.
 type RecordGap struct {
@@ -46,24 +80,45 @@ type RecordGap struct {
 	Lines    []byte
 }
 
-func (Look) step()         {}
-func (Plumb) step()        {}
-func (DeclareGuard) step() {}
-func (Anchor) step()       {}
-func (DeleteGuard) step()  {}
-func (Bind) step()         {}
-func (Unbind) step()       {}
-func (CountInbox) step()   {}
-func (RecordGap) step()    {}
+func (Look) step()           {}
+func (Plumb) step()          {}
+func (DeclareGuard) step()   {}
+func (Anchor) step()         {}
+func (DeleteExchange) step() {}
+func (Discard) step()        {}
+func (Remove) step()         {}
+func (RenewJournal) step()   {}
+func (Lock) step()           {}
+func (Examine) step()        {}
+func (Weigh) step()          {}
+func (Bind) step()           {}
+func (Unbind) step()         {}
+func (Count) step()          {}
+func (RecordGap) step()      {}
 
 // Outcome is how a Step went.
 type Outcome struct {
-	// Err is a status.Status where the broker refused, and so will refuse again until a person acts.
+	// Err is a status.Status or a Refusal where the broker refused, and so will refuse again until a person acts.
 	Err error
-	// Found answers Look, NewJournal answers Plumb, and Waiting answers CountInbox.
+	// Found answers Look, Described answers Examine, and NewJournal answers Plumb.
 	Found      Inbound
+	Described  map[string]topology.Part
 	NewJournal bool
-	Waiting    optional.Value[int64]
+	// Messages answers Count, and with Bytes, Weigh.
+	Messages, Bytes optional.Value[int64]
+}
+
+// Refusal is the broker's own reason for not doing a step.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func bindTo(destination, kind string, bindings []topology.Binding) (steps []Step) {
+	for _, b := range bindings {
+		b.Destination, b.DestinationType = destination, kind
+		steps = append(steps, Bind{b})
+	}
+	return steps
 }
 
 func unbind(bindings []topology.Binding) (steps []Step) {
@@ -71,17 +126,4 @@ func unbind(bindings []topology.Binding) (steps []Step) {
 		steps = append(steps, Unbind{b})
 	}
 	return steps
-}
-
-// Prune plans for a tap that nobody here follows. It loses the bindings that its queue no longer has, which is right
-// whoever does follow it, and a guard whose inbox has expired. queue is "" where that is gone. last means that there
-// is nothing more to look after.
-func Prune(queue string, parts topology.TapParts, found Inbound) (steps []Step, last bool) {
-	w := found.wiring(queue, parts)
-	steps = unbind(topology.Without(w.all(), w.queue))
-	if !w.plumbed && (w.anchored || len(w.guard) > 0) {
-		steps = append(steps, DeleteGuard{parts.Guard})
-	}
-	// One whose queue is unknown is left alone after one pass: the queue may have been declared since.
-	return steps, len(w.all()) == 0 || queue == ""
 }

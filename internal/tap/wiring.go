@@ -38,16 +38,25 @@ type wiring struct {
 	// These are the bindings from the user's exchanges.
 	queue, guard, inbox, journal []topology.Binding
 	// anchored means that the guard is bound to the queue, and plumbed that the inbox and the journal are to our exchanges.
-	anchored, plumbed bool
+	anchored, plumbed    bool
+	hasInbox, hasJournal bool
 }
 
-func (in Inbound) wiring(queue string, parts topology.TapParts) wiring {
+// wiring takes a tap that has no journal for whole, unless it needs one.
+func (in Inbound) wiring(queue string, parts topology.TapParts, needsJournal bool) wiring {
+	toInbox, toJournal := in[Destination{Name: parts.Inbox}], in[Destination{Name: parts.Journal}]
+	// The broker shows the implicit binding even of a queue that is not there.
+	explicit := func(b topology.Binding) bool { return b.Source != "" }
+	hasInbox, hasJournal := slices.ContainsFunc(toInbox, explicit), slices.ContainsFunc(toJournal, explicit)
 	return wiring{
 		queue: Theirs(in[Destination{Name: queue}]), guard: Theirs(in[Destination{parts.Guard, true}]),
-		inbox: Theirs(in[Destination{Name: parts.Inbox}]), journal: Theirs(in[Destination{Name: parts.Journal}]),
-		anchored: in.has(anchor(parts, queue)), plumbed: in.has(innerBindings(parts)...),
+		inbox: Theirs(toInbox), journal: Theirs(toJournal), hasInbox: hasInbox, hasJournal: hasJournal,
+		anchored: in.has(anchor(parts, queue)), plumbed: in.has(innerBindings(parts, needsJournal || hasJournal)...),
 	}
 }
+
+// present reports whether the tap has any part.
+func (w wiring) present() bool { return w.hasInbox || w.hasJournal || w.anchored || len(w.guard) > 0 }
 
 func (in Inbound) has(wanted ...topology.Binding) bool {
 	return !slices.ContainsFunc(wanted, func(b topology.Binding) bool { return !covers(in[DestinationOf(b)], []topology.Binding{b}) })

@@ -27,6 +27,7 @@ type vhostPolicy struct {
 type definitions struct {
 	Version       optional.Value[string] `json:"rabbitmq_version"`
 	LegacyVersion optional.Value[string] `json:"rabbit_version"`
+	LavinMQ       optional.Value[string] `json:"lavinmq_version"`
 	// An export of one vhost describes it at the top level.
 	OriginalVHost string `json:"original_vhost_name"`
 	vhostDefaults
@@ -171,7 +172,7 @@ func (d *definitions) specs() []Spec {
 	spec := func(in inVHost) *Spec {
 		name := cmp.Or(in.VHost, home)
 		if byName[name] == nil {
-			byName[name] = &Spec{VHost: name, Version: ParseVersion(d.Version.Or(d.LegacyVersion).V)}
+			byName[name] = &Spec{VHost: name, Version: ParseVersion(d.Version.Or(d.LegacyVersion).V), LavinMQ: d.LavinMQ.Known}
 		}
 		return byName[name]
 	}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -13,7 +14,8 @@ type exchange struct {
 	routesAs     string
 	alternate    optional.Value[string]
 	// open means that a message may leave by a way that is not known.
-	open bool
+	open       bool
+	autoDelete bool
 
 	all    *group
 	always *group // matched by every message
@@ -67,7 +69,7 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 		policy, _ := policies.match(s.Name, exchangeKind)
 		settings := s.Arguments.Settings().over(policy)
 		x := &exchange{
-			name: s.Name, declaredType: s.Type, routesAs: s.Type,
+			name: s.Name, declaredType: s.Type, routesAs: s.Type, autoDelete: s.AutoDelete.V,
 			alternate: settings.AlternateExchange, open: settings.Incomplete,
 			byKey: map[string]*group{},
 		}
@@ -105,6 +107,27 @@ func (v *VHost) addBindings(bindings []Binding, live bool) {
 			v.bind(source, b, to)
 		}
 	}
+}
+
+// findDangling leaves a live broker alone, where an end that is not listed is merely new.
+func (v *VHost) findDangling(spec Spec) {
+	if spec.HasConsumers == nil {
+		v.dangling = slices.DeleteFunc(slices.Clone(spec.Bindings), func(b Binding) bool { return v.missingEnd(b) == "" })
+	}
+}
+
+func (v *VHost) missingEnd(b Binding) string {
+	has := func(name string, queue bool) bool {
+		_, isPart := v.Parts[name]
+		return isPart || queue && v.Has(name) || !queue && (name == "" || strings.HasPrefix(name, "amq.") || v.exchanges[name] != nil)
+	}
+	switch {
+	case !has(b.Source, false):
+		return b.Source
+	case !has(b.Destination, b.ToQueue()):
+		return b.Destination
+	}
+	return ""
 }
 
 func (v *VHost) bind(x *exchange, b Binding, to destination) {

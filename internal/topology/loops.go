@@ -101,3 +101,25 @@ func (r *router) circleByKey(q *Queue, key optional.Value[string]) (found circle
 	}
 	return found
 }
+
+// feedsItself reports whether dead letters of q can return to it with no client's doing. The broker then drops them
+// for q alone. A delay queue's messages have come from the next queue on its loop, and so are dropped there.
+func (q *Queue) feedsItself() bool {
+	automatic := func(q *Queue) bool { return q.Route != nil && (q.TTL.Known || q.Limited()) }
+	if q.Route != nil && includes(q.Route.Possible, q) {
+		return true
+	}
+	seen, steps := map[*Queue]bool{}, 0
+	for frontier := []*Queue{q}; q.Role != Delay && automatic(q) && len(frontier) > 0; frontier = frontier[1:] {
+		relays := frontier[0].Route.relays
+		if includes(relays, q) {
+			return true
+		}
+		for i := 0; i < len(relays) && steps < maxLoopSearch; i, steps = i+1, steps+1 {
+			if next := relays[i]; !seen[next] && automatic(next) {
+				seen[next], frontier = true, append(frontier, next)
+			}
+		}
+	}
+	return false
+}

@@ -195,3 +195,13 @@ func (m matcher) missedPolicy(name string, kind QueueType) (policy, unsupportedK
 	}
 	return "", "", ""
 }
+
+// settingExpiry names the policy that gives a queue its expires, or is "".
+func (m matcher) settingExpiry(s QueueSpec) string {
+	for _, policies := range []policyIndex{m.operator, m.user} {
+		if won, _ := m.winner(policies, s.Name, s.queueType()); won.Definition.Expires.Known {
+			return won.Name
+		}
+	}
+	return s.Policy.V
+}

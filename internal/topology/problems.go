@@ -40,6 +40,9 @@ type Problem struct {
 // Problems lists the faults, losses first. full holds the names of the queues that are at their length
 // limit, and transient names those that hold messages which were not published as persistent.
 func (v *VHost) Problems(full map[string]bool, transient ...string) []Problem {
+	if v.lavinMQ {
+		return nil
+	}
 	problems := slices.Grow(slices.Clone(v.problems), len(transient))
 	for _, name := range transient {
 		if q := v.queues[name]; q != nil && q.Role == DeadLetter && q.Type == Classic && !q.notDurable {
@@ -84,6 +87,16 @@ func (v *VHost) Notes() (notes []string) {
 	}
 	if v.tooIntricate {
 		notes = append(notes, explain.TooIntricate(freeSteps, maxSteps))
+	}
+	if v.lavinMQ {
+		return []string{explain.LavinMQ}
+	}
+	if n := len(v.dangling); n > 0 {
+		b := v.dangling[0]
+		notes = append(notes, explain.BindingToNothing(b.Source, b.Destination, v.missingEnd(b), n))
+	}
+	if internal := slices.DeleteFunc(slices.Clone(v.Taps), func(tap string) bool { return !PartsOf(tap).HasInternal(v.Parts) }); len(internal) > 0 {
+		notes = append(notes, explain.InternalTaps(len(internal)))
 	}
 	return notes
 }

@@ -70,6 +70,11 @@ func (v *VHost) assignRoles(configured func(string) Role, spec Spec, policies ma
 			v.retrying = append(v.retrying, q)
 		}
 	}
+	// A TTL of the queue's own expires messages in their order, so a read releases none that it would not.
+	workTarget := firstTarget(func(t *Queue) bool { return t.Role == Work })
+	for _, q := range v.Queues {
+		q.leadsBack = q.Role == DeadLetter && q.Route != nil && !q.TTL.Known && workTarget(q.Route) != nil && configured(q.Name) == ""
+	}
 }
 
 var nowhere = &Route{}

@@ -109,9 +109,9 @@ type Arguments struct {
 
 // declared is what a Queue keeps of its arguments beside its Settings: which of them are there.
 type declared struct {
-	exchange, key, ttl, deliveryLimit bool
-	singleActiveConsumer, priorities  bool
-	wellFormed                        bool // an object, as opposed to absent or []
+	exchange, key, ttl, expires, deliveryLimit bool
+	singleActiveConsumer, priorities           bool
+	wellFormed                                 bool // an object, as opposed to absent or []
 }
 
 // QueueType is the value of x-queue-type, or "".
@@ -122,7 +122,8 @@ func (a *Arguments) UnmarshalJSON(data []byte) error {
 	table, s, err := decodeSettings(data, "x-")
 	single := table["x-single-active-consumer"]
 	*a = Arguments{sharedSettings: share(s), declared: declared{
-		exchange: s.DeadLetterExchange.Known, key: s.DeadLetterKey.Known, ttl: s.TTL.Known, deliveryLimit: s.DeliveryLimit.Known && s.DeliveryLimit.V >= 0,
+		exchange: s.DeadLetterExchange.Known, key: s.DeadLetterKey.Known, ttl: s.TTL.Known, expires: s.Expires.Known,
+		deliveryLimit:        s.DeliveryLimit.Known && s.DeliveryLimit.V >= 0,
 		singleActiveConsumer: single != nil && single != false, priorities: table["x-max-priority"] != nil, wellFormed: table != nil,
 	}}
 	a.queueType, _ = table["x-queue-type"].(string)

@@ -12,8 +12,10 @@ import (
 
 // Spec is one vhost as the management API or a definitions file describes it. The two share their JSON shapes.
 type Spec struct {
-	VHost     string
-	Version   Version
+	VHost   string
+	Version Version
+	// LavinMQ means that the broker only speaks RabbitMQ's API.
+	LavinMQ   bool
 	Queues    []QueueSpec
 	Exchanges []ExchangeSpec
 	Bindings  []Binding
@@ -36,6 +38,9 @@ const (
 	Stream  QueueType = "stream"
 )
 
+// LavinMQ is the type of every queue on that broker, whatever it calls them.
+const LavinMQ QueueType = "lavinmq"
+
 // QueueSpec describes a queue. The fields after Arguments come only from a live broker.
 type QueueSpec struct {
 	Name       string                 `json:"name"`
@@ -49,6 +54,8 @@ type QueueSpec struct {
 	Policy          optional.Value[string] `json:"policy"`
 	EffectivePolicy ReportedPolicy         `json:"effective_policy_definition"`
 	DeliveryLimit   ReportedLimit          `json:"delivery_limit"`
+	Members         Nodes                  `json:"members"`
+	Online          Nodes                  `json:"online"`
 }
 
 func (s QueueSpec) queueType() QueueType {
@@ -79,9 +86,11 @@ func Unavailable(state string) bool {
 
 // ExchangeSpec describes an exchange.
 type ExchangeSpec struct {
-	Name      string    `json:"name"`
-	Type      string    `json:"type"`
-	Arguments Arguments `json:"arguments"`
+	Name       string               `json:"name"`
+	Type       string               `json:"type"`
+	Arguments  Arguments            `json:"arguments"`
+	Internal   optional.Value[bool] `json:"internal"`
+	AutoDelete optional.Value[bool] `json:"auto_delete"`
 	// Delayed is reported by the delayed-message plugin.
 	Delayed optional.Value[int64] `json:"messages_delayed"`
 }

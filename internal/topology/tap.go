@@ -28,10 +28,15 @@ type TapPlan struct {
 	Gap status.Status
 	// Tolerated are those that the tap may keep if it has them.
 	Tolerated []Binding
+	// Remove means that its parts do harm even when nothing is bound to them.
+	Remove bool
 }
 
 // PlanTap chooses among a queue's current bindings those that can be mirrored without changing what the queue receives.
 func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
+	if refusal := v.whoFederates(q); refusal != (status.Status{}) {
+		return TapPlan{Gap: refusal, Remove: true}
+	}
 	plan := v.PlanBoundStream(q, bindings)
 	if len(plan.Bindings) == 0 {
 		return plan
@@ -44,11 +49,15 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 
 // PlanBoundStream is PlanTap for a stream that somebody else has bound like the queue, which needs no inbox.
 func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
-	if !v.Version.canFollowStreams() {
+	switch {
+	case v.lavinMQ:
+		return TapPlan{Gap: explain.OnLavinMQ}
+	case !v.Version.canFollowStreams():
 		return TapPlan{Gap: explain.Status(status.OldBroker)}
-	}
-	if v.queues[q.TapName()] != nil {
+	case v.queues[q.TapName()] != nil:
 		return TapPlan{Gap: explain.NameTaken(q.TapName(), true)}
+	case q.feedsItself():
+		return TapPlan{Gap: explain.Status(status.SelfLoop)}
 	}
 	var plan TapPlan
 	for _, b := range bindings {
@@ -59,6 +68,8 @@ func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 			plan.Tolerated = append(plan.Tolerated, b)
 		case !standardType(x.declaredType):
 			plan.Gap = explain.ExchangeType(x.name, x.declaredType)
+		case x.autoDelete:
+			plan.Gap = explain.AutoDeleteExchange(x.name)
 		case !b.shownAsItIs(x):
 			plan.Gap = explain.OddBinding(x.name)
 		default:

@@ -1,10 +1,15 @@
 package topology
 
 import (
+	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
@@ -60,6 +65,11 @@ func TestWhatStandsInATapsWay(t *testing.T) {
 		{"policy classic .* 1 classic_queues overflow=reject-publish", ""},
 		{"operator refuse .* 1 queues overflow=reject-publish", status.UnsafePolicy},
 		{"policy federate .* 1 all federation-upstream-set=all", status.UnsafePolicy},
+		{"policy federate .* 1 exchanges federation-upstream=u", status.UnsafePolicy},
+		{"policy federate .* 1 all federation-upstream=u; policy taps ^dlx-exporter 2 all alternate-exchange=none", ""},
+		{"policy all .* 1 queues dlx=x", status.SelfLoop},
+		{"exchange y fanout; bind y - work; policy back ^dlq 1 queues dlx=y ttl=1", ""},
+		{"exchange y fanout; queue on dlx=x ttl=1; bind y - on; policy round ^dlq 1 queues dlx=y max-length=1", status.SelfLoop},
 		{"queue dlx-exporter.tap.dlq queue-type=quorum", status.NameTaken},
 		{"queue dlx-exporter.tap.dlq~inbox", status.NameTaken},
 	} {
@@ -68,5 +78,39 @@ func TestWhatStandsInATapsWay(t *testing.T) {
 		if plan := v.PlanTap(q, q.Bindings()); plan.Gap.Code != c.want || (len(plan.Bindings) == 0) != (c.want != "") {
 			t.Errorf("%s: got %+v, want %q", c.more, plan, c.want)
 		}
+	}
+}
+
+func TestAnAutoDeleteExchangeIsNotBound(t *testing.T) {
+	spec := parse(t, "exchange x fanout\nexchange y fanout\nqueue dlq\nbind x - dlq\nbind y - dlq")
+	spec.Exchanges[0].AutoDelete = optional.Of(true)
+	v := Build(spec, discovered)
+	if plan := v.PlanTap(v.Queue("dlq"), spec.Bindings); len(plan.Tolerated) != 1 || plan.Bindings[0].Source != "y" || !strings.Contains(plan.Gap.Detail, "auto-delete") {
+		t.Errorf("got %+v", plan)
+	}
+}
+
+func TestWhatWouldStopAnImportIsNoted(t *testing.T) {
+	const tap = "exchange x fanout\nqueue dlq\nbind amq.rabbitmq.log - dlq\nexchange dlx-exporter.tap.dlq~guard direct\nbind x - dlx-exporter.tap.dlq~guard\n"
+	if notes := build(t, tap).Notes(); len(notes) > 0 {
+		t.Errorf("got %q", notes)
+	}
+	spec := parse(t, tap+"bind x - gone\nbind lost - dlq")
+	spec.Exchanges[1].Internal = optional.Of(true)
+	if notes := Build(spec, discovered).Notes(); !slices.Equal(notes, []string{explain.BindingToNothing("x", "gone", "gone", 2), explain.InternalTaps(1)}) {
+		t.Errorf("got %q", notes)
+	}
+}
+
+func TestTheReplicasOfPartsAreKnown(t *testing.T) {
+	var spec Spec
+	if err := json.Unmarshal([]byte(`[{"name": "work", "type": "quorum", "members": ["a", "b", "c", "d"], "online": ["a", "b", "c"]}, {"name": "odd", "online": ""},
+		{"name": "dlx-exporter.tap.dlq", "type": "stream", "members": ["a", "d"], "online": ["a"]},
+		{"name": "dlx-exporter.tap.dlq~lock", "type": "classic", "exclusive": true}]`), &spec.Queues); err != nil {
+		t.Fatal(err)
+	}
+	v := Build(spec, discovered)
+	if got := fmt.Sprint(v.Parts, v.NodesSeen, Names(v.Queues)); got != "map[dlx-exporter.tap.dlq:{[a d] [a] false}] 3 [odd work]" {
+		t.Errorf("got %s", got)
 	}
 }

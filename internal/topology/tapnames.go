@@ -28,6 +28,7 @@ const (
 	inboxEnding   = "~inbox"
 	relayEnding   = "~relay"
 	nowhereEnding = "~none"
+	lockEnding    = "~lock"
 )
 
 // TapName returns the name of a queue's tap, in a vhost that leaves room for it. A name that would be too
@@ -66,6 +67,8 @@ type TapParts struct {
 	Guard, Out, Relay string
 	// Nowhere is the inbox's dead-letter exchange, which is never declared.
 	Nowhere string
+	// Lock is an exclusive queue that exists while an exporter rebuilds a part.
+	Lock string
 }
 
 // PartsOf names the parts of the tap with that name.
@@ -73,7 +76,7 @@ func PartsOf(tap string) TapParts {
 	stem := shortened(tap, tap, maxNameBytes-len(inboxEnding))
 	return TapParts{
 		Journal: tap, Inbox: stem + inboxEnding,
-		Guard: stem + guardEnding, Out: stem + outEnding, Relay: stem + relayEnding, Nowhere: stem + nowhereEnding,
+		Guard: stem + guardEnding, Out: stem + outEnding, Relay: stem + relayEnding, Nowhere: stem + nowhereEnding, Lock: stem + lockEnding,
 	}
 }
 

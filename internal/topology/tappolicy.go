@@ -20,11 +20,22 @@ func (v *VHost) whyNoInbox(q *Queue) status.Status {
 		return explain.PoliciesUnlisted
 	}
 	for _, p := range v.policies.mayApply(PartsOf(q.TapName()).Inbox, Quorum) {
-		switch {
-		case p.Definition.Overflow == "reject-publish":
+		if p.Definition.Overflow == "reject-publish" {
 			return explain.RefusingInbox(p.in(v))
-		case slices.ContainsFunc(p.Definition.keys, func(key string) bool { return strings.HasPrefix(key, "federation-upstream") }):
-			return explain.FederatedInbox(p.in(v))
+		}
+	}
+	return status.Status{}
+}
+
+// whoFederates looks for a policy that would link a part of a tap to another broker, which then keeps a queue for it.
+func (v *VHost) whoFederates(q *Queue) status.Status {
+	parts := PartsOf(q.TapName())
+	kinds := []QueueType{exchangeKind, exchangeKind, exchangeKind, Quorum, Stream}
+	for i, part := range []string{parts.Guard, parts.Out, parts.Relay, parts.Inbox, parts.Journal} {
+		for _, p := range v.policies.mayApply(part, kinds[i]) {
+			if slices.ContainsFunc(p.Definition.keys, func(key string) bool { return strings.HasPrefix(key, "federation-upstream") }) {
+				return explain.FederatedPart(p.in(v), part)
+			}
 		}
 	}
 	return status.Status{}

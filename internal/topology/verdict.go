@@ -15,8 +15,8 @@ const QuorumPrefetch = 1000
 // Consent is what the user allows.
 type Consent struct {
 	Enabled, WithConsumers, UnlimitedQuorum bool
-	// Redelivery means that a rule names the queue, whose consumers so are known to take messages that were read before.
-	Redelivery bool
+	// ByRule means that a rule of the queue's own allows reading it, which settles some doubts.
+	ByRule bool
 	// MaxMessages and MaxBytes bound one sample.
 	MaxMessages, MaxBytes int64
 }
@@ -123,6 +123,8 @@ func Screen(q *Queue, version Version, consent Consent, consumers optional.Value
 	switch {
 	case q.Role != DeadLetter:
 		return explain.Status(status.NotDeadLetter)
+	case q.Type == LavinMQ:
+		return explain.OnLavinMQ
 	case !consent.Enabled:
 		return explain.Status(status.Disabled)
 	case q.Type != Classic && q.Type != Quorum:
@@ -137,10 +139,14 @@ func Screen(q *Queue, version Version, consent Consent, consumers optional.Value
 		return explain.Status(status.UnknownSettings)
 	case q.arguments.singleActiveConsumer:
 		return explain.Status(status.SingleActiveConsumer)
-	case q.Expires.Known:
+	case q.arguments.expires:
 		return explain.Status(status.Expires)
-	case q.symfony && !consent.Redelivery:
+	case q.Expires.Known && !consent.ByRule:
+		return explain.ExpiresByPolicy(q.expiresBy)
+	case q.symfony && !consent.ByRule:
 		return explain.Status(status.Symfony)
+	case q.leadsBack && !consent.ByRule:
+		return explain.Status(status.LeadsBack)
 	case q.Type == Quorum && q.DelayedRetry:
 		return explain.DelayedRetry
 	case q.Type == Quorum && !consent.UnlimitedQuorum:

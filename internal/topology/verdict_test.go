@@ -3,8 +3,11 @@ package topology
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -95,7 +98,7 @@ func TestSymfonysFailureQueueIsReadOnlyOnRequest(t *testing.T) {
 		redelivery bool
 		want       status.Code
 	}{{"failed", false, status.Symfony}, {"failed", true, status.OK}, {"work.dlq", false, status.OK}} {
-		err := Screen(v.Queue(test.queue), v.Version, Consent{Enabled: true, Redelivery: test.redelivery}, optional.Of[int64](0))
+		err := Screen(v.Queue(test.queue), v.Version, Consent{Enabled: true, ByRule: test.redelivery}, optional.Of[int64](0))
 		if !status.Is(err, test.want) {
 			t.Errorf("%+v: got %v", test, err)
 		}
@@ -116,5 +119,43 @@ func TestStatisticsAreBlankUntilTheyHaveWeighedAMessage(t *testing.T) {
 		if err := json.Unmarshal([]byte(reply), &facts.Statistics); err != nil || facts.Blank() != want {
 			t.Errorf("%s: got %t, %v", reply, facts.Blank(), err)
 		}
+	}
+}
+
+func TestADoubtThatOnlyTheQueuesOwnRuleSettles(t *testing.T) {
+	const ship = "exchange dead fanout\nexchange back fanout\nqueue ship dlx=dead\nbind back - ship\nbind dead - ship.dlq\n"
+	for description, want := range map[string][2]status.Code{
+		"queue ship.dlq dlx=back":                                {status.LeadsBack, status.OK},
+		"queue ship.dlq dlx= key=ship":                           {status.LeadsBack, status.OK},
+		"queue ship.dlq dlx= key=parked.dlq\nqueue parked.dlq":   {status.OK, status.OK},
+		"queue ship.dlq\npolicy plan .* 1 all expires=1000":      {status.Expires, status.OK},
+		"queue ship.dlq\noperator plan .* 1 queues expires=1000": {status.Expires, status.OK},
+		"queue ship.dlq expires=1000":                            {status.Expires, status.Expires},
+	} {
+		v := build(t, ship+description)
+		for i, byRule := range []bool{false, true} {
+			got := status.Of(Screen(v.Queue("ship.dlq"), v.Version, Consent{Enabled: true, ByRule: byRule}, optional.Value[int64]{}))
+			if got.Code != want[i] || strings.Contains(got.Detail, `"plan"`) != (strings.Contains(description, "plan") && !byRule) {
+				t.Errorf("%s, by rule %t: got %+v", description, byRule, got)
+			}
+		}
+	}
+	v := Build(parse(t, ship+"queue ship.dlq dlx=back"), func(name string) Role { return map[string]Role{"ship.dlq": DeadLetter}[name] })
+	if err := Screen(v.Queue("ship.dlq"), v.Version, Consent{Enabled: true}, optional.Value[int64]{}); err != nil {
+		t.Errorf("with a role of its own: %v", err)
+	}
+}
+
+func TestLavinMQIsOnlyWatchedForDepth(t *testing.T) {
+	specs, err := ParseDefinitions([]byte(`{"lavinmq_version": "2.4.0", "exchanges": [{"name": "x", "type": "fanout"}], "bindings": [{"source": "x", "destination": "dlq"}],
+		"queues": [{"name": "dlq"}, {"name": "work", "arguments": {"x-dead-letter-exchange": "missing"}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	v := Build(specs[0], discovered)
+	q := v.Queue("dlq")
+	read := status.Of(Screen(q, v.Version, Consent{Enabled: true, ByRule: true}, optional.Value[int64]{}))
+	if read != explain.OnLavinMQ || v.PlanTap(q, q.Bindings()).Gap != explain.OnLavinMQ || len(v.Problems(nil)) > 0 || !slices.Equal(v.Notes(), []string{explain.LavinMQ}) {
+		t.Errorf("got %v, %v and %q", read, v.Problems(nil), v.Notes())
 	}
 }

@@ -15,16 +15,22 @@ type VHost struct {
 	Queues []*Queue
 	// Taps are the names of the exporter's taps.
 	Taps []string
+	// Parts describes their queues and exchanges, by name.
+	Parts map[string]Part
+	// NodesSeen is the most running nodes that any one queue has replicas on.
+	NodesSeen int
 	// DelayedExchanges are those of the delayed-message plugin.
 	DelayedExchanges []ExchangeSpec
 
-	queues    map[string]*Queue
-	exchanges map[string]*exchange
-	policies  matcher
-	flows     []*flow
-	retrying  []*Queue // work queues that dead-letter into a delay queue
-	problems  []Problem
-	symfony   bool
+	queues           map[string]*Queue
+	exchanges        map[string]*exchange
+	policies         matcher
+	flows            []*flow
+	retrying         []*Queue // work queues that dead-letter into a delay queue
+	problems         []Problem
+	symfony, lavinMQ bool
+	// dangling are the bindings of a file that lack one of their ends.
+	dangling []Binding
 	// returnsAnywhere means that a delay queue hands messages to queues that cannot be named.
 	returnsAnywhere bool
 	// defaultLimited counts the quorum queues with the default delivery limit and no dead-letter exchange.
@@ -56,7 +62,11 @@ type Queue struct {
 	// catchAll means that the dead-letter exchange comes from a policy for all queues.
 	catchAll bool
 	// symfony means that Symfony Messenger may be what fills the queue.
-	symfony       bool
+	symfony bool
+	// leadsBack means that only its name or its sources speak against its being a delay queue.
+	leadsBack bool
+	// expiresBy names the policy that makes it expire, where that is known.
+	expiresBy     string
 	consumption   consumption
 	reportedLimit ReportedLimit
 	naming        naming
@@ -69,11 +79,14 @@ type Queue struct {
 
 // Build analyses a vhost. configured returns the role that the user gave a queue, or "".
 func Build(spec Spec, configured func(queue string) Role) *VHost {
-	v := &VHost{Name: spec.VHost, Version: spec.Version, queues: make(map[string]*Queue, len(spec.Queues))}
+	v := &VHost{Name: spec.VHost, Version: spec.Version, lavinMQ: spec.LavinMQ, queues: make(map[string]*Queue, len(spec.Queues))}
 	policies, distinct := newMatcher(spec.Policies, spec.Version), map[Settings]*Settings{}
 	for _, s := range spec.Queues {
+		if spec.LavinMQ {
+			s.Type = optional.Of(string(LavinMQ))
+		}
 		switch {
-		case PartType(s) != "":
+		case PartType(s) != "" || s.isLock():
 		case v.queues[s.Name] == nil:
 			policy, doubt := policies.policyOf(s)
 			settings := s.settingsUnder(policy)
@@ -82,6 +95,9 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 			}
 			q := newQueue(spec.VHost, s, distinct[settings], doubt)
 			q.catchAll = q.DeadLetterExchange.Known && !q.arguments.exchange && policies.isCatchAll(q.Name, q.Type)
+			if q.Expires.Known && !q.arguments.expires {
+				q.expiresBy = policies.settingExpiry(s)
+			}
 			v.queues[q.Name] = q
 			v.Queues = append(v.Queues, q)
 		}
@@ -92,15 +108,19 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	}
 	v.Taps, v.policies = TapsAmong(spec.Queues, spec.Exchanges), policies
 
+	v.addParts(spec)
 	v.addExchanges(spec, policies)
 	v.addBindings(spec.Bindings, spec.HasConsumers != nil)
+	v.findDangling(spec)
 	v.recogniseSymfony()
 	v.completeEntrances(spec.RoutesUnavailable)
 	routes := newRouter(v, spec.RoutesUnavailable)
 	v.traceRoutes(routes)
 	v.assignRoles(configured, spec, policies)
 	v.markRepeats()
-	v.audit(policies, routes)
+	if !v.lavinMQ {
+		v.audit(policies, routes)
+	}
 	return v
 }
 

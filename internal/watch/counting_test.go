@@ -10,6 +10,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -156,7 +157,8 @@ func TestATapCountsWhatWaitedForTheExporter(t *testing.T) {
 
 func TestWhatATapMissesIsUnknown(t *testing.T) {
 	w := watching(t, withTap(describe(t, quorum)), 0).die(10, rejected).dieUntapped(120).wait(time.Minute)
-	w.wantCounts(count.ByTap, byReason{death.Rejected: 10, death.Unknown: 120})
+	w.wantCounts(count.ByPartialTap, byReason{death.Rejected: 10, death.Unknown: 120}).wantTap(explain.MissedUnexplained)
+	w.wait(unknownFlaw).wantCounts(count.ByTap, byReason{death.Rejected: 10, death.Unknown: 120})
 	if view := w.machine.View(); view.Sample != nil {
 		t.Errorf("the tap still stands in for the queue: %+v", view.Sample)
 	}
@@ -167,7 +169,7 @@ func TestPublishesPastATapMakeItPartial(t *testing.T) {
 	if got := w.machine.View().Tap.Code; got != status.DirectPublishes {
 		t.Errorf("got %s", got)
 	}
-	w.wait(flawMemory).wantCounts(count.ByTap, byReason{death.Unknown: 3})
+	w.wait(lastingFlaw).wantCounts(count.ByTap, byReason{death.Unknown: 3})
 }
 
 func TestATapOnAFullQueueIsNotCalledExact(t *testing.T) {
@@ -259,4 +261,41 @@ func TestACountThatWasRefusedIsAskedForAgainAfterAReload(t *testing.T) {
 	if !asks[Count](play(m, time.Second, Reloaded{about.Rule}, about, Polled{Depth: depthOf(1, 1)})) {
 		t.Error("it is not")
 	}
+}
+
+func (w *world) wantTap(want status.Status) *world {
+	w.t.Helper()
+	if got := w.machine.View().Tap; got != want {
+		w.fail("the tap's status is %+v, want %+v", got, want)
+	}
+	return w
+}
+
+func TestAMissInAnOutageIsNotPutDownToPublishes(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0)
+	w.failFor(&w.followErr, errDown, 20*time.Second).publish(1).wait(80 * time.Second).wantTap(explain.MissedInOutage)
+	w.wait(passingFlaw).wantCounts(count.ByTap, byReason{death.Unknown: 1})
+}
+
+func TestATapThatSeesMoreThanItsQueueIsNotCalledExact(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0).die(10, rejected).purge(10).wait(2 * time.Minute).wantTap(explain.Surplus)
+	w.wait(unknownFlaw).die(10, rejected).wait(3*time.Minute).wantCounts(count.ByTap, byReason{death.Rejected: 20})
+}
+
+func TestATapWhoseInboxWasFullIsNotCalledExact(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0)
+	w.tell(FromFeed{w.following.Feed, follow.Overflowed{}})
+	w.wantTap(explain.InboxWasFull).wait(2*passingFlaw).wantCounts(count.ByTap, nil)
+}
+
+func TestArrivalsAfterALongStallHaveTheirCauses(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0)
+	w.failFor(&w.followErr, errDown, 5*time.Minute).dieUntapped(300).wait(6*time.Minute).die(300, rejected).wait(4 * time.Minute)
+	w.wantCounts(count.ByTap, byReason{death.Unknown: 300, death.Rejected: 300})
+}
+
+func TestAReplicaOnStandbyCountsFromDepth(t *testing.T) {
+	w := watching(t, withTap(describe(t, quorum)), 0)
+	w.failFor(&w.followErr, explain.Status(status.Standby), time.Hour).wait(10 * time.Second).dieUntapped(4).wait(30 * time.Second)
+	w.wantCounts(count.ByDepth, byReason{death.Unknown: 4})
 }

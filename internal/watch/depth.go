@@ -128,6 +128,7 @@ func (Tick) applyTo(m *Machine) {
 
 func (ContactLost) applyTo(m *Machine) {
 	m.gauge.Depth, m.gauge.answer, m.gauge.err = Depth{}, notPolled, nil
+	m.tap.troubledAt = m.now
 	m.counter.Interrupted()
 }
 
@@ -148,7 +149,7 @@ func (e Polled) applyTo(m *Machine) {
 		return
 	}
 	m.observeFloor()
-	m.checkTap()
+	m.checkTap(g.polledAt)
 	m.considerRead()
 	m.keepFeed()
 	if m.askCount(); g.count == idle {

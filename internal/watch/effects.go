@@ -41,8 +41,8 @@ type Hurry struct{}
 // KeepTap asks that the queue's tap be made to mirror its bindings.
 type KeepTap struct {
 	tap.Want
-	// PolledAt is when the queue's last poll began. Bindings that were listed before that are too old.
-	PolledAt time.Time
+	// Since is when the poll began, or the news came, that led to it. Bindings that were listed before that are too old.
+	Since time.Time
 	// Taps is how many are checked in the vhost.
 	Taps int
 }
@@ -61,6 +61,9 @@ type Probe struct{}
 
 // RefreshTopology asks that the vhost be loaded again at the next poll.
 type RefreshTopology struct{}
+
+// MakeRoom says that a tap has run into a limit of the cluster.
+type MakeRoom struct{ tap.Crowding }
 
 // WakeAt asks for a Woken.
 type WakeAt struct{ Time time.Time }
@@ -85,6 +88,7 @@ func (Follow) effect()          {}
 func (Unfollow) effect()        {}
 func (Probe) effect()           {}
 func (RefreshTopology) effect() {}
+func (MakeRoom) effect()        {}
 func (WakeAt) effect()          {}
 func (Log) effect()             {}
 func (Failed) effect()          {}

@@ -26,8 +26,15 @@ type Described struct {
 	// Taps is how many the vhost is to have.
 	Taps int
 	// Born means that the queue was declared while its vhost was watched, and so started empty.
-	Born bool
+	Born    bool
+	Cluster tap.Cluster
 }
+
+// ClusterChanged gives the state of the broker, for a queue that may be tapped.
+type ClusterChanged struct{ tap.Cluster }
+
+// GiveWay says that the queue's tap is to go, so that the application has room.
+type GiveWay struct{}
 
 // Tick says that it is time to poll.
 type Tick struct{}

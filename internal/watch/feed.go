@@ -131,16 +131,18 @@ func (m *Machine) witnessed(report follow.Report) {
 	switch r := report.(type) {
 	case follow.Backlog:
 		m.counter.FollowerFinds(r.Entries)
+		m.settle()
 	case follow.Missed:
 		m.counter.FollowerMissed(r.Entries)
 		m.feed.window.Keep(0)
 	case follow.CaughtUp:
 		if m.counter.CaughtUp(m.now) {
-			m.tap.missedAt = m.now
-			m.weighTap()
-			m.feed.distrust(explain.MissedArrivals)
+			m.tapMissed()
 			m.standIn(unknown)
 		}
+	case follow.Overflowed:
+		m.tap.troubledAt = m.now
+		m.tap.disagree(m.now, explain.InboxWasFull, passingFlaw)
 	case follow.Entry:
 		counted := r.Arrival && m.counter.Arrived(m.now, r.Cause)
 		if !m.isDeadLetterQueue() {
@@ -158,6 +160,9 @@ func (m *Machine) witnessed(report follow.Report) {
 func (m *Machine) followingAt(lag optional.Value[int64]) {
 	f := m.feed
 	resumed := f.status.Code != status.OK
+	if resumed && f.status.Code != status.Pending {
+		m.tap.troubledAt = m.now
+	}
 	f.status, f.lag = status.Of(nil), lag
 	if f.learnLag(lag); !resumed {
 		return
@@ -173,7 +178,7 @@ func (m *Machine) interrupted(err error) {
 	f.status, f.lag, f.sample = status.Of(err), unknown, nil
 	m.tap.recheck = true // it may have been deleted
 	m.counter.ProbeLost()
-	if m.noteFeedError(err); f.status.Code == status.Forbidden {
+	if m.noteFeedError(err); f.status.Code == status.Forbidden || f.status.Code == status.Standby {
 		m.handBack()
 		m.considerRead()
 	}

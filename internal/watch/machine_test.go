@@ -35,8 +35,8 @@ func TestATapCheckSaysWhenItsPollBegan(t *testing.T) {
 		play(m, at, Tick{})
 		began := m.now
 		order, _ := find[KeepTap](play(m, at+time.Second, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))
-		if !order.PolledAt.Equal(began) {
-			t.Errorf("got %s, want %s", order.PolledAt, began)
+		if !order.Since.Equal(began) {
+			t.Errorf("got %s, want %s", order.Since, began)
 		}
 	}
 }

@@ -1,17 +1,15 @@
 package watch
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
-
-// flawMemory is how long a tap is not called exact after it has proved not to be.
-const flawMemory = time.Hour
 
 // tapState is what is known of the queue's tap.
 type tapState struct {
@@ -21,16 +19,17 @@ type tapState struct {
 	memory            tap.Memory
 	// state is nil until a check has ended.
 	state *TapChecked
-	// missedAt is when the floor last proved arrivals that the tap had not seen, and bypassedAt when
-	// those came with direct publishes. fullAt is when the queue was last seen to refuse arrivals.
-	missedAt, bypassedAt, fullAt time.Time
+	// declaredAt is when this exporter made it. makingRoom means that the next check is to remove it.
+	declaredAt time.Time
+	makingRoom bool
+	flaws
 }
 
 func (m *Machine) wantsTap() bool { return m.about.Watched && m.about.Rule.WantsTap(m.queue()) }
 
 // checkTap runs at every poll: a tap that stays bound alone would swallow messages that an alternate
 // exchange or an at-least-once source should keep.
-func (m *Machine) checkTap() {
+func (m *Machine) checkTap(since time.Time) {
 	t := &m.tap
 	if !m.wantsTap() {
 		t.state = nil
@@ -40,24 +39,30 @@ func (m *Machine) checkTap() {
 	if t.request == underWay || m.outdated || m.gauge.answer != answered && m.gauge.answer != gone {
 		return
 	}
-	m.ask(KeepTap{PolledAt: m.gauge.polledAt, Taps: m.about.Taps, Want: tap.Want{
-		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Gone: m.gauge.answer == gone,
+	m.ask(KeepTap{Since: since, Taps: m.about.Taps, Want: tap.Want{
+		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Reading: m.about.Rule.Reading(m.queue().Name),
+		Cluster: m.about.Cluster, MakeRoom: t.makingRoom, Gone: m.gauge.answer == gone, Down: m.gauge.Down,
 		ReadOnly: m.mode == OneLook, Recheck: t.recheck, Reloaded: t.reloaded, Memory: t.memory,
 	}})
-	t.request, t.recheck, t.reloaded = underWay, false, false
+	t.request, t.recheck, t.reloaded, t.makingRoom = underWay, false, false, false
 }
 
-// weighTap looks in the statistics for signs that the tap and the queue get different messages.
-func (m *Machine) weighTap() {
-	t, q := &m.tap, m.queue()
-	if q.RefusesWhenFull() && m.gauge.Full(q) {
-		t.fullAt = m.now
-		m.feed.distrust(explain.HasRefused)
+func (e ClusterChanged) applyTo(m *Machine) {
+	if !slices.Equal(m.about.Cluster.Running, e.Running) && m.about.Cluster.Running != nil {
+		m.tap.troubledAt = m.now
 	}
-	// Publishes reach the statistics at another time than the depth, before or after.
-	if !t.missedAt.IsZero() && t.missedAt.Sub(m.gauge.publishedAt).Abs() < count.MaxLag {
-		t.bypassedAt = t.missedAt
-	}
+	m.about.Cluster, m.tap.recheck = e.Cluster, true
+	m.checkTap(m.now)
+}
+
+func (GiveWay) applyTo(m *Machine) {
+	m.tap.makingRoom, m.tap.recheck = true, true
+	m.checkTap(m.now)
+}
+
+// Tapped reports whether the queue's tap receives, and when this exporter declared it, if it did.
+func (m *Machine) Tapped() (bound bool, declaredAt time.Time) {
+	return m.tap.state != nil && m.tap.state.Bound, m.tap.declaredAt
 }
 
 func (e TapChecked) applyTo(m *Machine) {
@@ -77,23 +82,35 @@ func (e TapChecked) applyTo(m *Machine) {
 		}
 	}
 	if e.Rebound {
+		t.troubledAt = m.now
 		m.feed.distrust(explain.BindingsChanged)
 	}
 	if e.Declared {
 		m.stopFeed()
+		t.declaredAt = m.now
 	}
-	if t.state.Gap.Code == status.Pending {
+	if e.Declared && e.Bound && m.about.Cluster.Full != (status.Status{}) {
+		t.makingRoom, t.recheck = true, true // it has taken what others gave up while it was being built
+	}
+	if e.Setback != nil {
+		m.noteError(snapshot.StageTap, "Cannot rebuild a tap's journal", e.Setback)
+	}
+	if e.Crowding.Taps > 0 {
+		m.ask(MakeRoom{e.Crowding})
+	}
+	// Only a topology tells which nodes a new part is on.
+	if t.state.Gap.Code == status.Pending || e.Rebuilt {
 		m.ask(RefreshTopology{})
 	}
 	m.noteError(snapshot.StageTap, "A queue cannot be tapped, or only in part", problem)
-	if m.said.Changed("tap warning", t.state.Warning) && t.state.Warning != "" {
-		m.ask(Log{true, "A queue's tap carries a risk", []string{"detail", t.state.Warning}})
+	if risk := cmp.Or(t.state.Frail.Detail, t.state.Warning); m.said.Changed("tap warning", risk) && risk != "" {
+		m.ask(Log{true, "A queue's tap carries a risk", []string{"detail", risk}})
 	}
 	m.keepFeed()
 	if e.Err != nil {
 		t.recheck = true // at the next poll
 	} else if t.recheck {
-		m.checkTap()
+		m.checkTap(m.now)
 	}
 }
 
@@ -110,10 +127,8 @@ func (m *Machine) tapStatus() status.Status {
 		return explain.TapForbidden(m.queue().TapGrant())
 	case m.feed.status.Code != status.OK:
 		return m.feed.status
-	case m.now.Sub(t.bypassedAt) < flawMemory:
-		return explain.Status(status.DirectPublishes)
-	case m.now.Sub(t.fullAt) < flawMemory:
-		return explain.Status(status.QueueFull)
+	case m.gauge.Down:
+		return explain.QueueDown
 	}
-	return status.Status{Code: status.OK, Detail: t.state.Warning}
+	return cmp.Or(t.flaw(m.now), t.state.Frail, status.Status{Code: status.OK, Detail: t.state.Warning})
 }

@@ -24,6 +24,10 @@ config:
     management_url: http://rabbitmq:15672
     username: dlx-exporter
 
+# With taps in config, helm uninstall runs dlx-exporter tap remove. That removes every tap in the watched vhosts,
+# so switch it off where another release taps them too.
+removeTapsOnUninstall: true
+
 # TLS and basic auth for the exporter's own port: a secret with the file for --web.config.file.
 # Its other keys, such as certificates, are mounted beside that file.
 webConfig:

@@ -1,5 +1,4 @@
-{{- $webConfig := (.Values.webConfig | default dict).existingSecret }}
-{{- $ownToken := .Values.config.rabbitmq.bearer_token_file -}}
+{{- $webConfig := (.Values.webConfig | default dict).existingSecret -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,14 +26,10 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      automountServiceAccountToken: false
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "dlx-exporter.pod" . | nindent 6 }}
       containers:
         - name: dlx-exporter
-          image: {{ printf "%s:%v" .Values.image.repository .Values.image.tag | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "dlx-exporter.container" . | nindent 10 }}
           args:
             - --config.file=/etc/dlx-exporter/config/config.yaml
             {{- if $webConfig }}
@@ -43,14 +38,6 @@ spec:
             {{- with .Values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-          {{- with .Values.existingSecret.usernameKey }}
-          env:
-            - name: DLX_USERNAME
-              valueFrom:
-                secretKeyRef:
-                  name: {{ $.Values.existingSecret.name | quote }}
-                  key: {{ quote . }}
-          {{- end }}
           ports:
             - {name: http, containerPort: 10359}
           # No probe fails with the broker: Prometheus must still be able to scrape dlx_up 0.
@@ -69,49 +56,18 @@ spec:
           readinessProbe:
             httpGet: {path: /-/ready, port: http}
           {{- end }}
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: config, mountPath: /etc/dlx-exporter/config, readOnly: true}
-            {{- if not $ownToken }}
-            - {name: secret, mountPath: /etc/dlx-exporter/secret, readOnly: true}
-            {{- end }}
+            {{- include "dlx-exporter.mounts" . | nindent 12 }}
             {{- if $webConfig }}
             - {name: web-config, mountPath: /etc/dlx-exporter/web, readOnly: true}
-            {{- end }}
-            {{- with .Values.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: config
           configMap:
             name: {{ include "dlx-exporter.name" . }}
-        {{- if not $ownToken }}
-        - name: secret
-          secret:
-            secretName: {{ .Values.existingSecret.name | quote }}
-            items:
-              {{- with .Values.existingSecret.tokenKey }}
-              - {key: {{ quote . }}, path: token}
-              {{- else }}
-              - {key: {{ .Values.existingSecret.passwordKey | quote }}, path: password}
-              {{- end }}
-        {{- end }}
+        {{- include "dlx-exporter.volumes" . | nindent 8 }}
         {{- with $webConfig }}
         - name: web-config
           secret:
             secretName: {{ quote . }}
         {{- end }}
-        {{- with .Values.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- with index $.Values $key }}
-      {{ $key }}:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}

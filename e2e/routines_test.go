@@ -1,0 +1,245 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+// site is a cluster with twin vhosts, of which one is tapped, and an operator. Each of the operator's commands
+// would succeed without taps, so one that fails is a difference.
+type site struct {
+	t      *testing.T
+	random *rand.Rand
+	// nodes has the one that the application and the exporter use first.
+	nodes          []*lab.Broker
+	plain, watched *twin
+	e              *exporter
+	// thorough makes a routine go through every node, or every policy.
+	thorough bool
+}
+
+var routines = []struct {
+	name string
+	run  func(*site)
+}{
+	{"backup", (*site).backUpAndRestore}, {"alarms", (*site).raiseAlarms}, {"policies", (*site).tryPolicies},
+	{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes},
+}
+
+var siteSources = []string{"quorum", "kept"}
+
+// TestTwinsUnderRoutines grows a node into a cluster, and then runs each routine once. With DLX_TEST_SEQUENCES it
+// runs that many seeded sequences of them.
+func TestTwinsUnderRoutines(t *testing.T) {
+	sequences, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_SEQUENCES"), "0"))
+	lab.Check(t, err)
+	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
+		if sequences == 0 {
+			newSite(t, shared.Broker.Version, 0).play([]int{0, 1, 2, 3, 4})
+		}
+		for seed := 1; seed <= sequences; seed++ {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				s := newSite(t, shared.Broker.Version, uint64(seed))
+				s.thorough = true
+				s.play(s.random.Perm(len(routines))[:3])
+			})
+		}
+	})
+}
+
+func newSite(t *testing.T, version string, seed uint64) *site {
+	b := ownBroker(t, version, "")
+	s := &site{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*lab.Broker{b}}
+	s.plain, s.watched = openTwin(t, b, "plain"), openTwin(t, b, "watched")
+	s.both(func(w *twin) {
+		w.v.Queue("quorum", quorum, w.v.DLQ("quorum.dlq", limitedQuorum))
+		w.v.Queue("kept", lab.AtLeastOnce(), w.v.DLQ("kept.dlq", limitedQuorum))
+	})
+	s.e = watch(t, s.watched.v, tapped)
+	return s
+}
+
+func (s *site) both(step func(*twin)) {
+	step(s.plain)
+	step(s.watched)
+}
+
+func (s *site) play(order []int) {
+	s.grow()
+	for _, i := range order {
+		s.t.Log(routines[i].name)
+		routines[i].run(s)
+		s.awaitTaps()
+		s.work()
+	}
+	expectEqual(s.t, "what the application saw with the exporter, against without", s.watched.seen, s.plain.seen)
+}
+
+// work has more messages die than an at-least-once source sends without an answer.
+func (s *site) work() {
+	s.both(func(w *twin) {
+		for _, source := range siteSources {
+			w.dead[source] += len(w.v.Fail(source, 40)) + 1
+			w.v.AwaitReady(source+".dlq", w.dead[source]-1)
+			w.publish(source+".dlq.x", "", amqp.Publishing{})
+			w.seen = append(w.seen, w.empty(source)...)
+		}
+	})
+}
+
+// awaitTaps waits until both receive, and every replicated queue, theirs or not, is on three running nodes.
+func (s *site) awaitTaps() {
+	s.t.Helper()
+	s.e.Await(s.t, func() error {
+		var queues []struct {
+			Name   string
+			Online []string
+		}
+		s.watched.v.API(http.MethodGet, "queues", "", nil, &queues)
+		for _, q := range queues {
+			if len(q.Online) != len(s.nodes) {
+				return fmt.Errorf("%s lacks replicas, among %v", q.Name, queues)
+			}
+		}
+		got := s.e.scrape()
+		for _, source := range siteSources {
+			if dlq := source + ".dlq"; got["tap_status "+dlq+" ok"]+got["tap_status "+dlq+" disagrees"] == 0 {
+				return fmt.Errorf("the tap of %s is %v", dlq, got.under("tap_status "+dlq))
+			}
+		}
+		return difference("queues", len(queues), 8)
+	})
+}
+
+func (s *site) run(program string, args ...string) {
+	s.t.Helper()
+	lab.Until(s.t, func() error { return s.nodes[0].Command(program, args...) })
+}
+
+// join adds a node, and gives the application's queues a replica there.
+func (s *site) join() {
+	node := lab.Join(s.t, s.nodes...)
+	s.t.Cleanup(node.Close)
+	s.nodes = append(s.nodes, node)
+	s.run("rabbitmq-queues", "grow", node.Node, "all", "--queue-pattern", "^(quorum|kept)")
+}
+
+func (s *site) grow() {
+	s.awaitTaps()
+	s.both(func(w *twin) { w.dead["quorum"] = len(w.v.Fail("quorum", 7)) })
+	history := series{"sample_messages quorum.dlq rejected quorum": 7, "sample_coverage_ratio quorum.dlq": 1}
+	s.e.expect(history)
+	// A second replica wants to rebuild the same parts at the same time.
+	other := watch(s.t, s.watched.v, tapped)
+	s.join()
+	s.join()
+	s.awaitTaps()
+	s.both(func(w *twin) { w.dead["quorum"] += len(w.v.Fail("quorum", 1)) })
+	history["sample_messages quorum.dlq rejected quorum"] = 8
+	s.e.expect(history)
+	s.e.expectOnly("dead_letters_total", series{"quorum.dlq rejected quorum": 8})
+	other.stop()
+	other.start()
+	other.expect(history)
+	other.stop()
+}
+
+// rotate moves the application and the exporter to the next node, and returns the one that they were on.
+func (s *site) rotate() *lab.Broker {
+	s.nodes = append(s.nodes[1:], s.nodes[0])
+	s.both(func(w *twin) { w.moveTo(s.nodes[0]) })
+	s.e.reload(tapped)
+	return s.nodes[len(s.nodes)-1]
+}
+
+func (s *site) eachNode(step func(*lab.Broker)) {
+	step(s.rotate())
+	for i := 1; s.thorough && i < len(s.nodes); i++ {
+		step(s.rotate())
+	}
+}
+
+// upgrade restarts nodes as the guide to rolling upgrades does.
+func (s *site) upgrade() {
+	s.eachNode(func(node *lab.Broker) {
+		lab.Until(s.t, func() error { return node.Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })
+		lab.Check(s.t, node.Command("rabbitmq-upgrade", "drain"))
+		node.Stop()
+		s.work()
+		node.Start(s.t)
+		s.awaitTaps()
+	})
+}
+
+func (s *site) replaceNodes() {
+	s.eachNode(func(node *lab.Broker) {
+		node.Stop()
+		s.nodes = s.nodes[:len(s.nodes)-1]
+		s.run("rabbitmqctl", "forget_cluster_node", node.Node)
+		s.join()
+		s.awaitTaps()
+	})
+	// The new node must now make up a majority.
+	s.nodes[1].Stop()
+	s.work()
+	s.nodes[1].Start(s.t)
+}
+
+// backUpAndRestore imports both kinds of export into a vhost that has nothing.
+func (s *site) backUpAndRestore() {
+	v := s.watched.v
+	byCommand, err := os.ReadFile(exportVHost(s.t, v))
+	lab.Check(s.t, err)
+	var byHTTP json.RawMessage
+	v.API(http.MethodGet, "definitions", "", nil, &byHTTP)
+	for _, backup := range [][]byte{byCommand, byHTTP} {
+		restored := v.Broker.NewVHost(s.t, "restored")
+		restored.API(http.MethodPost, "definitions", "", json.RawMessage(strings.ReplaceAll(string(backup), `"watched"`, `"restored"`)), nil)
+		expectEqual(s.t, "restored queues", queuesOf(restored), queuesOf(v))
+		expectEqual(s.t, "restored bindings", bindingsOf(restored, "kept.dlq"), []string{"kept.dlq.x "})
+		restored.API(http.MethodDelete, "vhosts", "", nil, nil)
+	}
+}
+
+func (s *site) raiseAlarms() {
+	resource := []string{"memory", "disk"}[s.random.IntN(2)]
+	s.both(func(w *twin) {
+		w.dead["kept"] = len(w.v.Publish("", "kept", 40, amqp.Publishing{Body: make([]byte, 50_000)}))
+		w.moveTo(s.nodes[0]) // the broker would block a connection that has published
+	})
+	s.nodes[1].Eval(s.t, "rabbit_alarm:set_alarm({{resource_limit, "+resource+", node()}, []}).")
+	s.both(func(w *twin) {
+		w.v.Reject("kept", 40)
+		w.seen = append(w.seen, w.empty("kept")...)
+	})
+	s.e.expect(series{"tap_status kept.dlq gave_way": 1})
+	s.nodes[1].Eval(s.t, "rabbit_alarm:clear_alarm({resource_limit, "+resource+", node()}).")
+}
+
+// tryPolicies has limits that the application's own queues do not reach.
+func (s *site) tryPolicies() {
+	policies := []amqp.Table{
+		{"dead-letter-exchange": "quorum.dlq.x"}, {"max-length": 100, "overflow": "reject-publish"}, {"max-length": 100}, {"message-ttl": 3_600_000},
+		{"expires": 3_600_000}, {"delivery-limit": 1}, {"max-age": "1s"}, {"alternate-exchange": "kept.dlq.x"}, {"queue-leader-locator": "balanced"},
+	}
+	if !s.thorough {
+		policies = policies[:2]
+	}
+	for _, definition := range policies {
+		s.both(func(w *twin) { w.v.Policy("all", ".*", 0, definition) })
+		s.e.awaitPolls(6)
+		s.work()
+	}
+	s.both(func(w *twin) { w.v.API(http.MethodDelete, "policies", "all", nil, nil) })
+}

@@ -1,0 +1,64 @@
+package tap
+
+import (
+	"slices"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// safeReplicas is how many a queue needs to go on while one node is down.
+const safeReplicas = 3
+
+// Cluster is the state of the broker, as far as taps must respect it.
+type Cluster struct {
+	// Alarm means that a node blocks publishers for lack of memory or disk, and Recovering that one did a moment ago.
+	Alarm, Recovering bool
+	// Nodes are its members, and Running those that run. Both are nil for a user who may not see them.
+	Nodes, Running []string
+	// Full says why there is no room for another tap.
+	Full status.Status
+}
+
+// condition is what is amiss with the parts of a tap.
+type condition struct {
+	// internal means that its exchanges are, as in earlier releases.
+	internal       bool
+	inbox, journal replicas
+}
+
+// replicas judges those of a queue against the cluster.
+type replicas struct {
+	// tooFew means that a new queue would have more, and minority that most of them are down.
+	tooFew, minority bool
+	// orphaned means that all were on nodes which have left the cluster.
+	orphaned bool
+}
+
+func (c Cluster) conditionOf(parts topology.TapParts, described map[string]topology.Part, nodesSeen int) condition {
+	return condition{parts.HasInternal(described), c.judge(described[parts.Inbox], nodesSeen), c.judge(described[parts.Journal], nodesSeen)}
+}
+
+// judge prefers the list of nodes, which is asked for at every poll, to what the queues tell of them.
+func (c Cluster) judge(queue topology.Part, nodesSeen int) replicas {
+	if len(queue.Members) == 0 {
+		return replicas{}
+	}
+	members, online, running := len(queue.Members), len(queue.Online), nodesSeen
+	if c.Nodes != nil {
+		members, online, running = among(queue.Members, c.Nodes), among(queue.Members, c.Running), len(c.Running)
+	}
+	minority := 2*online <= len(queue.Members)
+	// One that is stuck keeps the operator from removing the node that it waits for, so it cannot wait for a third.
+	canDoBetter := running >= safeReplicas || minority && len(c.Nodes) >= safeReplicas && 2*running > len(c.Nodes)
+	return replicas{tooFew: members < safeReplicas && canDoBetter, minority: minority, orphaned: members == 0}
+}
+
+func among(nodes, others []string) (n int) {
+	for _, node := range nodes {
+		if slices.Contains(others, node) {
+			n++
+		}
+	}
+	return n
+}

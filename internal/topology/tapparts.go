@@ -1,0 +1,66 @@
+package topology
+
+import (
+	"encoding/json"
+	"strings"
+	"unique"
+)
+
+// Nodes is a list of node names. It is kept once for the thousands of queues that have the same.
+type Nodes struct{ names unique.Handle[string] }
+
+// UnmarshalJSON takes any other shape for an empty list.
+func (n *Nodes) UnmarshalJSON(data []byte) error {
+	var names []string
+	_ = json.Unmarshal(data, &names)
+	n.names = unique.Make(strings.Join(names, " "))
+	return nil
+}
+
+func (n Nodes) list() []string {
+	if n == (Nodes{}) {
+		return nil
+	}
+	return strings.Fields(n.names.Value())
+}
+
+// Part is how the broker describes a queue or an exchange of a tap.
+type Part struct {
+	// Members are the nodes with a replica of a queue, and Online those of them that run.
+	Members, Online []string
+	Internal        bool
+}
+
+// Part describes the queue as a part of a tap.
+func (s QueueSpec) Part() Part { return Part{Members: s.Members.list(), Online: s.Online.list()} }
+
+// Part describes the exchange as a part of a tap.
+func (s ExchangeSpec) Part() Part { return Part{Internal: s.Internal.V} }
+
+// isLock reports whether this is the queue that an exporter holds while it rebuilds a part.
+func (s QueueSpec) isLock() bool {
+	return s.Exclusive.V && strings.HasPrefix(s.Name, TapPrefix) && strings.HasSuffix(s.Name, lockEnding)
+}
+
+func (v *VHost) addParts(spec Spec) {
+	v.Parts = map[string]Part{}
+	counted := map[Nodes]bool{}
+	for _, s := range spec.Queues {
+		if PartType(s) != "" {
+			v.Parts[s.Name] = s.Part()
+		}
+		if !counted[s.Online] {
+			counted[s.Online], v.NodesSeen = true, max(v.NodesSeen, len(s.Online.list()))
+		}
+	}
+	for _, s := range spec.Exchanges {
+		if _, isQueue := v.Parts[s.Name]; !isQueue && strings.HasPrefix(s.Name, TapPrefix) && strings.Contains(s.Name, "~") {
+			v.Parts[s.Name] = s.Part()
+		}
+	}
+}
+
+// HasInternal reports whether a tap with these parts has exchanges that rabbitmqctl leaves out of an export.
+func (p TapParts) HasInternal(described map[string]Part) bool {
+	return described[p.Guard].Internal || described[p.Out].Internal
+}
