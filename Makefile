@@ -8,9 +8,9 @@ E2E = go test -C e2e -parallel 10
 VERSIONS = 3.13.7 4.2.5
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
-SEQUENCES ?= 200
+SEQUENCES ?= 0
 
-.PHONY: build demo test tools test-short test-versions test-faults test-routines test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -46,8 +46,10 @@ test-faults:
 	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
 
 test-routines:
+	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -tags long -run TestTwinsUnderRoutines
+
+test-trouble:
 	$(E2E) -timeout 30m -tags long -run TestTrouble -v
-	DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -run TestTwinsUnderRoutines -v
 
 # This builds earlier releases, so it needs the repository's history.
 test-upgrade:

@@ -14,7 +14,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
-const defaultIntervals = "poll_interval: 15s\ntopology_interval: 2m\nsample: {enabled: false}\n"
+const usualPace = "poll_interval: 15s\ntopology_interval: 2m\nsample: {enabled: false}\n"
 
 // TestTroubleWithMemory has the broker raise a real alarm. Publishing ends only once that is over.
 func TestTroubleWithMemory(t *testing.T) {
@@ -23,7 +23,7 @@ func TestTroubleWithMemory(t *testing.T) {
 			b := ownBroker(t, brokers[len(brokers)-1].Version, "vm_memory_high_watermark.absolute = 307MiB")
 			v := newVHost(t, b)
 			v.Queue("work", v.DLQ("dlq"), lab.TTL(0))
-			e := watch(t, v, settings+defaultIntervals)
+			e := watch(t, v, settings+usualPace)
 			if settings != "" {
 				e.expect(series{"counting_info dlq tap": 1})
 			}
@@ -60,13 +60,15 @@ func TestTroubleWithNodes(t *testing.T) {
 		nodes := lab.StartCluster(t, t.TempDir(), shared.Broker.Version, "", 3)
 		for _, node := range nodes {
 			t.Cleanup(node.Close)
+			retrySoon(t, node)
 		}
 		v := newVHost(t, nodes[0])
 		onVictim := nodes[1].NewVHost(t, v.Name)
 		v.Queue("a", lab.AtLeastOnce(), onVictim.DLQ("classic.dlq"))
+		v.Queue("twin", lab.AtLeastOnce(), onVictim.DLQ("twin.dlq"))
 		v.Queue("b", lab.AtLeastOnce(), v.DLQ("quorum.dlq", limitedQuorum))
 		onVictim.Close()
-		e := watch(t, v, tapped+"sample: {enabled: false}")
+		e := watch(t, v, tapped+"sample: {enabled: false}\nqueues: [{match: twin.dlq, role: ignore}]")
 		e.expectOnly("counting_info", series{"classic.dlq tap": 1, "quorum.dlq tap": 1})
 		e.pause(func() {
 			lab.Until(t, func() error {
@@ -80,12 +82,14 @@ func TestTroubleWithNodes(t *testing.T) {
 			return cmp.Or(err, difference("running replicas of the inbox", len(inbox.Online), 2))
 		})
 		e.expect(series{"tap_status classic.dlq unavailable": 1})
-		a, b := v.Fail("a", 10), v.Fail("b", 50)
+		expectBindings(t, v, guardOf(v, "classic.dlq"))
+		a, twin, b := v.Fail("a", 10), v.Fail("twin", 10), v.Fail("b", 50)
 		b = append(b, v.Publish("quorum.dlq.x", "", 50, amqp.Publishing{})...)
 		v.AwaitReady("quorum.dlq", len(b))
 		expectEqual(t, "what was counted for a queue that is down", e.scrape().sum("dead_letters_total classic.dlq"), 0)
 
 		nodes[1].Start(t)
+		v.AwaitReady("twin.dlq", len(twin))
 		v.AwaitReady("classic.dlq", len(a))
 		e.Await(t, func() error { return difference("arrivals", e.scrape().sum("dead_letters_total classic.dlq"), 10) })
 		lab.Until(t, func() error { return nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })

@@ -41,8 +41,7 @@ func TestTwins(t *testing.T) {
 			setup.Plugins = []string{"rabbitmq_amqp1_0"}
 		}
 		b := ownBrokerWith(t, setup)
-		// An at-least-once source otherwise takes three minutes to try again.
-		b.Eval(t, "application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, 10000).")
+		retrySoon(t, b)
 		plain, watched := newTwin(t, b, "plain"), newTwin(t, b, "watched")
 		both := func(step func(*twin)) {
 			step(plain)
@@ -80,6 +79,11 @@ func TestTwins(t *testing.T) {
 		both((*twin).takeStock)
 		expectEqual(t, "what the application saw with the exporter, against without", watched.seen, plain.seen)
 	})
+}
+
+// retrySoon keeps an at-least-once source from taking three minutes to try again.
+func retrySoon(t *testing.T, b *lab.Broker) {
+	b.Eval(t, "application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, 10000).")
 }
 
 func openTwin(t *testing.T, b *lab.Broker, name string) *twin {

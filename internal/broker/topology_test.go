@@ -128,7 +128,7 @@ func TestAProxysFailureIsNoAlarm(t *testing.T) {
 
 func TestARefusedListOfNodesIsNotAskedForAtEveryPoll(t *testing.T) {
 	c, broker := smallBroker()
-	broker.canned["health"], broker.canned["nodes"] = []byte(`{}`), []byte(`[{"name": "a"}]`)
+	broker.canned["queue"], broker.canned["nodes"] = []byte(`{}`), []byte(`[{"name": "a"}]`)
 	for _, broker.word = range []string{"nodes", ""} {
 		broker.code = http.StatusUnauthorized
 		if cluster, err := c.Health(t.Context()); cluster.Nodes != nil || err != nil {
