@@ -142,6 +142,7 @@ func (c *change) did(step Step, outcome Outcome) error {
 			w.guard, w.anchored = nil, false
 		} else if done {
 			w.plumbed, c.due.reopen, m.condition.internal, m.reexamine = false, false, false, true
+			c.tried = nil // the new guard may have to go too
 		}
 	case Bind:
 		if list := w.leadingTo(step.Binding, c.parts); done {

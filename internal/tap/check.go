@@ -144,7 +144,11 @@ func (c *Check) Did(step Step, outcome Outcome) {
 	case Examine:
 		if c.examination, c.Memory.reexamine = over, true; err == nil {
 			c.examined(outcome.Described)
+			break
 		}
+		// Nothing is rebuilt on an old word, but the tap must still be unbound where it is in the way.
+		c.Memory.condition = condition{inbox: replicas{minority: c.conditionOf(c.Topology.Parts).inbox.minority}}
+		c.result.Setback, err = err, nil
 	case Weigh:
 		c.weighing, err = over, nil
 		c.heavy = outcome.Messages.V > 0 && (!outcome.Bytes.Known || outcome.Bytes.V+outcome.Messages.V*messageOverhead >= heavyInbox)

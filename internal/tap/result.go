@@ -26,7 +26,7 @@ type Result struct {
 	StaleHistory bool
 	// Crowding is set where the check ran into a limit of the cluster.
 	Crowding Crowding
-	// Setback is why a journal could not be renewed. The check went on.
+	// Setback is why a part could not be examined or renewed. The check went on.
 	Setback error
 	Memory  Memory
 	Err     error

@@ -2,7 +2,6 @@ package tap
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -153,7 +152,7 @@ func (c *change) renewedJournal(err error) {
 	}
 	// It may have been left unbound, or with a part of its history.
 	c.wiring.plumbed, c.result.Setback = false, err
-	c.tried = slices.DeleteFunc(c.tried, func(step Step) bool { _, plumb := step.(Plumb); return plumb })
+	c.tried = nil
 	c.noteGap()
 }
 

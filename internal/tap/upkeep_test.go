@@ -2,6 +2,7 @@ package tap
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,21 @@ func TestInternalExchangesAreReplacedWithoutAGap(t *testing.T) {
 	}
 	m.expect("")
 	m.unbound("a").expect("Unbind guard a, DeleteExchange, DeleteExchange")
+}
+
+func TestATapThatMayHaveNoGuardIsLeftNone(t *testing.T) {
+	m := newModel(t, "a")
+	m.answers["Anchor"] = forbidden
+	m.tapped().internal().want.Memory = Memory{}
+	m.expect("DeleteExchange, DeleteExchange, Plumb, DeclareGuard, Anchor, DeleteExchange")
+}
+
+func TestATapThatCannotBeExaminedIsStillUnbound(t *testing.T) {
+	m := newModel(t, "a").tapped().on("a b", parts.Inbox).among("a B c d")
+	m.answers["Examine"] = errDown
+	if got := m.expect("Unbind guard a"); got.Setback == nil || got.Gap != explain.NoMajority {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestPartsAreRenewedOnceThereAreThreeNodes(t *testing.T) {
@@ -289,5 +305,38 @@ func TestACopyOfAJournalHasRecordsOnly(t *testing.T) {
 	}
 	if got := Lines(&death.Message{Exchange: parts.Relay, Headers: death.Table{RecordHeader: Marker("m")}}, parts.Relay, death.Reading{}, minFrameSize); got != Marker("m") {
 		t.Errorf("got %s", got)
+	}
+}
+
+// Whatever befalls the cluster and the checks, a tap ends up whole and on three nodes once all is well again.
+func TestEveryTapOutlastsAnOperator(t *testing.T) {
+	steps := strings.Fields("Look Examine Lock Plumb DeclareGuard Anchor DeleteExchange Bind Unbind Count Discard Remove RenewJournal RecordGap none")
+	for seed := range uint64(1000) {
+		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t, "a").tapped()
+		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+		for range 10 {
+			[]func(){
+				func() { m.on(pick("a", "a b", "d", "a b c"), pick(parts.Inbox, parts.Journal)) },
+				func() { m.among(pick("a", "a b c", "a B c", "a B C", "a c d")) },
+				func() {
+					m.want.Cluster.Alarm, m.waiting, m.bytes = !m.want.Cluster.Alarm, 2, random.Int64N(2*heavyInbox)
+				},
+				func() { m.want.Down = !m.want.Down }, func() { m.internal() },
+			}[random.IntN(5)]()
+			m.answers = map[string]error{pick(steps...): []error{errDown, forbidden, Refusal("no")}[random.IntN(3)]}
+			if m.check(); m.want.Cluster.Alarm && slices.ContainsFunc(m.done, func(step string) bool { return step == "Plumb" || step == "RecordGap" }) {
+				t.Fatalf("seed %d: in an alarm: %q", seed, m.done)
+			}
+		}
+		m.answers, m.want.Cluster, m.want.Down, m.waiting = nil, Cluster{}, false, 0
+		var got Result
+		for range 3 {
+			m.want.Reloaded = true
+			got = m.among("a b c").check()
+		}
+		w := m.inbound().wiring("dlq", parts, true)
+		if !got.Bound || got.Frail.Code != "" || got.Warning != "" || !w.anchored || !w.plumbed || len(w.all()) != 1 {
+			t.Fatalf("seed %d: got %+v and %+v after %q", seed, got, w, m.done)
+		}
 	}
 }

@@ -66,7 +66,7 @@ func (s Situation) ofQueue() (sight explain.Sight, nextStep string) {
 	switch code := s.Sampling.Code; {
 	case tapped.Code == status.QueueFull:
 		return explain.TapOfFullQueue, nextStep
-	case tapped.Code == status.DirectPublishes:
+	case tapped.Code == status.DirectPublishes || tapped.Code == status.Disagrees:
 		return explain.BypassedTap, nextStep
 	case !s.Deep && (code == status.OK || code == status.Pending || code == status.Draining):
 		return explain.Samples, nextStep

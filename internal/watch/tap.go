@@ -93,7 +93,7 @@ func (e TapChecked) applyTo(m *Machine) {
 		t.makingRoom, t.recheck = true, true // it has taken what others gave up while it was being built
 	}
 	if e.Setback != nil {
-		m.noteError(snapshot.StageTap, "Cannot rebuild a tap's journal", e.Setback)
+		m.noteError(snapshot.StageTap, "Cannot examine or rebuild the parts of a tap", e.Setback)
 	}
 	if e.Crowding.Taps > 0 {
 		m.ask(MakeRoom{e.Crowding})
