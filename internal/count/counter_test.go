@@ -376,3 +376,10 @@ func TestASurplusShowsOnceTheDepthMustHaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOlderProbeSettlesNothingThatIsOwed(t *testing.T) {
+	s := watched(t, 0).follows(0).shows(100).wait(followerPatience)
+	s.ProbeLost()
+	s.CaughtUp(s.now)
+	s.sees(100).want(0, 100)
+}

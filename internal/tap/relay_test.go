@@ -118,6 +118,11 @@ func TestAnInboxThatWasFullIsAGap(t *testing.T) {
 		}
 	}
 	r := newRelay()
+	r.Inbox.Messages = 4
+	if r.Start(epoch, 4); !Records(string(r.Writes()[0].Lines))[0].Overflow {
+		t.Error("the gap does not say that the inbox was full")
+	}
+	r = newRelay()
 	r.Inbox.Expiring = true
 	if r.Start(epoch, 0); written(r) != "g" {
 		t.Error("messages may have expired, and there is no gap")

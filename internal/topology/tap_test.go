@@ -114,3 +114,10 @@ func TestTheReplicasOfPartsAreKnown(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestADelayQueueOnALoopCanBeTapped(t *testing.T) {
+	v := build(t, "exchange x fanout\nqueue work dlx=x max-length=9\nqueue wait dlx= key=work ttl=1\nbind x - wait")
+	if plan := v.PlanTap(v.Queue("wait"), v.Queue("wait").Bindings()); len(plan.Bindings) != 1 {
+		t.Errorf("got %+v", plan)
+	}
+}

@@ -140,6 +140,9 @@ func TestADoubtThatOnlyTheQueuesOwnRuleSettles(t *testing.T) {
 			}
 		}
 	}
+	if build(t, ship+"queue ship.dlq dlx=back ttl=86400000").Queue("ship.dlq").leadsBack {
+		t.Error("a TTL of the queue's own does not settle it")
+	}
 	v := Build(parse(t, ship+"queue ship.dlq dlx=back"), func(name string) Role { return map[string]Role{"ship.dlq": DeadLetter}[name] })
 	if err := Screen(v.Queue("ship.dlq"), v.Version, Consent{Enabled: true}, optional.Value[int64]{}); err != nil {
 		t.Errorf("with a role of its own: %v", err)
