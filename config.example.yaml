@@ -47,6 +47,16 @@ sample:
   # deletes every message that was read more often than that. A tap has no such risk.
   unlimited_quorum: false
 
+# The broker's own counters of dead letters, from each node's Prometheus plugin. See docs/inference.md.
+counters:
+  enabled: true
+  # One for each node, with a login of its own if it needs one. Empty: found from the broker's listeners.
+  urls: []
+
+# Estimates the causes of arrivals that were not seen, lost messages and requeue loops. It reads no message.
+inference:
+  enabled: true
+
 # A tap receives a copy of each message that enters a dead-letter queue, and so gives exact counts
 # and causes. It declares queues and exchanges on the broker. See docs/taps.md.
 tap:
@@ -93,7 +103,7 @@ queues: []
 #   - match: 'parking\..*'
 #     vhost: '.*'
 #     role: dead_letter       # or delay, or ignore; left out: as discovered
-#     max_deaths: 1           # also attempts_header, and single keys of sample, tap, details and alert
+#     max_deaths: 1           # also attempts_header, and single keys of sample, inference, tap, details and alert
 #   - match: 'orders\.wait'
 #     tap: {enabled: true}    # on a delay queue, shows messages that circle in a retry loop
 #   - match: 'failed'

@@ -31,6 +31,10 @@ inhibit_rules:
   - source_matchers: ['alertname="DLXRetriesExhausted"']
     target_matchers: ['alertname="DLXDeadLettersArrived"']
     equal: [job, cluster, vhost, queue, source_queue]
+  # Lost messages say more than the route that loses them.
+  - source_matchers: ['alertname="DLXMessagesLost"']
+    target_matchers: ['alertname="DLXDeadLettersLost"']
+    equal: [job, cluster, vhost, queue]
   # Frozen figures make every queue look undrained: in a whole job, or in one exporter's vhost.
   - source_matchers: ['alertname=~"DLXExporterDown|DLXExporterStale|DLXBrokerUnreachable"', 'vhost=""']
     target_matchers: ['alertname=~"DLX.+"', 'severity="warning"']

@@ -55,7 +55,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq}
             exp_annotations:
-              summary: 'dlq in vhost / holds a message that died 1d 0h 20m 0s ago; commonest cause: rejected, from work'
+              summary: 'dlq in vhost / holds a message that died at least 1d 0h 20m 0s ago; commonest cause: rejected, from work'
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
 
   - name: an old sample of a queue that is now empty is quiet

@@ -7,6 +7,8 @@
 # Rules named instance:... are working steps. A group's rules run in order, and some rely on that.
 groups:
   - name: dlx-exporter.arrivals
+    # Prometheus's default of a minute would hold the pages up.
+    interval: 15s
     rules:
       # A process that started, or first reached its broker, in the last 5 minutes.
       - record: instance:dlx_exporter:new
@@ -166,8 +168,119 @@ groups:
           description: At least {{ $value }} were noticed in the last 5 minutes.
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
 
+      # An estimate is born with its first value. It began at 0 if its exporter has been scraped without it.
+      - record: dlx:inferred_dead_letters:increase5m
+        expr: |
+          max without (instance, pod) (
+              dlx_inferred_dead_letters_total and on (job, cluster, instance) instance:dlx_exporter:new
+            or
+              dlx_inferred_dead_letters_total < on (job, cluster, instance, vhost, queue, source_queue, reason) group_left ()
+              max by (job, cluster, instance, vhost, queue, source_queue, reason) (dlx_inferred_dead_letters_total offset 5m)
+            or
+              dlx_inferred_dead_letters_total - on (job, cluster, instance, vhost, queue, source_queue, reason) group_left () (
+                  max by (job, cluster, instance, vhost, queue, source_queue, reason) (last_over_time(dlx_inferred_dead_letters_total[1h] offset 5m))
+                or
+                  max by (job, cluster, instance, vhost, queue, source_queue, reason) (
+                    0 * (max by (job, cluster, instance, vhost, queue, source_queue, reason) (count_over_time(dlx_inferred_dead_letters_total[1h])) < on (job, cluster, instance) group_left ()
+                    max by (job, cluster, instance) (count_over_time(dlx_up[1h])))
+                  )
+                or
+                  min by (job, cluster, instance, vhost, queue, source_queue, reason) (min_over_time(dlx_inferred_dead_letters_total[5m]))
+              )
+          ) > 0
+
+      - record: dlx:lost_messages:increase5m
+        expr: |
+          max without (instance, pod) (
+              dlx_lost_messages_total and on (job, cluster, instance) instance:dlx_exporter:new
+            or
+              dlx_lost_messages_total < on (job, cluster, instance, vhost, queue, reason) group_left ()
+              max by (job, cluster, instance, vhost, queue, reason) (dlx_lost_messages_total offset 5m)
+            or
+              dlx_lost_messages_total - on (job, cluster, instance, vhost, queue, reason) group_left () (
+                  max by (job, cluster, instance, vhost, queue, reason) (last_over_time(dlx_lost_messages_total[1h] offset 5m))
+                or
+                  max by (job, cluster, instance, vhost, queue, reason) (
+                    0 * (max by (job, cluster, instance, vhost, queue, reason) (count_over_time(dlx_lost_messages_total[1h])) < on (job, cluster, instance) group_left ()
+                    max by (job, cluster, instance) (count_over_time(dlx_up[1h])))
+                  )
+                or
+                  min by (job, cluster, instance, vhost, queue, reason) (min_over_time(dlx_lost_messages_total[5m]))
+              )
+          ) > 0
+
+      - alert: DLXRetriesExhausted
+        expr: |
+          max without (reason) (dlx:inferred_dead_letters:increase5m{reason="delivery_limit"})
+          unless ignoring (reason) dlx:inferred_dead_letters:increase5m{reason="delivery_limit"} <= on (job, cluster, vhost, queue) group_left ()
+          max by (job, cluster, vhost, queue) (last_over_time(dlx_alert_threshold{alert="exhausted"}[5m]))
+        labels:
+          severity: '{{ or $labels.severity "critical" }}'
+          evidence: inferred
+        annotations:
+          summary: >-
+            Inferred: messages from {{ or $labels.source_queue "an unknown source" }} were count-maxed at a delivery limit
+            {{- with $labels.queue }} and reached {{ . }}{{ end }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
+          description: >-
+            About {{ $value }} in the last 5 minutes.
+            {{- $own := printf "estimate='inferred',vhost=%q,queue=%q,source_queue=%q,reason=%q,job=%q,cluster=%q" $labels.vhost $labels.queue $labels.source_queue "delivery_limit" $labels.job $labels.cluster }}
+            {{- range $i, $e := printf "max by (figure) (dlx_estimate_evidence{%s})" $own | query | sortByLabel "figure" }}{{ if $i }};{{ else }} Evidence:{{ end }}
+            {{ if eq .Labels.figure "counted" }}the broker counted {{ .Value }}
+            {{- else if eq .Labels.figure "arrived" }}{{ $labels.queue }} grew by {{ .Value }}
+            {{- else if eq .Labels.figure "left" }}{{ .Value }} left {{ $labels.source_queue }} unacknowledged
+            {{- else }}it redelivered {{ .Value }}{{ end }}{{ end }}
+          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
+
+      - alert: DLXDeadLettersArrived
+        # For a queue that is emptied in a way that leaves no trace.
+        expr: |
+          dlx:inferred_dead_letters:increase5m{queue!=""}
+          unless on (job, cluster, vhost, queue) max_over_time(dlx:dead_letters:increase5m[5m]) > 0
+          unless dlx:inferred_dead_letters:increase5m <= on (job, cluster, vhost, queue) group_left ()
+          max by (job, cluster, vhost, queue) (last_over_time(dlx_alert_threshold{alert="arrived"}[5m]))
+        # The queue's own figures may come a poll later.
+        for: 30s
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+          evidence: inferred
+        annotations:
+          summary: >-
+            Inferred: dead letters {{ with $labels.source_queue }}from {{ . }} {{ end }}reached {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.reason }})
+          description: About {{ $value }} in the last 5 minutes. The queue's own figures do not show them.
+          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
+
+      - alert: DLXMessagesLost
+        expr: dlx:lost_messages:increase5m
+        labels:
+          severity: '{{ or $labels.severity "critical" }}'
+          evidence: inferred
+        annotations:
+          summary: >-
+            Inferred: messages died in {{ or $labels.queue "an unknown queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
+            and reached no other ({{ $labels.reason }})
+          description: >-
+            About {{ $value }} were lost in the last 5 minutes.
+            {{- $own := printf "estimate='lost',vhost=%q,queue=%q,source_queue=%q,reason=%q,job=%q,cluster=%q" $labels.vhost $labels.queue $labels.source_queue $labels.reason $labels.job $labels.cluster }}
+            {{- range $i, $e := printf "max by (figure) (dlx_estimate_evidence{%s})" $own | query | sortByLabel "figure" }}{{ if $i }};{{ else }} Evidence:{{ end }}
+            {{ if eq .Labels.figure "counted" }}the broker counted {{ .Value }}
+            {{- else if eq .Labels.figure "arrived" }}{{ $labels.queue }} grew by {{ .Value }}
+            {{- else if eq .Labels.figure "left" }}{{ .Value }} left {{ $labels.queue }} unacknowledged
+            {{- else }}it redelivered {{ .Value }}{{ end }}{{ end }}
+          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxmessageslost
+
   - name: dlx-exporter.dead-letters
     rules:
+      - alert: DLXRequeueLoop
+        expr: max without (instance, pod) (dlx_requeue_loop) == 1
+        # A consumer that retries a batch looks the same for a while.
+        for: 5m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+          evidence: inferred
+        annotations:
+          summary: 'Inferred: {{ $labels.queue }} in vhost {{ $labels.vhost }} delivers the same messages again and again, and they never leave'
+          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxrequeueloop
+
       - alert: DLXDeadLettersLost
         # This metric has a severity label of its own, so the configured one comes as alert_severity.
         expr: |
@@ -250,8 +363,16 @@ groups:
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuegrowing
 
       - record: instance:dlx_oldest_dead_letter:age_seconds
+        # An unread queue that loses no messages has held its oldest since it last fell.
         expr: |
-          time() - dlx_sample_oldest_death_timestamp_seconds
+          (
+              time() - dlx_sample_oldest_death_timestamp_seconds
+            or
+              max without (role) (time() - dlx_queue_last_drain_timestamp_seconds{role="dead_letter"})
+              unless on (job, cluster, instance, vhost, queue) (
+                dlx_sample_status{status=~"ok|draining"} or dlx_queue_consumers > 0 or dlx_queue_ttl_seconds or dlx_queue_messages >= dlx_queue_max_messages
+              )
+          )
           and on (job, cluster, instance, vhost, queue) dlx_queue_messages > 0
           unless on (job, cluster, instance, vhost, queue) dlx_queue_info{type="stream"}
 
@@ -269,7 +390,7 @@ groups:
           severity: '{{ or $labels.severity "warning" }}'
         annotations:
           summary: >-
-            {{ $labels.queue }} in vhost {{ $labels.vhost }} holds a message that died {{ humanizeDuration $value }} ago
+            {{ $labels.queue }} in vhost {{ $labels.vhost }} holds a message that died at least {{ humanizeDuration $value }} ago
             {{- $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
             {{- range printf "topk(1, dlx_sample_messages{queue=%q} > 0 and on (job, cluster, instance, vhost, queue) dlx_queue_messages{%s})" $labels.queue $own | query -}}
             ; commonest cause: {{ .Labels.reason }}, from {{ or .Labels.source_queue "an unknown source" }}{{ end }}
@@ -328,6 +449,20 @@ groups:
           severity: '{{ or $labels.severity "warning" }}'
         annotations:
           summary: Delay queue {{ $labels.queue }} in vhost {{ $labels.vhost }} has grown to {{ $value }} messages and is not seen to release any
+          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
+
+      - alert: DLXDelayQueueStalled
+        # A quorum queue's own delayed retry, which has not been seen to release a message.
+        expr: |
+          max without (instance, pod) (
+            dlx_queue_delayed_messages > 0 and dlx_queue_delayed_messages offset 1h > 0 unless resets(dlx_queue_delayed_messages[1h]) > 0
+          )
+        for: 15m
+        labels:
+          severity: '{{ or $labels.severity "warning" }}'
+          kind: delayed_retry
+        annotations:
+          summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} has {{ $value }} messages waiting for a delayed retry, and is not seen to release any'
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
 
   # While one of these fires, the silence of the others means less, or nothing.

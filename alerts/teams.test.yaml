@@ -55,7 +55,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, team: shop}
             exp_annotations:
-              summary: dlq in vhost / holds a message that died 1h 15m 0s ago
+              summary: dlq in vhost / holds a message that died at least 1h 15m 0s ago
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
 
   - name: a severity label replaces the rule's

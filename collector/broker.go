@@ -46,6 +46,9 @@ func (b *batch) routes(latest *snapshot.Snapshot) {
 	for _, held := range latest.Pending {
 		b.value(b.pendingDeadLetters, float64(held.Messages), queueLabels(held.VHost, held.Name, b.rules.LabelsOf(held.VHost, held.Name)))
 	}
+	for _, waiting := range latest.Retrying {
+		b.value(b.delayedRetries, float64(waiting.Messages), queueLabels(waiting.VHost, waiting.Name, b.rules.LabelsOf(waiting.VHost, waiting.Name)))
+	}
 	for _, waiting := range latest.Delayed {
 		b.value(b.delayedMessages, float64(waiting.Messages), labels{}.with("vhost", waiting.VHost).with("exchange", waiting.Name))
 	}

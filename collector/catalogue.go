@@ -26,7 +26,9 @@ type catalogue struct {
 
 	deadLetters, retriesExhausted, arrivalDeaths, countingInfo, tapStatus, streamLag, streamMissed *metric
 
-	routeProblem, pendingDeadLetters, delayedMessages *metric
+	routeProblem, pendingDeadLetters, delayedMessages, delayedRetries *metric
+
+	brokerDeaths, countersStatus, inferred, lost, evidence, requeueLoop *metric
 }
 
 const (
@@ -82,5 +84,13 @@ func newCatalogue() *catalogue {
 	c.routeProblem = perQueue(gauge, "dlx_route_problem", "1 while the queue's dead-letter route has this problem.", "problem", "severity")
 	c.pendingDeadLetters = perQueue(gauge, "dlx_pending_dead_letters", "Dead letters held in an at-least-once source.")
 	c.delayedMessages = global(gauge, "dlx_delayed_exchange_messages", "Messages waiting in an x-delayed-message exchange.", "vhost", "exchange")
+	c.delayedRetries = perQueue(gauge, "dlx_queue_delayed_messages", "Messages waiting in a quorum queue's own delayed retry.")
+
+	c.brokerDeaths = global(counter, "dlx_broker_dead_letters_total", "Deaths in all vhosts since the exporter started, as the broker counts them.", "reason", "queue_type", "strategy")
+	c.countersStatus = global(gauge, "dlx_broker_counters_status", "Whether the broker's own counters can be read.", "status")
+	c.inferred = perQueue(counter, "dlx_inferred_dead_letters_total", "An estimate of the causes of arrivals that were not seen. delivery_limit is count-maxed.", "source_queue", "reason")
+	c.lost = perQueue(counter, "dlx_lost_messages_total", "An estimate of messages that died in this queue and reached no other.", "reason")
+	c.evidence = perQueue(gauge, "dlx_estimate_evidence", "The figures behind the latest burst of an estimate.", "source_queue", "reason", "estimate", "figure")
+	c.requeueLoop = perQueue(gauge, "dlx_requeue_loop", "1 while the queue delivers the same messages again and again, and they never leave.")
 	return c
 }

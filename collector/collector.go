@@ -88,6 +88,7 @@ func (c *collector) current() []series {
 	}
 	b.health(latest)
 	b.routes(latest)
+	b.inference(latest.View)
 	queues := make(map[queueKey]*queueSeries, len(latest.Queues))
 	for i := range latest.Queues {
 		q := &latest.Queues[i]

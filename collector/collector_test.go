@@ -17,6 +17,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
@@ -53,6 +55,8 @@ func everything() *snapshot.Snapshot {
 	arrivals := death.NewArrivals()
 	arrivals.Expect("idle", death.Rejected)
 	arrivals.Add(cause, 3, exists)
+	named := infer.Series{VHost: "/", Queue: "dlq", Source: "work", Reason: death.DeliveryLimit}
+	lost := infer.Series{Lost: true, VHost: "/", Queue: "work", Reason: death.Rejected}
 	return &snapshot.Snapshot{
 		Rules: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
 		Up:    true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
@@ -60,6 +64,14 @@ func everything() *snapshot.Snapshot {
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
 		Pending:  []snapshot.Count{{VHost: "/", Name: "work", Messages: 2}},
 		Delayed:  []snapshot.Count{{VHost: "/", Name: "later", Messages: 3}},
+		Retrying: []snapshot.Count{{VHost: "/", Name: "work", Messages: 4}},
+		View: infer.View{
+			Counters: status.Of(nil), Loops: []infer.Loop{{VHost: "/", Queue: "work"}},
+			Deaths:    map[infer.Class]uint64{{Reason: death.DeliveryLimit, Type: topology.Quorum, Strategy: infer.AtMostOnce}: 12},
+			Estimates: map[infer.Series]uint64{named: 7, {Reason: death.DeliveryLimit}: 5, lost: 3},
+			Inferred:  []infer.Burst{{Series: named, Evidence: explain.Evidence{Counted: 12, Redelivered: 140, Left: 7}}},
+			Lost:      []infer.Burst{{Series: lost, Evidence: explain.Evidence{Left: 3}}},
+		},
 		Queues: []snapshot.Queue{{
 			VHost: "/", Name: "dlq", Type: topology.Quorum, Role: topology.DeadLetter, LastDrain: at,
 			Messages: optional.Of[int64](2), Consumers: optional.Of[int64](0), MaxMessages: optional.Of[int64](9), TTLSeconds: optional.Of(1.5),
@@ -121,6 +133,20 @@ func expectSameLines(t *testing.T, file string, fromCode, inFile []string) {
 	for _, line := range inFile {
 		if !slices.Contains(fromCode, line) {
 			t.Errorf("only %s has: %s", file, line)
+		}
+	}
+}
+
+func TestAnEstimateHasTheOwnerOfItsSourceAndNoneWhereNoQueueIsNamed(t *testing.T) {
+	s := &snapshot.Snapshot{Rules: configured("labels: [{match: pay, set: {team: billing}}, {match: '.*', set: {team: platform}}]")}
+	s.Estimates = map[infer.Series]uint64{
+		{VHost: "/", Queue: "dlq", Source: "pay", Reason: death.DeliveryLimit}: 1, {VHost: "/", Queue: "dlq", Reason: death.DeliveryLimit}: 2,
+		{Reason: death.DeliveryLimit}: 3, {Lost: true, VHost: "/", Queue: "pay", Reason: death.Rejected}: 4,
+	}
+	got, err := testutil.CollectAndFormat(New(func() *snapshot.Snapshot { return s }), expfmt.TypeTextPlain, "dlx_inferred_dead_letters_total", "dlx_lost_messages_total")
+	for _, want := range []string{`source_queue="pay",team="billing",vhost="/"} 1`, `team="platform",vhost="/"} 2`, `source_queue="",vhost=""} 3`, `team="billing",vhost="/"} 4`} {
+		if err != nil || !strings.Contains(string(got), want) {
+			t.Errorf("no %s in %s (%v)", want, got, err)
 		}
 	}
 }

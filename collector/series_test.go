@@ -59,7 +59,8 @@ labels:
 		`dlx_alert_threshold{alert="arrived",queue="dlq",team="platform",tier="2",vhost="/"} 5`,
 		`dlx_alert_threshold{alert="max_age_seconds",queue="dlq",team="platform",tier="2",vhost="/"} 3600`)
 	for line := range strings.Lines(text) {
-		if strings.Contains(line, `queue="`) && !strings.Contains(line, `team="`) || strings.Contains(line, `alert="exhausted"`) {
+		ownerless := strings.Contains(line, `{queue=""`) || strings.HasPrefix(line, "dlx_estimate_evidence")
+		if strings.Contains(line, `queue="`) && !ownerless && !strings.Contains(line, `team="`) || strings.Contains(line, `alert="exhausted"`) {
 			t.Error(line)
 		}
 	}
@@ -73,6 +74,9 @@ func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
 		}
 		if want := slices.Sorted(slices.Values(s.of.labels)); !slices.Equal(names, want) {
 			t.Errorf("%s has %v, want %v", s.of.name, names, want)
+		}
+		if s.of.name == "dlx_broker_dead_letters_total" || s.of.name == "dlx_estimate_evidence" {
+			continue // they get no configured labels
 		}
 		for _, name := range names {
 			if _, err := load("labels: [{match: a, set: {" + name + ": b}}]"); err == nil && name != "severity" {

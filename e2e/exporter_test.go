@@ -32,6 +32,9 @@ type exporter struct {
 	vhost             *lab.VHost
 	dir, address, url string
 	env               []string
+	// infers leaves counters and inference at their defaults.
+	infers   bool
+	settings string
 }
 
 // watch starts an exporter. The settings are YAML, laid over the defaults of the tests key by key.
@@ -74,11 +77,16 @@ func (e *exporter) configFile() string { return filepath.Join(e.dir, "config.yam
 
 func (e *exporter) configure(settings string) {
 	e.t.Helper()
+	e.settings = settings
 	merged := map[string]any{
 		"rabbitmq":      map[string]any{"management_url": e.vhost.Broker.ManagementURL},
 		"vhosts":        map[string]any{"include": regexp.QuoteMeta(e.vhost.Name)},
 		"poll_interval": "500ms", "topology_interval": "2s",
 		"sample": map[string]any{"interval": "100ms"},
+	}
+	if !e.infers {
+		// On a shared broker they would show every other test's deaths, at a high price.
+		merged["counters"], merged["inference"] = map[string]any{"enabled": false}, map[string]any{"enabled": false}
 	}
 	var overrides map[string]any
 	lab.Check(e.t, yaml.Unmarshal([]byte(settings), &overrides))

@@ -31,6 +31,8 @@ func buildRelease(t *testing.T, dir, commit string) string {
 
 // leaveTap runs an earlier release until it has counted 10 dead letters of a source.
 func leaveTap(e *exporter, release, source string) {
+	e.infers = true // which leaves out the keys that those releases lack
+	e.configure(e.settings)
 	e.Process = lab.Start(e.t, filepath.Join(e.dir, "old.log"), e.env, release, "--config.file", e.configFile(), "--web.listen-address", e.address)
 	e.AwaitReady(e.t, e.url)
 	e.expect(series{"counting_info dlq tap": 1})

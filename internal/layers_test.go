@@ -17,11 +17,11 @@ import (
 const module = "github.com/dlx-exporter/dlx-exporter/internal/"
 
 // pure lists the pure packages. Each may import only those before it, and so reaches nothing else through them.
-var pure = strings.Fields("optional status explain death topology rules schedule count snapshot tap follow watch")
+var pure = strings.Fields("optional status explain death topology rules schedule count infer snapshot tap follow watch")
 
 // others lists the rest, each with the packages that it may import beside the pure ones.
 var others = map[string]string{
-	"config": "", "manifest": "", "lab": "", "fixture": "",
+	"config": "", "manifest": "", "lab": "", "fixture": "", "scene": "",
 	"broker": "config", "monitor": "config broker", "audit": "config broker manifest", "report": "audit", "web": "report",
 	"../collector": "",
 }
@@ -97,7 +97,7 @@ func TestAPurePackageReachesNoNetworkClockLockOrLogger(t *testing.T) {
 }
 
 func TestAdviceIsWordedOnlyInExplain(t *testing.T) {
-	for _, name := range strings.Fields("topology rules count tap follow watch broker monitor audit") {
+	for _, name := range strings.Fields("topology rules count infer tap follow watch broker monitor audit") {
 		inspect(t, name, func(at token.Position, node ast.Node) {
 			if text, ok := node.(*ast.BasicLit); ok && advice.MatchString(text.Value) {
 				t.Errorf("%s: %s", at, text.Value)

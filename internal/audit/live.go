@@ -27,6 +27,11 @@ func Live(ctx context.Context, cfg *config.Config) (Result, error) {
 		for _, gap := range gaps {
 			a.note(name, gap.Error())
 		}
+		if a.Counters.Code == "" {
+			if a.Counters = client.Counters(ctx, cfg.Counters).Status; a.Counters.Detail != "" {
+				a.Notes = append(a.Notes, a.Counters.Detail)
+			}
+		}
 		a.addLive(ctx, client, v)
 		return nil
 	})
@@ -60,7 +65,7 @@ func (a *audit) addLive(ctx context.Context, client *broker.Client, v *topology.
 		if depth.Transient.V > 0 {
 			transient = append(transient, q.Name)
 		}
-		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name), Release: client.Broker().Release}
+		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name), Broker: client.Broker(), Counters: a.Counters.Code}
 		if q.Role == topology.DeadLetter {
 			s.Sampling = status.Of(couldObserve(ctx, client, q, s.Rule, depth))
 			s.Deep = s.Sampling.Code == status.OK && s.Rule.Sample.Consent().TooDeep(q.Type, depth.Messages.V, depth.Bytes.V)

@@ -17,6 +17,8 @@ type Result struct {
 	Accepted []topology.Problem `json:"accepted"`
 	// Notes name what could not be checked, and what concerns a whole vhost or the configuration.
 	Notes []string `json:"notes"`
+	// Counters says whether a live broker's own counters can be read.
+	Counters status.Status `json:"counters,omitzero"`
 }
 
 // Fails reports whether a problem that is not accepted has at least this severity.

@@ -30,6 +30,7 @@ type Client struct {
 	// overviews is for the one request that followers make.
 	overviews      singleflight.Group
 	nodesRefusedAt atomic.Pointer[time.Time]
+	plugins        plugins
 
 	mu                  sync.Mutex
 	broker              snapshot.Broker
@@ -76,35 +77,35 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 		LavinMQ       optional.Value[string] `json:"lavinmq_version"`
 		StatisticsOff optional.Value[bool]   `json:"disable_stats"`
 		RatesMode     optional.Value[string] `json:"rates_mode"`
+		Node          optional.Value[string] `json:"node"`
 	}
 	// Only an overview with statistics shows whether they are on. It takes far more work, and changes
 	// only with a restart, so it is asked for rarely and after each failure.
 	c.mu.Lock()
-	statisticsOff, ratesOff, checkedAt := c.broker.StatisticsOff, c.broker.RatesOff, c.statisticsCheckedAt
+	info, checkedAt := c.broker, c.statisticsCheckedAt
 	c.statisticsCheckedAt = time.Time{}
 	c.mu.Unlock()
 	path, recheck := "overview?disable_stats=true", time.Since(checkedAt) > statisticsCheckInterval
 	if recheck {
-		path = "overview?columns=cluster_name,rabbitmq_version,lavinmq_version,disable_stats,rates_mode"
+		path = "overview?columns=cluster_name,rabbitmq_version,lavinmq_version,disable_stats,rates_mode,node"
 	}
 	if err := c.get(ctx, path, &overview); err != nil {
 		return nil, err
 	}
 	if recheck {
-		statisticsOff, ratesOff, checkedAt = overview.StatisticsOff.V, overview.RatesMode.V == "none", time.Now()
+		info.StatisticsOff, info.RatesOff, info.Monitoring, checkedAt = overview.StatisticsOff.V, overview.RatesMode.V == "none", overview.Node.Known, time.Now()
 	}
 	if !overview.Release.Known && !overview.LavinMQ.Known {
 		return nil, errors.New("GET /api/overview: the reply names no RabbitMQ version; check management_url")
 	}
-	c.mu.Lock()
-	c.broker = snapshot.Broker{Cluster: overview.Cluster.V, Release: overview.Release.V, LavinMQ: overview.LavinMQ.V, StatisticsOff: statisticsOff, RatesOff: ratesOff}
-	c.statisticsCheckedAt = checkedAt
-	c.mu.Unlock()
-
 	var vhosts []struct{ Name string }
 	if err := c.get(ctx, "vhosts?disable_stats=true", &vhosts); err != nil {
 		return nil, err
 	}
+	info.Cluster, info.Release, info.LavinMQ, info.VHosts = overview.Cluster.V, overview.Release.V, overview.LavinMQ.V, len(vhosts)
+	c.mu.Lock()
+	c.broker, c.statisticsCheckedAt = info, checkedAt
+	c.mu.Unlock()
 	var names []string
 	for _, v := range vhosts {
 		if v.Name != "" && selection.Selects(v.Name) {

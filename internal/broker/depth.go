@@ -89,7 +89,7 @@ func (c *Client) depth(ctx context.Context, q *topology.Queue) (watch.Depth, err
 func (s statistics) depth(q *topology.Queue) watch.Depth {
 	d := watch.Depth{
 		Messages: optional.Of(*s.Messages), Ready: s.Ready, Bytes: optional.Of(s.Bytes.V), Consumers: s.Consumers,
-		Unacknowledged: max(0, s.Unacknowledged.V), Delayed: max(0, s.Delayed.V), Prioritized: s.Priorities.OutOfTurn,
+		Unacknowledged: max(0, s.Unacknowledged.V), Delayed: max(0, s.Delayed.V), CanDelay: s.Delayed.Known, Prioritized: s.Priorities.OutOfTurn,
 		Published: s.Totals.Publish, Taken: s.Totals.Ack + s.Totals.DeliverNoAck + s.Totals.GetNoAck,
 	}
 	if q.AtLeastOnce() {

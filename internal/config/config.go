@@ -11,6 +11,7 @@ import (
 type Config struct {
 	RabbitMQ         RabbitMQ      `yaml:"rabbitmq"`
 	VHosts           VHosts        `yaml:"vhosts"`
+	Counters         Counters      `yaml:"counters"`
 	PollInterval     time.Duration `yaml:"poll_interval"`
 	TopologyInterval time.Duration `yaml:"topology_interval"`
 	rules.Set        `yaml:",inline"`
@@ -29,6 +30,7 @@ func defaults() *Config {
 	return &Config{
 		RabbitMQ:         RabbitMQ{Timeout: 30 * time.Second},
 		VHosts:           VHosts{Include: rules.Everything()},
+		Counters:         Counters{Enabled: true},
 		PollInterval:     15 * time.Second,
 		TopologyInterval: 2 * time.Minute,
 		Set:              rules.Set{Settings: rules.Defaults()},

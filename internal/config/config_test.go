@@ -45,7 +45,7 @@ func mustLoad(t *testing.T, text string) *Config {
 func describe(cfg *Config) string {
 	user, password, _ := cfg.RabbitMQ.Login()
 	r := cfg.RabbitMQ
-	return fmt.Sprintln(r.ManagementURL, r.AMQPURL, user, password, r.Timeout, cfg.VHosts.Selects("/"), cfg.PollInterval, cfg.TopologyInterval, cfg.For("/", "q").Settings)
+	return fmt.Sprintln(r.ManagementURL, r.AMQPURL, user, password, r.Timeout, cfg.VHosts.Selects("/"), cfg.PollInterval, cfg.TopologyInterval, cfg.For("/", "q").Settings, cfg.Counters)
 }
 
 func TestTheExampleHoldsTheDefaults(t *testing.T) {
@@ -53,7 +53,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s stream} {true []} {0 0 24h0m0s}}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s stream} {true []} {0 0 24h0m0s} {true}} {true []}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)

@@ -79,6 +79,8 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = parseJournal(text)
 	case *[]rules.Rule:
 		return d.queueRules(node, path, into)
+	case *[]Endpoint:
+		return d.endpoints(node, path, into)
 	case *[]string:
 		return d.headerNames(node, path, into)
 	case *[]rules.Labelling:

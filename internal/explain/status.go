@@ -52,6 +52,10 @@ var statuses = map[status.Code]advice{
 	status.LeadsBack: {"Its dead letters go back to a work queue, so it may be a delay queue, and a read could release overdue messages.",
 		"If it is one, give it role: delay. If its messages have no TTL of their own, give it role: dead_letter."},
 
+	status.NotFound:    {remedy: "Until then, only what a queue's statistics fit closely is inferred."},
+	status.Partial:     {remedy: "Let the exporter reach each node's Prometheus plugin, or list the nodes in counters.urls."},
+	status.Unreachable: {remedy: "Let the exporter reach the Prometheus plugin, or set counters.urls. Until then, only what a queue's statistics fit closely is inferred."},
+
 	status.NameTaken:      {remedy: "Delete or rename it."},
 	status.ExchangeType:   {remedy: "Put a fanout exchange between the two."},
 	status.OddBinding:     {remedy: "Bind it with text, numbers or booleans only."},

@@ -132,3 +132,11 @@ func (v *VHost) DLQ(name string, arguments ...amqp.Table) amqp.Table {
 	v.Bind(exchange, "", name)
 	return amqp.Table{"x-dead-letter-exchange": exchange}
 }
+
+// Monitor adds the user of the README's first deployment, and returns the environment in which an exporter logs in as it.
+func (v *VHost) Monitor(password string) []string {
+	v.t.Helper()
+	Check(v.t, v.Broker.API(http.MethodPut, "users/monitor", map[string]string{"password": password, "tags": "monitoring"}, nil))
+	v.Permit("monitor", "^$", "^$", ".*")
+	return []string{"DLX_MANAGEMENT_URL=" + v.Broker.ManagementURL, "DLX_USERNAME=monitor", "DLX_PASSWORD=" + password}
+}

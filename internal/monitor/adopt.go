@@ -3,6 +3,7 @@ package monitor
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -27,6 +28,9 @@ const recovery = time.Minute
 func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 	before := v.topology
 	r.logNewProblems(before, loaded)
+	// The user may have been let in only later. What died long before that is a backlog.
+	isNew := time.Since(v.createdAt) < count.Lately
+	v.createdAt = time.Time{}
 	previous := make(map[string]*queue, len(v.queues))
 	for _, q := range v.queues {
 		previous[q.Name] = q
@@ -41,7 +45,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 		}
 	}
 	for _, described := range loaded.Queues {
-		sideChecked := r.only == "" && described.Role != topology.Ignore && (described.AtLeastOnce() || described.CanTurnAway())
+		sideChecked := r.only == "" && described.Role != topology.Ignore && (described.AtLeastOnce() || described.CanTurnAway() || described.DelayedRetry)
 		if !watched[described] && !sideChecked {
 			continue
 		}
@@ -56,9 +60,9 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 			rule.Tap.Enabled = q.Role == topology.DeadLetter && loaded.HasTap(described)
 		}
 		r.step(q, watch.Described{
-			Topology: loaded, Queue: described, Rule: rule, Release: r.info.Release, Watched: q.watched, Taps: taps,
+			Topology: loaded, Queue: described, Rule: rule, Broker: r.info, Counters: r.inference.counters, Watched: q.watched, Taps: taps,
 			ZeroSeries: max(minZeroSeries, zeroSeriesBudget/max(1, len(watched))),
-			Born:       v.listed && before.Queue(q.Name) == nil, Cluster: r.cluster.Cluster,
+			Born:       v.listed && before.Queue(q.Name) == nil || isNew, Cluster: r.cluster.Cluster,
 		})
 	}
 	for _, q := range previous {

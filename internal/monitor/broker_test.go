@@ -18,9 +18,12 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -47,6 +50,11 @@ type scripted struct {
 	connections, following int
 	// readAt has the start of each read.
 	readAt []time.Time
+
+	deaths    map[infer.Class]int64
+	histories map[string]infer.History
+	// tagless means that the user lacks the monitoring tag.
+	tagless bool
 
 	cluster  tap.Cluster
 	checkTap func(tap.Want) watch.TapChecked
@@ -153,8 +161,11 @@ func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts
 	return slices.DeleteFunc(vhosts, func(name string) bool { return !selection.Selects(name) }), err
 }
 
-func (b *scripted) Broker() snapshot.Broker {
-	return snapshot.Broker{Cluster: "test", Release: "4.2.5"}
+func (b *scripted) Broker() (info snapshot.Broker) {
+	b.change(func() {
+		info = snapshot.Broker{Cluster: "test", Release: "4.2.5", Monitoring: !b.tagless, VHosts: len(b.vhosts)}
+	})
+	return info
 }
 
 func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string) topology.Role, _ *topology.VHost) (*topology.VHost, []error, error) {
@@ -233,6 +244,33 @@ func (b *scripted) Follow(ctx context.Context, follower *broker.Follower, order 
 			return
 		}
 	}
+}
+
+func (b *scripted) Counters(ctx context.Context, cfg config.Counters) (counts infer.Counts) {
+	counts.AskedAt, counts.Status.Code = time.Now(), status.Disabled
+	if !cfg.Enabled {
+		return counts
+	}
+	if _, err := b.serve(ctx, "counters", ""); err != nil {
+		counts.Status = explain.CountersMissing(0, err)
+		return counts
+	}
+	counts.Status.Code = status.OK
+	b.change(func() {
+		counts.Readings = []infer.Reading{{Node: "a", Uptime: 24 * time.Hour, Deaths: maps.Clone(b.deaths)}}
+	})
+	return counts
+}
+
+func (b *scripted) Survey(ctx context.Context, _ infer.SurveyOrder) (infer.Survey, error) {
+	_, err := b.serve(ctx, "survey", "")
+	return infer.Survey{Totals: map[infer.Key]infer.Totals{}, Direct: true}, err
+}
+
+func (b *scripted) History(ctx context.Context, q *topology.Queue) (h infer.History, err error) {
+	_, err = b.serve(ctx, "history", q.Name)
+	b.change(func() { h = b.histories[q.Name] })
+	return h, err
 }
 
 func (b *scripted) Close() {}

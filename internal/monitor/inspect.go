@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -23,11 +25,18 @@ func Inspect(ctx context.Context, cfg *config.Config, name string, progress func
 
 func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, progress func(done, total int)) (*snapshot.Snapshot, error) {
 	r := m.newRunner(watch.OneLook)
-	r.only = name
+	r.only, r.inference.Engine = name, infer.Recent(time.Now())
 	r.begin(ctx, cfg)
 	defer r.end()
 	var done, total int
-	for len(r.rounds) > 0 || done < total {
+	for looked := false; ; {
+		if len(r.rounds) == 0 && done == total && !looked && r.failure() == nil {
+			looked = true
+			r.look()
+		}
+		if len(r.rounds) == 0 && done == total && !r.inference.looking {
+			break
+		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -56,6 +65,8 @@ func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, 
 			return p.Queue != name && !slices.ContainsFunc(s.Queues, func(q snapshot.Queue) bool { return slices.Contains(q.Sources, p.Queue) })
 		}
 		s.Problems, s.Accepted = slices.DeleteFunc(s.Problems, unrelated), slices.DeleteFunc(s.Accepted, unrelated)
+		elsewhere := func(b infer.Burst) bool { return b.Queue != name && b.Source != name }
+		s.Inferred, s.Lost = slices.DeleteFunc(s.Inferred, elsewhere), slices.DeleteFunc(s.Lost, elsewhere)
 	}
 	return s, nil
 }

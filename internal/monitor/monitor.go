@@ -11,6 +11,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -28,6 +29,9 @@ type Broker interface {
 	KeepTap(context.Context, watch.KeepTap) watch.TapChecked
 	PruneTap(context.Context, tap.Stray) (done bool, err error)
 	Health(context.Context) (tap.Cluster, error)
+	Counters(context.Context, config.Counters) infer.Counts
+	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
+	History(context.Context, *topology.Queue) (infer.History, error)
 	Follow(context.Context, *broker.Follower, follow.Order, func(follow.Report))
 	Close()
 }

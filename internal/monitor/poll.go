@@ -46,6 +46,9 @@ func (r *runner) poll() {
 			names = slices.DeleteFunc(names, func(name string) bool { return !r.config.VHosts.Selects(name) }) // after a reload
 			r.selectVHosts(names)
 			r.pollHealth()
+			if r.mode == watch.Continuous {
+				r.look()
+			}
 			for _, name := range names {
 				r.pollVHost(r.vhosts[name], current)
 			}
@@ -75,9 +78,14 @@ func (r *runner) selectVHosts(names []string) {
 		}
 		return !found
 	})
+	// Without that tag, a vhost also appears when the user is let into it. A broker that is starting may leave some out.
+	complete := !r.vhostsAt.IsZero() && info.Monitoring && time.Since(r.lastOutage) > recovery
+	r.vhostsAt = time.Now()
 	for _, name := range names {
 		if r.vhosts[name] == nil {
-			r.vhosts[name] = &vhost{name: name, loadErr: watch.ErrNotPolled}
+			if r.vhosts[name] = (&vhost{name: name, loadErr: watch.ErrNotPolled}); complete {
+				r.vhosts[name].createdAt = r.vhostsAt
+			}
 		}
 		if upgraded {
 			r.vhosts[name].loadedAt = time.Time{}
@@ -87,6 +95,9 @@ func (r *runner) selectVHosts(names []string) {
 
 // answered ends a round with its last answer.
 func (r *runner) answered(ended *round) {
+	if ended == nil {
+		return
+	}
 	if ended.open--; ended.open > 0 {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
@@ -34,8 +35,11 @@ type runner struct {
 	line   *schedule.Scheduler[job]
 	rounds []*round
 
-	info         snapshot.Broker
-	cluster      cluster
+	info      snapshot.Broker
+	cluster   cluster
+	inference inference
+	// vhostsAt is when the vhosts were last listed, under this configuration.
+	vhostsAt     time.Time
 	connectErr   error
 	polledAt     time.Time // the start of the newest poll that has been judged
 	lastSuccess  time.Time
@@ -53,7 +57,9 @@ func (m *Monitor) newRunner(mode watch.Mode) *runner {
 		Monitor: m, mode: mode, inbox: make(chan func(), 256), connectErr: watch.ErrNotPolled, vhosts: map[string]*vhost{},
 		errors: map[snapshot.Stage]uint64{
 			snapshot.StageConnect: 0, snapshot.StageTopology: 0, snapshot.StageDepth: 0, snapshot.StageSample: 0, snapshot.StageStream: 0, snapshot.StageTap: 0,
+			snapshot.StageInference: 0,
 		},
+		inference: inference{Engine: infer.New(time.Now())},
 	}
 }
 
@@ -62,7 +68,10 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 	otherBroker := r.config != nil && r.config.RabbitMQ.ManagementURL != cfg.RabbitMQ.ManagementURL
 	r.client, r.line, r.rounds = r.connect(cfg.RabbitMQ), &schedule.Scheduler[job]{}, nil
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	r.cluster = cluster{}
+	r.cluster, r.inference.looking = cluster{}, false
+	if otherBroker {
+		r.inference = inference{Engine: infer.New(time.Now())}
+	}
 	for _, v := range r.vhosts {
 		v.loading, v.listed = false, v.listed && !otherBroker
 		for _, q := range v.queues {
@@ -75,7 +84,7 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 
 // configure leaves what is under way alone. No queue is read again before its role has been worked out anew.
 func (r *runner) configure(cfg *config.Config) {
-	r.config, r.cluster.Full = cfg, status.Status{}
+	r.config, r.cluster.Full, r.vhostsAt = cfg, status.Status{}, time.Time{}
 	for _, v := range r.vhosts {
 		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil
 		for _, q := range v.queues {

@@ -16,13 +16,17 @@ import (
 func (r *runner) publish() {
 	s := &snapshot.Snapshot{
 		Time: time.Now(), Broker: r.info, LastSuccess: r.lastSuccess, PollDuration: r.pollDuration, Polled: !r.polledAt.IsZero(),
-		Notes: []string{}, Problems: []topology.Problem{}, Queues: []snapshot.Queue{}, Pending: []snapshot.Count{}, Delayed: []snapshot.Count{},
+		Notes: []string{}, Problems: []topology.Problem{}, Queues: []snapshot.Queue{}, Pending: []snapshot.Count{}, Delayed: []snapshot.Count{}, Retrying: []snapshot.Count{},
 		Visible: map[string]bool{}, Topology: map[string]*topology.VHost{}, Errors: maps.Clone(r.errors),
 		Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false, snapshot.SourcesLimit: false, snapshot.ResponseLimit: r.oversized()},
 	}
 	if r.config != nil {
 		s.Rules, s.PollInterval, s.Timeout = &r.config.Set, r.config.PollInterval, r.config.RabbitMQ.Timeout
 	}
+	if r.inference.Holding() {
+		r.inference.Release(s.Time, r.world())
+	}
+	s.View = r.inference.View(s.Time)
 	defer r.snapshot.Store(s)
 	if err := r.failure(); err != nil {
 		s.Failure = err.Error()
@@ -59,6 +63,27 @@ func (v *vhost) addTo(s *snapshot.Snapshot) {
 	}
 	s.Topology[v.name] = v.topology
 	s.Exceeded[snapshot.QueuesLimit] = s.Exceeded[snapshot.QueuesLimit] || v.omitted > 0
+	for _, q := range v.queues {
+		depth := q.machine.Depth()
+		if q.DelayedRetry && depth.CanDelay {
+			s.Retrying = append(s.Retrying, snapshot.Count{VHost: v.name, Name: q.Name, Messages: depth.Delayed})
+		}
+		if depth.Pending.V > 0 {
+			s.Pending = append(s.Pending, snapshot.Count{VHost: v.name, Name: q.Name, Messages: depth.Pending.V})
+		}
+		if q.watched {
+			q.addTo(s)
+		}
+	}
+	s.Problems = append(s.Problems, v.problems()...)
+	for _, x := range v.topology.DelayedExchanges {
+		if x.Delayed.Known {
+			s.Delayed = append(s.Delayed, snapshot.Count{VHost: v.name, Name: x.Name, Messages: x.Delayed.V})
+		}
+	}
+}
+
+func (v *vhost) problems() []topology.Problem {
 	full := map[string]bool{}
 	var transient []string
 	for _, q := range v.queues {
@@ -69,26 +94,19 @@ func (v *vhost) addTo(s *snapshot.Snapshot) {
 		if depth.Transient.V > 0 {
 			transient = append(transient, q.Name)
 		}
-		if depth.Pending.V > 0 {
-			s.Pending = append(s.Pending, snapshot.Count{VHost: v.name, Name: q.Name, Messages: depth.Pending.V})
-		}
-		if q.watched {
-			q.addTo(s)
-		}
 	}
-	s.Problems = append(s.Problems, v.topology.Problems(full, transient...)...)
-	for _, x := range v.topology.DelayedExchanges {
-		if x.Delayed.Known {
-			s.Delayed = append(s.Delayed, snapshot.Count{VHost: v.name, Name: x.Name, Messages: x.Delayed.V})
-		}
-	}
+	return v.topology.Problems(full, transient...)
 }
 
-func (q *queue) addTo(s *snapshot.Snapshot) {
+func (q *queue) currentView() snapshot.Queue {
 	if q.stepped {
 		q.view, q.stepped = q.machine.ViewAfter(q.view), false
 	}
-	view := q.view
+	return q.view
+}
+
+func (q *queue) addTo(s *snapshot.Snapshot) {
+	view := q.currentView()
 	s.Queues = append(s.Queues, view)
 	if view.Sample != nil && view.Sample.Overflowed || view.Arrivals != nil && view.Arrivals.Overflowed {
 		s.Exceeded[snapshot.SourcesLimit] = true

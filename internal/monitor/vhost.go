@@ -16,16 +16,19 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
-// maxSideChecks is how many quiet work queues a poll asks about for pending dead letters or a full queue.
+// maxSideChecks is how many quiet work queues a poll asks about for pending dead letters, delayed retries or a full queue.
 const maxSideChecks = 50
 
 type vhost struct {
 	name     string
 	topology *topology.VHost
 	loading  bool
-	loadedAt time.Time
-	loadErr  error
-	gaps     []error
+	// loadedAt is cleared to have the topology loaded again, and listedAt is not.
+	loadedAt, listedAt time.Time
+	// createdAt is set for a vhost that was created while the exporter ran.
+	createdAt time.Time
+	loadErr   error
+	gaps      []error
 	// outdated means that the topology was worked out under another configuration.
 	outdated bool
 	// listed means that a queue which the topology lacks surely did not exist.
@@ -100,9 +103,11 @@ func (r *runner) pollVHost(v *vhost, current *round) {
 	r.pruneStrayTaps(v)
 }
 
+// loadTopology takes a nil round between polls.
 func (r *runner) loadTopology(v *vhost, current *round) {
-	v.loading = true
-	current.open++
+	if v.loading = true; current != nil {
+		current.open++
+	}
 	start, name, cfg, before := time.Now(), v.name, r.config, v.topology
 	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
 		loaded, gaps, err := client.Topology(ctx, name, cfg.Roles(name), before)
@@ -120,9 +125,10 @@ func (r *runner) loadTopology(v *vhost, current *round) {
 			case v.invisible():
 				v.forget()
 			case err == nil:
-				v.loadedAt, v.outdated = start, false
-				r.adopt(v, loaded)
-				r.pollQueues(v, current) // those that are new
+				v.loadedAt, v.listedAt, v.outdated = start, start, false
+				if r.adopt(v, loaded); current != nil {
+					r.pollQueues(v, current) // those that are new
+				}
 			case v.outdated:
 				r.hideFigures(v) // its queues are not polled meanwhile
 				v.loadErr = err
@@ -154,7 +160,7 @@ func (r *runner) pollQueues(v *vhost, current *round) {
 	for _, q := range v.queues {
 		switch depth := q.machine.Depth(); {
 		case v.outdated || q.round != nil || !q.polledAt.Before(current.start):
-		case q.watched || depth.Pending.V > 0 || depth.Full(q.Queue):
+		case q.watched || depth.Pending.V > 0 || depth.Delayed > 0 || depth.Full(q.Queue):
 			due = append(due, q)
 		default:
 			quiet = append(quiet, q)

@@ -20,9 +20,16 @@ import (
 // Inspection writes a status for a terminal.
 func Inspection(w io.Writer, s Status) error {
 	p := newPage()
+	if len(s.Lost) > 0 {
+		p.heading("LOST MESSAGES")
+	}
+	p.estimates("  ", s.Lost)
 	p.problems(s.Problems)
 	for _, held := range s.Pending {
 		p.heading(fmt.Sprintf("%s (vhost %s) is holding %s that no target has accepted", held.Name, held.VHost, plural(int(held.Messages), "dead letter")))
+	}
+	for _, waiting := range s.Retrying {
+		p.heading(fmt.Sprintf("%s (vhost %s) has %s waiting for a delayed retry", waiting.Name, waiting.VHost, plural(int(waiting.Messages), "message")))
 	}
 	p.notes(s.Notes)
 	deadLetter, others := byRole(s.Queues)
@@ -65,6 +72,7 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 			p.paragraph("  ", notYetRead(q.Queue))
 		}
 	}
+	p.estimates("  ", s.Into(q.VHost, q.Name))
 	if q.Sample == nil {
 		p.refusal("  ", "Not sampled", q.Status)
 	}
@@ -150,7 +158,7 @@ func (p *page) fedBy(q Queue) {
 }
 
 func (p *page) knowledge(indent string, known explain.Knowledge) {
-	for _, line := range [][2]string{{"Arrivals", known.Arrivals}, {"Causes", known.Causes}, {"Exhaustion", known.Exhaustion}, {"Next step", known.NextStep}} {
+	for _, line := range [][2]string{{"Arrivals", known.Arrivals}, {"Causes", known.Causes}, {"Exhaustion", known.Exhaustion}, {"Can be inferred", known.Inferred}, {"Next step", known.NextStep}} {
 		if line[1] != "" {
 			p.paragraph(indent, line[0]+": "+line[1])
 		}

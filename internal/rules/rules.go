@@ -1,7 +1,11 @@
 // Package rules is the part of the configuration that says how each queue is treated. Package config reads it.
 package rules
 
-import "github.com/dlx-exporter/dlx-exporter/internal/topology"
+import (
+	"slices"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
 
 // Set is the global settings, and the lists that depart from them.
 type Set struct {
@@ -45,6 +49,11 @@ func (s *Set) UsesTaps() bool {
 		}
 	}
 	return s.Tap.Enabled
+}
+
+// Infers reports whether inference is on for any queue.
+func (s *Set) Infers() bool {
+	return s.Inference.Enabled || slices.ContainsFunc(s.Queues, func(rule Rule) bool { return rule.Inference.Enabled })
 }
 
 // WantsTap reports whether a queue that matches the rule is to be tapped. A stream is followed directly.

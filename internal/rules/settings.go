@@ -9,12 +9,18 @@ import (
 
 // Settings are the keys that a rule can override for some queues.
 type Settings struct {
-	MaxDeaths      int     `yaml:"max_deaths"`
-	AttemptsHeader string  `yaml:"attempts_header"`
-	Sample         Sample  `yaml:"sample"`
-	Tap            Tap     `yaml:"tap"`
-	Details        Details `yaml:"details"`
-	Alert          Alert   `yaml:"alert"`
+	MaxDeaths      int       `yaml:"max_deaths"`
+	AttemptsHeader string    `yaml:"attempts_header"`
+	Sample         Sample    `yaml:"sample"`
+	Tap            Tap       `yaml:"tap"`
+	Details        Details   `yaml:"details"`
+	Alert          Alert     `yaml:"alert"`
+	Inference      Inference `yaml:"inference"`
+}
+
+// Inference says whether causes and losses are estimated.
+type Inference struct {
+	Enabled bool `yaml:"enabled"`
 }
 
 // Alert has the thresholds above which a queue's alerts fire.
@@ -78,6 +84,7 @@ func Defaults() Settings {
 		Tap:       Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour, Journal: AutoJournal},
 		Details:   Details{Enabled: true},
 		Alert:     Alert{MaxAge: 24 * time.Hour},
+		Inference: Inference{Enabled: true},
 	}
 }
 

@@ -39,7 +39,9 @@ type Queue struct {
 	Queue     *topology.Queue `json:"-"`
 	MaxDeaths int             `json:"-"`
 	LastDrain time.Time       `json:"-"`
-	Counting  count.Method    `json:"-"`
+	// HeldSince is when its oldest message was surely there already, going by its depth alone.
+	HeldSince time.Time    `json:"held_since,omitzero"`
+	Counting  count.Method `json:"-"`
 	// Arrivals is nil until there is a way to count them: 0 would claim that there were none.
 	Arrivals *death.Arrivals `json:"-"`
 	// Arriving sums up the arrivals of the last count.Lately, the largest group first.

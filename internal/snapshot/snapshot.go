@@ -4,6 +4,7 @@ package snapshot
 import (
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -24,6 +25,9 @@ type Snapshot struct {
 	Accepted []topology.Problem `json:"accepted,omitempty"`
 	Pending  []Count            `json:"pending_dead_letters"`
 	Delayed  []Count            `json:"delayed_exchanges"`
+	// Retrying are the quorum queues with a delayed retry of their own, and how many messages wait for it.
+	Retrying []Count `json:"delayed_retries"`
+	infer.View
 
 	// Rules are those in force. They are nil, and the two intervals zero, until there is a configuration.
 	Rules                 *rules.Set    `json:"-"`
@@ -49,6 +53,9 @@ type Broker struct {
 	RatesOff bool `json:"rates_off,omitzero"`
 	// LavinMQ is the version of that broker, where it is one.
 	LavinMQ string `json:"lavinmq_version,omitzero"`
+	// VHosts is how many the user can list. With the Monitoring tag, that is all.
+	VHosts     int  `json:"-"`
+	Monitoring bool `json:"-"`
 }
 
 // Version is the broker's release series.
@@ -66,12 +73,13 @@ type Stage string
 
 // The stages.
 const (
-	StageConnect  Stage = "connect"
-	StageTopology Stage = "topology"
-	StageDepth    Stage = "depth"
-	StageSample   Stage = "sample"
-	StageStream   Stage = "stream"
-	StageTap      Stage = "tap"
+	StageConnect   Stage = "connect"
+	StageTopology  Stage = "topology"
+	StageDepth     Stage = "depth"
+	StageSample    Stage = "sample"
+	StageStream    Stage = "stream"
+	StageTap       Stage = "tap"
+	StageInference Stage = "inference"
 )
 
 // Limit names a bound that keeps memory or series in check.

@@ -1,4 +1,5 @@
-// Package status has the codes that say whether a queue is sampled or tapped. Package explain words them.
+// Package status has the codes that say whether a queue is sampled or tapped, and whether the broker's counters can be read.
+// Package explain words them.
 package status
 
 import "errors"
@@ -60,6 +61,13 @@ const (
 	TooFewReplicas  Code = "too_few_replicas"
 	Disagrees       Code = "disagrees"
 	Standby         Code = "standby"
+)
+
+// The reasons why the broker's own counters are incomplete.
+const (
+	Partial     Code = "partial"
+	Unreachable Code = "unreachable"
+	NotFound    Code = "not_found"
 )
 
 // Failure tells what went wrong from what was decided.

@@ -10,9 +10,9 @@ import (
 // defaultDeliveryLimit applies to quorum queues from RabbitMQ 4.0.
 const defaultDeliveryLimit = 20
 
-// deliveryLimit is known for a queue that has one. A file that names no version is taken to be for a current one.
-func (a *auditor) deliveryLimit(q *Queue) optional.Value[int64] {
-	set, old := q.DeliveryLimit, a.vhost.Version.Major == 3
+// DeliveryLimit is known for a queue that has one. A file that names no version is taken to be for a current one.
+func (v *VHost) DeliveryLimit(q *Queue) optional.Value[int64] {
+	set, old := q.DeliveryLimit, v.Version.Major == 3
 	switch {
 	case q.Type != Quorum || q.Incomplete:
 	case set.Known && (set.V >= 0 || old):
@@ -33,6 +33,15 @@ func (q *Queue) limitOrigin() explain.Origin {
 	return explain.FromDefault
 }
 
+// InPlace says how the messages of a quorum queue can be seen with no change to its route.
+func (v *VHost) InPlace(q *Queue) explain.InPlace {
+	limit := v.DeliveryLimit(q)
+	return explain.InPlace{
+		VHost: q.VHost, Queue: q.Name, CanPeek: !v.Version.from43(), Limited: limit.Known, Origin: q.limitOrigin(),
+		Before4: v.Version.Major == 3,
+	}
+}
+
 // checkDeadLetterQueue looks for the ways in which a dead-letter queue loses what it holds.
 func (a *auditor) checkDeadLetterQueue(q *Queue) {
 	if q.notDurable {
@@ -41,7 +50,7 @@ func (a *auditor) checkDeadLetterQueue(q *Queue) {
 	if detail := dropsBy(q); detail != "" && !q.Incomplete {
 		a.report(q.problem("dlq_drops", Warning, detail))
 	}
-	if limit := a.deliveryLimit(q); limit.Known && a.vhost.Version.countTravels() {
+	if limit := a.vhost.DeliveryLimit(q); limit.Known && a.vhost.Version.countTravels() {
 		a.checkInheritedCount(q, limit.V)
 	}
 }
@@ -66,7 +75,7 @@ func dropsBy(q *Queue) string {
 func (a *auditor) checkInheritedCount(q *Queue, limit int64) {
 	for _, f := range q.inflows {
 		source := a.mostPatient[f]
-		if source == nil || source == q || a.deliveryLimit(source).V < limit {
+		if source == nil || source == q || a.vhost.DeliveryLimit(source).V < limit {
 			continue
 		}
 		a.report(q.problem("dlq_limit_inherited", Warning, explain.LimitInherited(source.Name, limit, q.limitOrigin(), q.LeadsOn())))
@@ -78,8 +87,8 @@ func (a *auditor) checkInheritedCount(q *Queue, limit int64) {
 func (a *auditor) findMostPatient() {
 	for _, f := range a.vhost.flows {
 		for _, source := range f.sources {
-			best, limit := a.mostPatient[f], a.deliveryLimit(source)
-			if f.firm && limit.Known && !includes(f.route.Possible, source) && (best == nil || limit.V > a.deliveryLimit(best).V) {
+			best, limit := a.mostPatient[f], a.vhost.DeliveryLimit(source)
+			if f.firm && limit.Known && !includes(f.route.Possible, source) && (best == nil || limit.V > a.vhost.DeliveryLimit(best).V) {
 				a.mostPatient[f] = source
 			}
 		}

@@ -54,7 +54,7 @@ func (a *auditor) checkKeys(q *Queue) {
 
 // checkCircle finds dead letters that come back to their queue with no rejection on the way, which the broker takes for an endless loop.
 func (a *auditor) checkCircle(q *Queue) {
-	limit, overflows := a.deliveryLimit(q), q.Limited() && q.Overflow != "reject-publish"
+	limit, overflows := a.vhost.DeliveryLimit(q), q.Limited() && q.Overflow != "reject-publish"
 	if !q.TTL.Known && !limit.Known && !overflows {
 		return
 	}
@@ -103,7 +103,7 @@ func (a *auditor) checkMissingRoute(q *Queue) {
 			a.report(q.problem("policy_shadowed", Warning, explain.PolicyShadowed(policy, winner)))
 		}
 	}
-	switch limit := a.deliveryLimit(q); {
+	switch limit := a.vhost.DeliveryLimit(q); {
 	case limit.Known && q.DeliveryLimit.Known:
 		a.report(q.problem("limit_without_dlx", Warning, explain.LimitWithoutRoute(limit.V)))
 	case limit.Known:

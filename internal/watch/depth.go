@@ -24,6 +24,8 @@ type Depth struct {
 	Messages, Ready, Bytes, Consumers optional.Value[int64]
 	// Unacknowledged are those that clients are known to hold, and Delayed those that wait for a delayed retry.
 	Unacknowledged, Delayed int64
+	// CanDelay means that the broker has told the second.
+	CanDelay bool
 	// Transient are those that a broker restart would delete.
 	Transient optional.Value[int64]
 	// Pending are the dead letters that an at-least-once source is holding.
@@ -96,6 +98,8 @@ type gauge struct {
 	// last is the newest depth that was known.
 	last      Depth
 	lastDrain time.Time
+	// heldSince is the first poll that found messages, since any may have left.
+	heldSince time.Time
 	// takenAt and publishedAt are when those totals last rose.
 	takenAt, publishedAt time.Time
 	// mayNotCount means that the broker refuses the question of a Count.
@@ -109,6 +113,9 @@ func (g *gauge) record(now time.Time, depth Depth) {
 	}
 	if n := depth.Messages.V; !g.last.Messages.Known || n == 0 || n < g.last.Messages.V {
 		g.lastDrain = now
+	}
+	if g.lastDrain.Equal(now) || g.last.Messages.V == 0 || depth.Taken != g.last.Taken || depth.Consumers.V > 0 {
+		g.heldSince = now
 	}
 	if g.last.Messages.Known && depth.Taken > g.last.Taken {
 		g.takenAt = now

@@ -5,6 +5,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -17,8 +19,9 @@ type Described struct {
 	Topology *topology.VHost
 	Queue    *topology.Queue
 	Rule     rules.Rule
-	// Release is the broker's full version.
-	Release string
+	Broker   snapshot.Broker
+	// Counters is the status of the broker's own counters.
+	Counters status.Code
 	// Watched is false for a queue that is polled only for problems and pending dead letters.
 	Watched bool
 	// ZeroSeries is how many counters may be created at zero.
@@ -32,6 +35,9 @@ type Described struct {
 
 // ClusterChanged gives the state of the broker, for a queue that may be tapped.
 type ClusterChanged struct{ tap.Cluster }
+
+// CountersChanged gives a new status of the broker's own counters.
+type CountersChanged struct{ status.Code }
 
 // GiveWay says that the queue's tap is to go, so that the application has room.
 type GiveWay struct{}

@@ -7,6 +7,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -16,8 +17,9 @@ type Situation struct {
 	Topology *topology.VHost
 	Queue    *topology.Queue
 	Rule     rules.Rule
-	// Release is the broker's full version, where it is known.
-	Release  string
+	// Broker and the status of its Counters are zero where no broker was asked.
+	Broker   snapshot.Broker
+	Counters status.Code
 	Sampling status.Status
 	// Tap is zero where no tap is wanted, or none has been tried.
 	Tap status.Status
@@ -39,14 +41,27 @@ func Know(s Situation) explain.Knowledge {
 	if s.Rule.MaxDeaths > 1 && s.Rule.AttemptsHeader == "" && !s.Topology.CanReachDeaths(s.Queue) {
 		outlook.OutOfReach = s.Rule.MaxDeaths
 	}
+	outlook.Inference = s.inference()
 	return explain.Know(outlook)
+}
+
+func (e CountersChanged) applyTo(m *Machine) { m.about.Counters = e.Code }
+
+func (s Situation) inference() explain.Inference {
+	const enough = 50
+	feeders, _ := s.Queue.Feeders(enough)
+	return explain.Inference{
+		Enabled: s.Rule.Inference.Enabled, Sources: len(feeders), Counters: s.Counters,
+		Limited:      slices.ContainsFunc(feeders, func(q *topology.Queue) bool { return s.Topology.DeliveryLimit(q).Known }),
+		NoStatistics: s.Broker.StatisticsOff || s.Broker.RatesOff || s.Broker.LavinMQ != "",
+	}
 }
 
 func (s Situation) ofStream() (sight explain.Sight, nextStep string) {
 	switch code := s.Sampling.Code; {
 	case code != status.OK && code != status.Pending:
 		return explain.Blind, s.Sampling.Detail
-	case slices.Contains(streamsLoseDeaths, s.Release):
+	case slices.Contains(streamsLoseDeaths, s.Broker.Release):
 		return explain.StreamWithoutCauses, ""
 	}
 	return explain.WholeStream, ""
@@ -72,6 +87,8 @@ func (s Situation) ofQueue() (sight explain.Sight, nextStep string) {
 		return explain.Samples, nextStep
 	// A tap sees more than any sample. Where there can be none, a step that lets the queue be read comes before a change to its route.
 	case gap.Code == "":
+	case gap.Code == status.DefaultExchange && (code == status.DeliveryLimit || code == status.Quorum):
+		nextStep = s.Topology.InPlace(s.Queue).Step()
 	case s.Deep:
 		nextStep = explain.StepToSamples
 	case code == status.Forbidden || code == status.Disabled && s.readableIfEnabled():

@@ -32,6 +32,10 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 	if m.gauge.Messages.Known {
 		view.LastDrain = m.gauge.lastDrain
 	}
+	// A queue that drops its head can keep its depth while it does.
+	if q.Role == topology.DeadLetter && q.Type != topology.Stream && m.gauge.Messages.V > 0 && !q.TTL.Known && !m.gauge.Full(q) && m.gauge.heldSince.Before(m.gauge.polledAt) {
+		view.HeldSince = m.gauge.heldSince
+	}
 	if q.Role == topology.DeadLetter {
 		if m.addSample(&view); reflect.DeepEqual(earlier.Sample, view.Sample) {
 			view.Sample = earlier.Sample
@@ -119,7 +123,7 @@ func withCoverage(sample *snapshot.Sample, depth optional.Value[int64], newer bo
 
 func (m *Machine) situation() Situation {
 	s := Situation{
-		Topology: m.about.Topology, Queue: m.queue(), Rule: m.about.Rule, Release: m.about.Release,
+		Topology: m.about.Topology, Queue: m.queue(), Rule: m.about.Rule, Broker: m.about.Broker, Counters: m.about.Counters,
 		Sampling: m.samplingStatus(), Deep: m.reads.sample != nil && m.reads.last.end == count.AtTheBudget,
 	}
 	if m.wantsTap() {

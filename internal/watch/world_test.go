@@ -16,6 +16,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -49,7 +50,7 @@ func describeAll(t testing.TB, definitions string) Described {
 	}
 	specs[0].Version = topology.Version{Major: 4, Minor: 2}
 	v := topology.Build(specs[0], func(string) topology.Role { return "" })
-	return Described{Topology: v, Queue: v.Queue("dlq"), Rule: cfg.For("/", "dlq"), Release: "4.2.5", Watched: true, ZeroSeries: 20}
+	return Described{Topology: v, Queue: v.Queue("dlq"), Rule: cfg.For("/", "dlq"), Broker: snapshot.Broker{Release: "4.2.5"}, Watched: true, ZeroSeries: 20}
 }
 
 func withTap(about Described) Described {

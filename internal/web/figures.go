@@ -1,11 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
@@ -44,10 +46,14 @@ type figures struct {
 	Contents report.Contents
 	// Arrived is the sum of Arriving.
 	Arrived int64
+	// Inferred has the bursts that are going on, the largest first.
+	Inferred []infer.Burst
 }
 
-func figuresOf(q snapshot.Queue, now time.Time) figures {
-	f := figures{Queue: q, Now: now, Contents: report.ContentsOf(q, now)}
+func figuresOf(q snapshot.Queue, s *snapshot.Snapshot) figures {
+	f := figures{Queue: q, Now: s.Time, Contents: report.ContentsOf(q, s.Time)}
+	f.Inferred = slices.DeleteFunc(s.Into(q.VHost, q.Name), func(b infer.Burst) bool { return !(estimate{b, s.Time}).Ongoing() })
+	slices.SortStableFunc(f.Inferred, func(a, b infer.Burst) int { return cmp.Compare(b.Messages, a.Messages) })
 	for _, group := range q.Arriving {
 		f.Arrived += group.Messages
 	}
@@ -65,15 +71,23 @@ func (f figures) Overtaken() bool {
 }
 
 // Failing reports whether dead letters are arriving now.
-func (f figures) Failing() bool { return f.Arrived > 0 && f.Now.Sub(f.LastArrival) <= failingWindow }
+func (f figures) Failing() bool {
+	return f.Arrived > 0 && f.Now.Sub(f.LastArrival) <= failingWindow ||
+		slices.ContainsFunc(f.Inferred, func(b infer.Burst) bool { return f.Now.Sub(b.Last) <= failingWindow })
+}
+
+// MostlyInferred reports whether an estimate says more about the arrivals than what was seen.
+func (f figures) MostlyInferred() bool {
+	return len(f.Inferred) > 0 && (len(f.Arriving) == 0 || f.Arriving[0].Reason == death.Unknown)
+}
 
 // OtherCauses is how many groups of arrivals there are besides the largest.
 func (f figures) OtherCauses() int { return max(0, len(f.Arriving)-1) }
 
-// Oldest is the earliest death seen, or the zero time.
+// Oldest is the earliest death seen, or else since when the queue has held messages. It may be the zero time.
 func (f figures) Oldest() time.Time {
 	if f.Sample == nil {
-		return time.Time{}
+		return f.HeldSince
 	}
 	return f.Sample.Oldest
 }

@@ -23,7 +23,7 @@ type overviewPage struct {
 	// Total counts the dead-letter queues before the filter, and Matching after it.
 	Total, Matching, Failing int
 	Others                   []snapshot.Queue
-	Delayed                  []snapshot.Count
+	Delayed, Retrying        []snapshot.Count
 	Findings                 findings
 }
 
@@ -59,11 +59,8 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		p.Sort = defaultOrder
 	}
 	p.Findings = findingsAbout(latest, p.matches)
-	for _, x := range latest.Delayed {
-		if p.matches(x.VHost, x.Name) {
-			p.Delayed = append(p.Delayed, x)
-		}
-	}
+	filteredOut := func(c snapshot.Count) bool { return !p.matches(c.VHost, c.Name) }
+	p.Delayed, p.Retrying = slices.DeleteFunc(slices.Clone(latest.Delayed), filteredOut), slices.DeleteFunc(slices.Clone(latest.Retrying), filteredOut)
 	var matching []figures
 	for _, q := range latest.Queues {
 		if q.Role == topology.DeadLetter {
@@ -72,7 +69,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !p.matches(q.VHost, q.Name):
 		case q.Role == topology.DeadLetter:
-			matching = append(matching, figuresOf(q, latest.Time))
+			matching = append(matching, figuresOf(q, latest))
 		default:
 			p.Others = append(p.Others, q)
 		}
@@ -83,7 +80,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		if f.Failing() {
 			p.Failing++
 		}
-		if p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 {
+		if p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 && len(f.Inferred) == 0 {
 			p.Quiet = append(p.Quiet, f)
 		} else {
 			p.Queues = append(p.Queues, f)

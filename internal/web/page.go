@@ -35,7 +35,7 @@ func parsePage(name string) *template.Template {
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"text":   report.Printable, "age": report.Age, "ttl": report.TTL, "deaths": report.Deaths, "number": report.Number,
-		"exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
+		"estimate": report.Estimate, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
 		"int64": func(n int) int64 { return int64(n) },
 		"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"date":  func(t time.Time) string { return t.UTC().Format(time.DateOnly) },

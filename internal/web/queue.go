@@ -47,7 +47,7 @@ func (s site) queue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	p.Queue, p.Messages, p.Caveat = figuresOf(q, latest.Time), keyed(q.Recent), report.RecentCaveat(latest, q)
+	p.Queue, p.Messages, p.Caveat = figuresOf(q, latest), keyed(q.Recent), report.RecentCaveat(latest, q)
 	p.Route = routeOf(latest.Topology[q.VHost], q.Name)
 	p.Findings = findingsAbout(latest, func(vhost, name string) bool { return vhost == q.VHost && p.Route.involves[name] })
 	for _, note := range latest.Notes {

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Counters says where the broker's own dead-letter counters are read.
+type Counters struct {
+	Enabled bool `yaml:"enabled"`
+	// URLs is empty where the nodes are to be found.
+	URLs []Endpoint `yaml:"urls"`
+}
+
+// Endpoint is the address of a Prometheus plugin's metrics, and a login that serves it alone.
+type Endpoint struct {
+	URL, Username string
+	password      Secret
+}
+
+// Password is "" where there is no login.
+func (e Endpoint) Password() string { return e.password.reveal() }
+
+// maxEndpoints is far more than a cluster has nodes.
+const maxEndpoints = 32
+
+func (d *decoder) endpoints(node *yaml.Node, path string, into *[]Endpoint) error {
+	if node.Kind != yaml.SequenceNode || len(node.Content) > maxEndpoints {
+		return d.fail(node, path, fmt.Errorf("must be a list of up to %d URLs, one for each node, such as ['http://rabbit-1:15692']", maxEndpoints))
+	}
+	*into = make([]Endpoint, len(node.Content))
+	for i, item := range node.Content {
+		at, text := fmt.Sprintf("%s[%d]", path, i), ""
+		if err := d.value(item, at, reflect.ValueOf(&text).Elem()); err != nil {
+			return err
+		}
+		u, err := parseURL(text, "", "http", "https")
+		if err != nil {
+			return d.fail(item, at, errors.New("must be a URL such as http://rabbit-1:15692; percent-encode special characters in a password"))
+		}
+		password, _ := u.User.Password()
+		prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/metrics")
+		(*into)[i] = Endpoint{u.Scheme + "://" + u.Host + prefix + "/metrics", u.User.Username(), newSecret(password)}
+	}
+	return nil
+}
