@@ -82,7 +82,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		if len(queries) < 40 || len(traced) == 0 {
 			t.Fatalf("found only %d queries, %d with exemplars", len(queries), len(traced))
 		}
-		for _, query := range queries {
+		for _, query := range slices.DeleteFunc(queries, target.showsEstimates) {
 			expectData(t, monitoring, query.Expr)
 		}
 		for _, query := range traced {
@@ -104,6 +104,11 @@ var (
 type target struct {
 	Expr     string
 	Exemplar bool
+}
+
+// showsEstimates is true for the queries that have data only where something was inferred.
+func (q target) showsEstimates() bool {
+	return strings.Contains(q.Expr, "dlx_estimate_evidence") || strings.Contains(q.Expr, `"estimate", "inferred"`)
 }
 
 // dashboardQueries returns every panel and variable query, filled in as Grafana does it.

@@ -129,6 +129,11 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		})
 		expectData(t, monitoring, `ALERTS{alertname="DLXRetriesExhausted", alertstate="firing", severity="critical", evidence="inferred", source_queue="pay", team="billing"}`)
 		expectData(t, monitoring, `count(ALERTS{alertname="DLXMessagesLost", alertstate="firing"}) == 5`)
+		for _, query := range dashboardQueries(t, map[string]string{"job": "dlx-exporter", "cluster": "lab", "vhost": "/", "queue": "dlq"}) {
+			if query.showsEstimates() {
+				expectData(t, monitoring, query.Expr)
+			}
+		}
 		expectShown(t, e)
 		if atLeast(b, version4) {
 			expectPeek(t, v, e)

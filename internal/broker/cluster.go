@@ -49,10 +49,12 @@ func namedAfter(name, node, sibling string) bool {
 // listeners is the node that answered, and the ports of all that run. Both take the monitoring tag.
 type listeners struct {
 	Node      string
-	Listeners []struct {
-		Node, Protocol string
-		Port           int
-	}
+	Listeners []listener
+}
+
+type listener struct {
+	Node, Protocol string
+	Port           int
 }
 
 // listeners makes one request for all who connect at the same time, so none of them may cancel it.

@@ -50,7 +50,7 @@ func (c *Client) Survey(ctx context.Context, order infer.SurveyOrder) (infer.Sur
 }
 
 var historyQuery = fmt.Sprintf("?msg_rates_age=%[1]d&msg_rates_incr=%[2]d&lengths_age=%[1]d&lengths_incr=%[2]d", int(infer.Span.Seconds()), int(infer.Step.Seconds())) +
-	"&columns=consumers,messages_details.samples,messages_unacknowledged_details.samples,message_stats.deliver_details.samples,message_stats.get_details.samples," +
+	"&columns=name,consumers,messages_details.samples,messages_unacknowledged_details.samples,message_stats.deliver_details.samples,message_stats.get_details.samples," +
 	"message_stats.redeliver_details.samples,message_stats.ack_details.samples,message_stats.publish_details.samples," +
 	"message_stats.deliver_no_ack_details.samples,message_stats.get_no_ack_details.samples"
 

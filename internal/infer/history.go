@@ -32,6 +32,8 @@ type History struct {
 	// Samples has the oldest first.
 	Samples   []Sample
 	Consumers int64
+	// slow means that the broker is known to collect its statistics rarely, and busy that the queue has delivered since.
+	slow, busy bool
 }
 
 func (h History) last() int { return len(h.Samples) - 1 }
@@ -43,11 +45,14 @@ func (h History) redelivered(from int) int64 {
 	return h.Samples[h.last()].Redelivered - h.Samples[from].Redelivered
 }
 
-// atRest reports whether the last samples agree, and so are exact.
-func (h History) atRest() bool {
-	a, b := h.Samples[max(0, h.last()-1)], h.Samples[h.last()]
-	return a.Totals == b.Totals && a.Depth == 0 && b.Depth == 0
+// still reports whether a sample agrees with the one before, and so is exact.
+func (h History) still(i, stride int) bool {
+	a, b := h.Samples[max(0, i-stride)], h.Samples[i]
+	a.Stamp = b.Stamp
+	return a == b
 }
+
+func (h History) atRest() bool { return !h.busy && h.still(h.last(), h.stride()) }
 
 // A balance is what came in less what is still there, and so counts what went missing. Its two sides are measured at
 // different moments, so it wobbles.
@@ -117,15 +122,24 @@ func (h History) sureRise(start, end balance, from int) int64 {
 	_, first := h.bounds(start, from, stride)
 	_, earlier := h.bounds(start, max(0, from-stride), stride)
 	rise := min(latest, previous) - max(first, earlier)
-	if h.atRest() && h.Samples[from].Depth == 0 {
+	if h.atRest() && (h.Samples[from].Depth == 0 || h.still(from, stride)) {
 		return rise
 	}
 	doubt := h.wobble(start) + h.Samples[last].Unacked + 1
+	if h.busy && h.still(last, 1) && stride == 1 && last-h.firstUse() < enough {
+		return 0 // it is too early to tell whether the statistics are slow
+	}
 	if last-h.firstUse() < enough*stride {
 		// Its wobbles are yet to show, so its consumers may well hold a second's work.
-		doubt += (h.Samples[last].Acked - h.Samples[max(0, last-1)].Acked) / int64(Step/time.Second)
+		doubt += (h.Samples[last].Acked - h.Samples[max(0, last-stride)].Acked) / int64(stride*int(Step/time.Second))
 	}
-	return max(rise-doubt, h.lastingRise(end, from, enough/2, stride), h.lastingRise(end, from, enough, stride))
+	rise -= doubt
+	for _, samples := range []int{enough / 2, enough, enough * 3 / 2} {
+		// A start that is long ago has few samples before it to compare with.
+		lately := max(from, last-(samples+3)*stride)
+		rise = max(rise, h.lastingRise(end, from, samples, stride), h.lastingRise(end, lately, samples, stride))
+	}
+	return rise
 }
 
 // enough is how many samples show how a queue behaves.
@@ -157,7 +171,7 @@ func (h History) lastingRise(b balance, from, samples, stride int) int64 {
 	if chance > hardlyEver {
 		return 0
 	}
-	rise := floor - slices.Min(before[:min(len(before), enough/2)]) - max(0, mean(heldAfter)-mean(heldBefore))
+	rise := floor - slices.Min(before[:min(len(before), enough/2)]) - max(0, usual(heldAfter)-usual(heldBefore))
 	return min(int64(math.Round(rise)), h.rise(b, from))
 }
 
@@ -167,6 +181,11 @@ func (h History) firstUse() int {
 		return max(0, used-1)
 	}
 	return h.last()
+}
+
+// usual is the mean without the highest, which may be a consumer's restart.
+func usual(values []float64) float64 {
+	return mean(slices.Sorted(slices.Values(values))[:max(1, len(values)-1)])
 }
 
 func mean(values []float64) (mean float64) {
@@ -199,10 +218,13 @@ func (h History) stride() int {
 			stride, changes, changedAt = min(stride, i-changedAt), changes+1, i
 		}
 	}
-	if changes < telling {
-		return 1
+	switch {
+	case changes >= telling:
+		return stride
+	case h.slow:
+		return longest
 	}
-	return stride
+	return 1
 }
 
 // arrived is a lower bound of a dead-letter queue's arrivals between two samples.

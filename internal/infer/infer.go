@@ -21,11 +21,12 @@ const (
 	// settleTime is when the statistics of its source show it, and dlqTime those of its dead-letter queue.
 	settleTime = 9 * time.Second
 	dlqTime    = 14 * time.Second
-	// patience is when even slow statistics do.
-	patience = 90 * time.Second
+	// patience is when even slow statistics do, and memory when a topology has been loaded in between too.
+	patience = 75 * time.Second
+	memory   = 3 * time.Minute
 )
 
-// idlePause is the time between two looks at deaths that page nobody.
+// idlePause is the time between two looks at deaths that page nobody, on a large broker.
 const idlePause = 55 * time.Second
 
 // Key names a queue.
@@ -45,7 +46,9 @@ type Engine struct {
 	reach   time.Duration
 	classes map[Class]*deaths
 
-	survey   survey
+	survey survey
+	// slowAt is when the statistics were last found to be collected rarely.
+	slowAt   time.Time
 	accounts map[accountKey]account
 	// guilt has the deaths at a delivery limit that have been put down to each queue lately.
 	guilt map[Key][]rise
@@ -121,6 +124,11 @@ type Plan struct {
 
 // Judge ends a look. A suspect whose history could not be had is left out of histories.
 func (e *Engine) Judge(now time.Time, w World, histories map[Key]History) (plan Plan) {
+	for key, h := range histories {
+		if e.noticeFall(key, h); e.survey.behind(e.began, key, h) {
+			e.slowAt = e.began
+		}
+	}
 	for _, class := range e.openClasses() {
 		t := e.newTrial(w, class, histories)
 		if class.Reason == death.DeliveryLimit {
@@ -138,6 +146,14 @@ func (e *Engine) Judge(now time.Time, w World, histories map[Key]History) (plan 
 	plan.Reload = append(plan.Reload, e.Release(now, w)...)
 	plan.Reload = slices.Compact(slices.Sorted(slices.Values(plan.Reload)))
 	return plan
+}
+
+// settling is how long the statistics take to show a death.
+func (e *Engine) settling(usual time.Duration) time.Duration {
+	if e.began.Sub(e.slowAt) < Span {
+		return patience
+	}
+	return usual
 }
 
 // openClasses puts the delivery limit first, because the same symptom passes for a rejection afterwards.

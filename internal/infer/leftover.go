@@ -13,9 +13,12 @@ import (
 // leftover deals with the deaths that no source's figures explain. It names no more than all their possible sources have in common.
 func (t *trial) leftover() {
 	atLimit := t.class.Reason == death.DeliveryLimit
-	possible, wait := t.possible(), patience
-	if atLimit && !t.lagging() && len(t.deaths.episode.accused) == 0 || !atLimit && t.allLose(possible) {
-		wait = dlqTime
+	possible, wait := t.possible(), memory
+	switch {
+	case atLimit && len(t.deaths.episode.accused) > 0:
+		wait = t.settling(0) + patience
+	case atLimit || t.allLose(possible):
+		wait = t.settling(dlqTime)
 	}
 	if t.urgent() && t.openFor(settleTime) > 0 && t.outdated() && t.openFor(patience) == 0 {
 		return
@@ -26,11 +29,19 @@ func (t *trial) leftover() {
 	if atLimit {
 		t.byDLQ(possible)
 	}
+	// What an estimate has left over is no second incident.
+	if named := slices.DeleteFunc(slices.Clone(possible), t.isUnnamed); !atLimit && len(named) == 1 && t.allLose(possible) {
+		possible = named
+	}
 	n := t.deaths.explain(t.openFor(wait))
 	// What is left may have died in a vhost that is not watched.
 	if n > 0 && t.world.Rules.Inference.Enabled && (t.world.Whole || atLimit && !t.hidden()) {
 		t.hold(possible, n, 0)
 	}
+}
+
+func (t *trial) isUnnamed(q *topology.Queue) bool {
+	return t.from.Sub(t.accounts[accountKey{keyOf(q), t.class.Reason}].at) > dlqTime
 }
 
 func (t *trial) allLose(queues []*topology.Queue) bool {
@@ -139,10 +150,8 @@ func compareQueues(a, b *topology.Queue) int {
 
 // hold records deaths in one of these queues.
 func (t *trial) hold(sources []*topology.Queue, n, arrived int64) {
-	f := finding{
-		class: t.class, at: t.deaths.began, messages: n, evidence: explain.Evidence{Arrived: arrived},
-		total: t.deaths.total, totalBefore: t.deaths.total - t.deaths.between(t.from, t.began),
-	}
+	f := finding{class: t.class, at: t.deaths.began, messages: n, evidence: explain.Evidence{Arrived: arrived}}
+	f.total, f.totalBefore = t.count()
 	for _, q := range sources {
 		f.among = append(f.among, keyOf(q))
 	}

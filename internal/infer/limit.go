@@ -12,7 +12,7 @@ import (
 const (
 	incidentCost = 4
 	// unexplainedCost is that of deaths in no suspect, and hiddenCost the same where some queues could not be examined.
-	unexplainedCost, hiddenCost = 10, 3
+	unexplainedCost, hiddenCost = 10, 0
 	// A suspect is named where the best explanation without it costs this much more. It takes more to be named at
 	// first sight, or while the statistics may lack the true source.
 	margin, earlyMargin = 4, 8
@@ -46,13 +46,13 @@ func (d *deaths) currentEpisode(now time.Time) *episode {
 func (t *trial) atLimit() {
 	e := t.deaths.episode
 	total := t.deaths.total - e.before
-	settled := total - t.deaths.between(t.began.Add(-settleTime), t.began)
-	if t.lagging() {
-		settled = 0
+	settled := total - t.deaths.between(t.began.Add(-t.settling(settleTime)), t.began)
+	if settled == 0 && t.settling(0) > 0 {
+		return
 	}
 	unit := math.Ceil(float64(total) / levels)
 	s := sharing{least: int(float64(settled) / unit), most: int(math.Ceil(float64(total) / unit)), unexplained: unexplainedCost}
-	if t.hidden() {
+	if t.outdated() || t.hidden() {
 		s.unexplained = hiddenCost
 	}
 	for _, suspect := range t.suspects {
@@ -155,11 +155,8 @@ func (t *trial) hidden() bool {
 	if t.from.Sub(t.tally.untracedAt) < patience {
 		return true
 	}
-	if t.world.Whole && len(t.suspects) == len(t.members) {
-		return false
-	}
 	if s.at.Before(t.from) || !s.direct && !t.world.Whole {
-		return true
+		return !t.world.Whole || len(t.suspects) < len(t.members)
 	}
 	for key, a := range s.queues {
 		q := t.world.queue(key)
@@ -169,12 +166,4 @@ func (t *trial) hidden() bool {
 		}
 	}
 	return false
-}
-
-// lagging reports whether the plugin has shown redeliveries that a suspect's statistics are late to show.
-func (t *trial) lagging() bool {
-	return t.survey.direct && t.openFor(patience) == 0 && slices.ContainsFunc(t.suspects, func(s suspect) bool {
-		at := t.survey.queues[keyOf(s.Queue)].redeliveredAt
-		return at.After(t.from) && t.began.Sub(at) >= settleTime && s.redelivered(s.from) == 0
-	})
 }

@@ -38,6 +38,8 @@ type queue struct {
 	arguments map[string]any
 	// untraced means that its consumer speaks AMQP 1.0, and drained that one empties it in that way.
 	untraced, drained bool
+	// elsewhere means that it is in a vhost which is not watched.
+	elsewhere bool
 
 	ready, held []message
 	live        Sample
@@ -105,6 +107,9 @@ func (m *model) list() {
 	exchanges, bindings := []object{{"name": scene.UnboundExchange, "type": "fanout"}}, []object{}
 	var queues []object
 	for _, q := range m.queues {
+		if q.elsewhere {
+			continue
+		}
 		arguments := object{"x-queue-type": "quorum", "x-delivery-limit": q.Limit}
 		if q.DLQ != scene.NoExchange {
 			arguments["x-dead-letter-exchange"] = q.DLQ
@@ -117,11 +122,7 @@ func (m *model) list() {
 		queues = append(queues, object{"name": q.Name, "arguments": arguments})
 	}
 	text, _ := json.Marshal(object{"rabbit_version": "4.2.5", "queues": queues, "exchanges": exchanges, "bindings": bindings})
-	m.describe(string(text))
-}
-
-func (m *model) describe(definitions string) {
-	specs, err := topology.ParseDefinitions([]byte(definitions))
+	specs, err := topology.ParseDefinitions(text)
 	if err != nil {
 		panic(err)
 	}
@@ -168,7 +169,7 @@ func (m *model) publish(q *queue) {
 		}
 		send(msg)
 	}
-	for i := q.Incident; q.sent < i.Messages && m.now >= i.At+i.Spread*time.Duration(q.sent)/time.Duration(i.Messages); q.sent++ {
+	for i := q.Incident; q.sent < i.Due(m.now); q.sent++ {
 		if i.Rejected {
 			send(message{work: i.Work, rejected: true})
 		} else {
@@ -214,15 +215,15 @@ func (m *model) consume(q *queue) {
 }
 
 func (m *model) die(q *queue, reason death.Reason) {
-	class, toll := Class{reason, topology.Quorum, AtMostOnce}, scene.Toll{Source: q.Name, Lost: q.Loses()}
+	class := Class{reason, topology.Quorum, AtMostOnce}
 	if q.DLQ == scene.NoExchange || q.DLQ == scene.MissingExchange {
 		class.Strategy = Disabled
 	}
 	if m.node.Deaths[class]++; !q.Loses() {
 		dlq := m.queue(q.DLQ)
-		dlq.ready, toll.DLQ = append(dlq.ready, message{}), q.DLQ
+		dlq.ready = append(dlq.ready, message{})
 	}
-	if reason == death.DeliveryLimit || q.Loses() && q.DLQ != scene.NoExchange {
+	if toll, pages := q.Toll(reason != death.DeliveryLimit); pages {
 		if m.truth[toll]++; m.truth[toll] == 1 {
 			m.diedAt[toll] = m.now
 		}
@@ -261,7 +262,7 @@ func (m *model) look() {
 		}
 	}
 	if e.Counted(m.time(), counts); m.now%(2*time.Minute) == 0 && m.now > 0 {
-		m.relist()
+		m.list()
 	}
 	for _, q := range m.queues {
 		if dlqs := m.world.VHosts["/"].DLQs; q.Prefetch == 0 {
@@ -290,7 +291,7 @@ func (m *model) look() {
 	}
 	plan := e.Judge(m.time(), m.world, histories)
 	if len(plan.Reload) > 0 {
-		m.relist()
+		m.list()
 		e.Release(m.time(), m.world)
 	}
 	if plan.Again {
@@ -300,16 +301,6 @@ func (m *model) look() {
 		if m.namedAt[toll] == 0 {
 			m.namedAt[toll] = m.now
 		}
-	}
-}
-
-// relist leaves alone a topology that a test has written itself.
-func (m *model) relist() {
-	if v := m.world.VHosts["/"]; v.Version.Major == 0 {
-		v.ListedAt = m.time()
-		m.world.VHosts["/"] = v
-	} else {
-		m.list()
 	}
 }
 

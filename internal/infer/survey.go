@@ -38,6 +38,8 @@ type survey struct {
 
 type activity struct {
 	Totals
+	// earlier is how many it had delivered by a survey that the statistics should have caught up with.
+	earlier       int64
 	redeliveredAt time.Time
 	// out is how many more messages are out than a few surveys ago, and outAt when that last rose.
 	out   float64
@@ -50,6 +52,15 @@ func (s *survey) current() bool {
 		return !s.at.Before(s.movedAt)
 	}
 	return s.at.Sub(s.movedAt) >= settleTime
+}
+
+// behind reports whether a queue's statistics lack deliveries that the plugin showed long enough ago.
+func (s *survey) behind(now time.Time, key Key, h History) bool {
+	due := s.queues[key].earlier
+	if now.Sub(s.at) >= dlqTime {
+		due = s.queues[key].Delivered
+	}
+	return s.direct && len(h.Samples) > 0 && h.Samples[h.last()].Delivered < due
 }
 
 // SurveyDue reports whether to ask for a survey in this look.
@@ -89,6 +100,9 @@ func (e *Engine) Surveyed(w World, order SurveyOrder, found Survey) {
 		if q := w.queue(key); !first && q != nil {
 			a.out += float64(change.out())
 			s.watchLoop(now, w, q, change)
+		}
+		if now.Sub(s.at) >= dlqTime {
+			a.earlier = a.Delivered
 		}
 		a.Totals = totals
 		queues[key] = a

@@ -20,6 +20,7 @@ const (
 	mayBeLosing
 	feedsSuspiciousDLQ
 	redelivered
+	leftSome
 	// oneOfFew costs little to rule out.
 	oneOfFew
 	noLead
@@ -53,7 +54,7 @@ func (e *Engine) Suspects(w World) []*topology.Queue {
 // leads also returns the dead-letter queues that may tell of deaths which no source has explained.
 func (e *Engine) leads(w World) (leads map[*topology.Queue]lead, dlqs []*topology.Queue) {
 	leads = map[*topology.Queue]lead{}
-	idleToo := e.began.Sub(e.idleAt) >= idlePause
+	idleToo := e.began.Sub(e.idleAt) >= min(idlePause, time.Duration(w.size())*listingPace)
 	follow := func(q *topology.Queue, l lead, urgent bool) {
 		if before, has := leads[q]; l != noLead && (urgent || idleToo) && (!has || l < before) {
 			leads[q] = l
@@ -110,6 +111,9 @@ func (e *Engine) leadTo(w World, q *topology.Queue, reason death.Reason, from ti
 		return mayBeLosing
 	case dlq.Suspicious && dlq.Sight != SeesAll:
 		return feedsSuspiciousDLQ
+	// Its route may have broken since the topology was loaded.
+	case reason == death.Rejected && wentOut && f.outcome != harmless:
+		return leftSome
 	}
 	return noLead
 }

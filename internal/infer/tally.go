@@ -194,6 +194,13 @@ func (d *deaths) between(from, until time.Time) int64 {
 	return sum(d.past, func(r rise) bool { return r.at.After(from) && r.from.Before(until) })
 }
 
+// explainLatest takes the newest first, so that a steady flow leaves older deaths open, and their time known.
+func (d *deaths) explainLatest(n int64) int64 {
+	slices.Reverse(d.unexplained)
+	defer func() { slices.Reverse(d.unexplained) }()
+	return d.explain(n)
+}
+
 // explain takes up to n, the oldest first, and returns how many there were. That makes the broker's count the ceiling.
 func (d *deaths) explain(n int64) (taken int64) {
 	for len(d.unexplained) > 0 && taken < n {

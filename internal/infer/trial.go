@@ -45,6 +45,8 @@ func (e *Engine) newTrial(w World, class Class, histories map[Key]History) *tria
 
 func (t *trial) examine(q *topology.Queue) (s suspect, examined bool) {
 	h := t.histories[keyOf(q)]
+	h.slow = t.settling(0) > 0
+	h.busy = t.survey.direct && len(h.Samples) > 0 && t.survey.queues[keyOf(q)].Delivered > h.Samples[h.last()].Delivered
 	return suspect{q, h, h.before(t.began.Sub(t.from))}, len(h.Samples) > 0
 }
 
@@ -72,6 +74,8 @@ type account struct {
 	at        time.Time
 	since     int64
 	explained int64
+	// last is the newest sample at that time.
+	last Sample
 }
 
 type accountKey struct {
@@ -88,6 +92,22 @@ func (e *Engine) account(s suspect, reason death.Reason) (a account, from int, o
 	return a, from, open && from >= 0
 }
 
+// noticeFall starts a queue's accounts over where its statistics have lost what a node contributed, which they do for all the past.
+func (e *Engine) noticeFall(key Key, h History) {
+	for _, reason := range death.BrokerReasons() {
+		a, open := e.accounts[accountKey{key, reason}]
+		i := slices.IndexFunc(h.Samples, func(s Sample) bool { return s.Stamp >= a.last.Stamp })
+		if !open || i < 0 || h.Samples[i].Delivered >= a.last.Delivered && h.Samples[i].Published >= a.last.Published {
+			continue
+		}
+		e.accounts[accountKey{key, reason}] = account{at: a.at, since: h.Samples[i].Stamp, last: h.Samples[i]}
+		delete(e.guilt, key)
+		for _, d := range e.classes {
+			d.episode = nil
+		}
+	}
+}
+
 // unexplained measures a suspect's symptoms.
 func (t *trial) unexplained(s suspect, measure func(History, int) int64) int64 {
 	n := measure(s.History, s.from)
@@ -102,7 +122,7 @@ func (e *Engine) book(s suspect, reason death.Reason, n int64) {
 	if !open {
 		from, a = s.from, account{since: s.Samples[s.from].Stamp}
 	}
-	if a.at, a.explained = e.began, a.explained+n; s.last()-from > accountLength {
+	if a.at, a.explained, a.last = e.began, a.explained+n, s.Samples[s.last()]; s.last()-from > accountLength {
 		a.since, a.explained = s.Samples[s.last()].Stamp, 0
 	}
 	e.accounts[accountKey{keyOf(s.Queue), reason}] = a
@@ -112,11 +132,15 @@ func (e *Engine) book(s suspect, reason death.Reason, n int64) {
 func (t *trial) name(s suspect, n int64) {
 	reason := t.class.Reason
 	f := finding{class: t.class, source: keyOf(s.Queue), at: t.began}
-	if t.deaths == nil {
+	switch {
+	case t.deaths == nil:
 		t.ledger.credit(credit{class: t.class, messages: n, at: t.began})
-	} else {
-		n, f.total, f.totalBefore = t.deaths.explain(n), t.deaths.total, t.deaths.total-t.deaths.between(t.from, t.began)
+	case reason == death.DeliveryLimit || t.world.mayLose(s.Queue, reason):
+		n = t.deaths.explain(n)
+	default:
+		n = t.deaths.explainLatest(n)
 	}
+	f.total, f.totalBefore = t.count()
 	if n <= 0 {
 		return
 	}
@@ -127,6 +151,14 @@ func (t *trial) name(s suspect, n int64) {
 	f.unrouted = t.unrouted(s, n)
 	t.book(s, reason, n)
 	t.ledger.hold(f)
+}
+
+// count gives the broker's total of the class now, and before the deaths in question.
+func (t *trial) count() (total, before int64) {
+	if t.deaths == nil {
+		return 0, 0
+	}
+	return t.deaths.total, t.deaths.total - t.deaths.between(t.from, t.began)
 }
 
 // convict notes deaths at the delivery limit, and returns the part of the evidence that is new.
@@ -171,7 +203,7 @@ func (t *trial) unrouted(s suspect, n int64) int64 {
 
 // tooEarly reports whether a suspect's dead-letter queues have yet to show which of its dead letters they got.
 func (t *trial) tooEarly(s suspect) bool {
-	return t.deaths != nil && len(unsureTargets(s.Queue)) > 0 && t.openFor(dlqTime) == 0
+	return t.deaths != nil && len(unsureTargets(s.Queue)) > 0 && t.openFor(t.settling(dlqTime)) == 0
 }
 
 // byOwnFigures is for rejection, expiry and overflow, which a queue's own figures show directly. Losses come

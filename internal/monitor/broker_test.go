@@ -73,6 +73,7 @@ func newScripted(queues ...string) *scripted {
 		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan follow.Report), followers: map[*broker.Follower]bool{},
 		wants: map[string]tap.Want{}, strays: map[string]tap.Stray{},
 	}
+	b.deaths = map[infer.Class]int64{atLimit: 0}
 	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker {
 		b.change(func() { b.connections++ })
 		return b
@@ -186,6 +187,9 @@ func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string
 
 func (b *scripted) Poll(ctx context.Context, order watch.Poll) watch.Polled {
 	depth, err := b.serve(ctx, "poll", order.Queue.Name)
+	if order.Queue.DelayedRetry {
+		return watch.Polled{Depth: watch.Depth{Messages: optional.Of(depth), Delayed: depth, CanDelay: true}, Err: err}
+	}
 	return watch.Polled{Depth: watch.Depth{Messages: optional.Of(depth), Ready: optional.Of(depth)}, Err: err}
 }
 

@@ -50,6 +50,25 @@ type Incident struct {
 	Work time.Duration
 }
 
+// Due is how many of its messages have been published by then.
+func (i Incident) Due(now time.Duration) int {
+	switch {
+	case now < i.At:
+		return 0
+	case now >= i.At+i.Spread:
+		return i.Messages
+	}
+	return 1 + int(time.Duration(i.Messages)*(now-i.At)/i.Spread)
+}
+
+// Toll says where a death in the queue counts, and whether it is worth a page. One that was not rejected passed the limit.
+func (s Source) Toll(rejected bool) (toll Toll, pages bool) {
+	if s.Loses() {
+		return Toll{Source: s.Name, Lost: true}, !rejected || s.DLQ != NoExchange
+	}
+	return Toll{Source: s.Name, DLQ: s.DLQ}, !rejected
+}
+
 // Loses reports whether its dead letters reach no queue.
 func (s Source) Loses() bool {
 	return s.DLQ == NoExchange || s.DLQ == MissingExchange || s.DLQ == UnboundExchange

@@ -88,10 +88,13 @@ func TestAlertsAreTestedFiringAndQuiet(t *testing.T) {
 			}
 		}
 	}
-	for _, r := range readAlerts(t) {
+	alerts := readAlerts(t)
+	for _, r := range alerts {
 		if !fires[r.Alert] || !quiet[r.Alert] {
 			t.Errorf("%s: tested firing %v, tested quiet %v", r.Alert, fires[r.Alert], quiet[r.Alert])
 		}
+	}
+	for _, r := range alerts {
 		delete(quiet, r.Alert)
 	}
 	// promtool passes a quiet test of a misspelt name.

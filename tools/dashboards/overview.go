@@ -19,10 +19,14 @@ func overview() page {
 			anyOf("cluster", "Cluster", `dlx_up{job=~"$job"}`),
 			anyOf("vhost", "Vhost", `dlx_vhost_visible{job=~"$job", cluster=~"$cluster"}`),
 			// Unfiltered by role, because a route's problems are labelled with its source queue.
-			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem", job=~"$job", cluster=~"$cluster", vhost=~"$vhost"}`),
+			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_lost_messages_total|dlx_requeue_loop", job=~"$job", cluster=~"$cluster", vhost=~"$vhost"}`),
 		},
 		sections: []section{
 			firstScreen(),
+			{"Inferred", []panel{
+				estimates(orUnnamed, 20),
+				signal("Requeue loops", "Queues that are inferred to deliver the same messages again and again.", orZero(count(inQueue.value("dlx_requeue_loop"))), "orange").Height(6),
+			}},
 			{"Routes and blind spots", []panel{routeProblems(inQueue, "", 13), blindSpotTable()}},
 			deadLetterQueues(), delayTiers(), exporter(),
 		},
@@ -35,11 +39,15 @@ func firstScreen() section {
 	return section{"", []panel{
 		signal("Retries exhausted", "Count-maxed arrivals in the time range.",
 			orZero(sum(inRange(inQueue.rise("dlx_retries_exhausted_total", perSource)))), "red").Interval(step).MaxDataPoints(maxSteps),
+		signal("Count-maxed, inferred", "An estimate of the deaths at a delivery limit in the time range that were not seen. They are not among the exhausted.",
+			orZero(sum(inRange(orUnnamed.and(`reason="delivery_limit"`).rise("dlx_inferred_dead_letters_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
+		signal("Lost, inferred", "An estimate of the messages that died in the time range and reached no queue.",
+			orZero(sum(inRange(orUnnamed.rise("dlx_lost_messages_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
 		signal("Losing routes", "Queues whose dead letters the broker drops without an error.",
 			orZero(count(inQueue.and(`severity="loss"`).value("dlx_route_problem"))), "red"),
+		byReason(bars("Arrivals by reason", "New messages in dead-letter queues.", query{"{{reason}}", sumBy("reason", arrived)})).Height(2 * short).Span(8),
 		numbers("Waiting", "Messages in dead-letter queues. Streams are left out, because reading does not shorten them.",
 			query{"Waiting", orZero(sum(backlog(inQueue.and(deadLetter).series("dlx_queue_messages"))))}),
-		byReason(bars("Arrivals by reason", "New messages in dead-letter queues.", query{"{{reason}}", sumBy("reason", arrived)})).Height(2 * short),
 		signal("Brokers polled", "The share of the brokers seen in the last day whose last poll worked. The others have no figures here.", "avg("+polled()+")", "green").
 			Thresholds(thresholds("red", "green")).Unit(units.PercentUnit).Decimals(0),
 		signal("Blind spots", "Faults that hide something from this dashboard and from the alerts. The table below lists them.", orZero(count(blindSpots())), "orange"),
@@ -116,8 +124,8 @@ func deadLetterQueues() section {
 func delayTiers() section {
 	tiers := inQueue.and(`role="delay"`)
 	return section{"Delay queues", []panel{
-		graph("Waiting for a retry", "Messages in the ten deepest delay queues, and in x-delayed-message exchanges. Being busy is normal here.", units.Short,
-			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages")))}).
+		graph("Waiting for a retry", "Messages in the ten deepest delay queues, in x-delayed-message exchanges, and in the delayed retry of quorum queues. Being busy is normal here.", units.Short,
+			query{queueLegend, tenDeepest(tiers) + " or " + withBroker(maxBy(perVhost+", exchange", inVhost.series("dlx_delayed_exchange_messages"))) + " or " + withBroker(inQueue.value("dlx_queue_delayed_messages"))}).
 			NoValue(noneHeld).Span(10).Height(withLongLegend),
 		listing{
 			title:       "Delay queues",

@@ -15,6 +15,8 @@ const (
 	inBroker scope = "job=~`${job:regex}`, cluster=~`${cluster:regex}`"
 	inVhost        = inBroker + ", vhost=~`${vhost:regex}`"
 	inQueue        = inVhost + ", queue=~`${queue:regex}`"
+	// An estimate that names no queue belongs in every selection.
+	orUnnamed = inBroker + ", vhost=~`${vhost:regex}|`, queue=~`${queue:regex}|`"
 )
 
 // The labels that identify things. Panels group by these alone, so a label that changes splits no row.

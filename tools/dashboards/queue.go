@@ -19,7 +19,7 @@ func queue() page {
 			oneOf("job", "Job", "dlx_up"),
 			oneOf("cluster", "Cluster", `dlx_up{job="$job"}`),
 			oneOf("vhost", "Vhost", `dlx_vhost_visible{job="$job", cluster="$cluster"}`),
-			oneOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem", job="$job", cluster="$cluster", vhost="$vhost"}`),
+			oneOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_lost_messages_total|dlx_requeue_loop", job="$job", cluster="$cluster", vhost="$vhost"}`),
 		},
 		sections: []section{queueState(), queueArrivals(), queueContents()},
 	}
@@ -67,6 +67,7 @@ func queueArrivals() section {
 		tracedBars("Retries exhausted by source", "Count-maxed arrivals."+traces,
 			query{"{{source_queue}}", withSource(sumBy("source_queue", inQueue.rise("dlx_retries_exhausted_total", perSource)))}),
 		deathCounts("Death counts of arrivals", "Arrivals in the time range by how often they had died.", buckets).Span(12).Interval(step).MaxDataPoints(maxSteps),
+		estimates(inQueue, 24),
 	}}
 }
 

@@ -29,7 +29,7 @@ type listing struct {
 
 // labelWidths fit the longest value of each label, in pixels. Names, which have none, share the rest.
 var labelWidths = map[string]int{
-	"severity": 105, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
+	"estimate": 105, "severity": 105, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
 }
 
 // labelTitles are the headings that differ from the label's name.

@@ -28,6 +28,32 @@ func firingAlerts() listing {
 	}
 }
 
+// estimates lists what was inferred in the time range, beside the figures behind its latest burst.
+func estimates(queues scope, width uint32) listing {
+	const labels = perCause + ", estimate"
+	total := func(counter, estimate string) string {
+		return withLabel(inRange(queues.rise(counter, perCause)), "estimate", estimate)
+	}
+	about := total("dlx_inferred_dead_letters_total", "inferred") + " or " + total("dlx_lost_messages_total", "lost")
+	figure := func(name string) string {
+		return maxBy(labels, queues.and(`figure="`+name+`"`).series("dlx_estimate_evidence"))
+	}
+	return listing{
+		title: "Inferred and lost",
+		description: "Estimates for messages that were not seen. The last three columns are the evidence on the latest burst: " +
+			"how many such deaths the broker counted, and how many the source redelivered and left unacknowledged.",
+		empty:  "Nothing was inferred in this time range",
+		width:  width,
+		height: 6,
+		labels: []string{"estimate", "source_queue", "reason", "queue", "vhost", "broker"},
+		columns: []column{
+			{"about", whole, about}, {"broker counted", whole, figure("counted")}, {"redelivered", whole, figure("redelivered")}, {"left", whole, figure("left")},
+		},
+		sortBy: "about",
+		linked: true,
+	}
+}
+
 // routeProblems lists the problems of the queues in scope, narrowed by a PromQL clause.
 func routeProblems(queues scope, narrowed string, width uint32) listing {
 	held := withLabel(withLabel(queues.value("dlx_pending_dead_letters"), "problem", "held in the source"), "severity", "warning")
@@ -48,7 +74,7 @@ func routeProblems(queues scope, narrowed string, width uint32) listing {
 // blindSpots has a series for each fault of the watching itself, named in the label "fault".
 func blindSpots() string {
 	named := func(fault, expr string) string { return withLabel(expr, "fault", fault) }
-	failingTap := maxBy(perQueue+", status", inQueue.and(`status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full"`).series("dlx_tap_status")) +
+	failingTap := maxBy(perQueue+", status", inQueue.and(`status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"`).series("dlx_tap_status")) +
 		" unless on (" + perQueue + ") " + inQueue.and(`status="ok"`).series("dlx_tap_status")
 	up := maxBy(perBroker, inBroker.series("dlx_up"))
 	return maxBy(perQueue+", fault", strings.Join([]string{
@@ -58,6 +84,7 @@ func blindSpots() string {
 		named("figures are stale", staleBrokers()+" and "+up+" == 1"),
 		named("vhost not visible", hiddenVhosts()),
 		named("no vhost selected", brokersWithNoVhost()),
+		copyLabel(inBroker.and(`status=~"partial|unreachable"`).series("dlx_broker_counters_status"), "fault", "counters: $1", "status"),
 		named("reload failed", inBroker.series("dlx_config_last_reload_successful")+" == 0"),
 		copyLabel(inBroker.series("dlx_limit_exceeded")+" == 1", "fault", "over the limit: $1", "limit"),
 		copyLabel(failingTap, "fault", "tap: $1", "status"),

@@ -62,7 +62,7 @@ func startAll(t lab.Failer, dir, version string) *lab.VHost {
 	fmt.Printf(`
   Status page    http://%[1]s/  (click a queue for its newest messages and their traces)
   Metrics        http://%[1]s/metrics
-  Alerts         %[2]s/classic/alerts  (DLXRetriesExhausted fires within a minute)
+  Alerts         %[2]s/classic/alerts  (DLXRetriesExhausted and DLXMessagesLost fire within a minute)
   Prometheus     %[2]s
   Alertmanager   %[3]s/api/v2/alerts
   RabbitMQ %-6[4]s%[5]s  (guest/guest)

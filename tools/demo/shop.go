@@ -21,6 +21,10 @@ func openShop(t lab.Failer, broker *lab.Broker) *lab.VHost {
 	// A quorum dead-letter queue, which must never be read. config.yaml taps it.
 	v.Queue("payments", v.DLQ("payments.dlq", lab.Type("quorum")), lab.Type("quorum"), lab.DeliveryLimit(2))
 
+	// Quorum queues with every default and no tap, so the cause can only be inferred.
+	v.Queue("parcels", v.DLQ("parcels.dlq", lab.Type("quorum")), lab.Type("quorum"))
+	v.Work("parcels", 10)
+
 	// A dead-letter queue that a consumer empties at once, so only its tap sees what went through.
 	v.Queue("refunds", v.DLQ("refunds.dlq"))
 	archive(t, v, "refunds.dlq")

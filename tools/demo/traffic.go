@@ -37,6 +37,10 @@ func failSome(t lab.Failer, v *lab.VHost, round int) {
 	} else {
 		v.Return("payments", 3)
 	}
+	v.Publish("", "parcels", 3, lab.Job{}.Message())
+	if round%10 == 0 {
+		v.Publish("", "parcels", 2, lab.Poison.Message())
+	}
 	if round%4 == 0 {
 		order := event("OrderPlaced", nil)
 		send("orders", order)

@@ -1,0 +1,65 @@
+package infer
+
+import (
+	"testing"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+func TestEachDeathOfEachNodeCountsOnce(t *testing.T) {
+	class := Class{death.Rejected, topology.Classic, AtMostOnce}
+	node := func(name string, uptime time.Duration, deaths int64) Reading {
+		return Reading{Node: name, Uptime: uptime, Deaths: map[Class]int64{class: deaths}}
+	}
+	e := New(epoch)
+	for i, step := range []struct {
+		what     string
+		readings []Reading
+		want     uint64
+	}{
+		{"what came before the start is left out", []Reading{node("a", time.Hour, 50)}, 0},
+		{"so is that of a node that is heard late", []Reading{node("a", time.Hour, 52), node("b", time.Hour, 70)}, 2},
+		{"a node is missing", []Reading{node("b", time.Hour, 71)}, 3},
+		{"it is back", []Reading{node("a", time.Hour, 55), node("b", time.Hour, 71)}, 6},
+		{"it has restarted, and passed its old count", []Reading{node("a", 10*second, 60)}, 66},
+		{"RabbitMQ has restarted within its VM", []Reading{node("a", 25*second, 60), node("b", time.Hour, 4)}, 70},
+		{"a new node has joined", []Reading{node("c", 20*second, 5)}, 75},
+		{"nothing has changed", []Reading{node("a", 55*second, 60), node("b", time.Hour, 4), node("c", 35*second, 5)}, 75},
+	} {
+		now := epoch.Add(time.Duration(i) * poll)
+		e.Counted(now, Counts{AskedAt: now, Status: status.Of(nil), Readings: step.readings})
+		if got := e.View(now).Deaths[class]; got != step.want {
+			t.Fatalf("%s: %d, want %d", step.what, got, step.want)
+		}
+	}
+	later := epoch.Add(time.Hour)
+	e.Counted(later, Counts{AskedAt: later, Status: status.Of(nil), Readings: []Reading{node("b", 2*time.Hour, 9)}})
+	if got := e.View(later).Deaths[class]; got != 80 || e.classes[class].open() > 0 {
+		t.Errorf("after an hour out of reach: %d counted, %d to explain", got, e.classes[class].open())
+	}
+}
+
+func TestWhatWasNamedDuringAnOutageOfTheCountersIsNotNamedAgain(t *testing.T) {
+	m := story(source("pay", "dlq", poison(7, 0))).run(20 * second)
+	m.noCounters = true
+	m.run(time.Minute).expect(t, "pay>dlq delivery_limit 7")
+	m.noCounters = false
+	m.run(4*time.Minute).expect(t, "pay>dlq delivery_limit 7")
+}
+
+func TestAnIncidentGoesOnBeingNamedWhenARestartTakesItsStatistics(t *testing.T) {
+	for _, noCounters := range []bool{false, true} {
+		m := story(source("pay", "dlq", poison(4, 0)))
+		m.noCounters = noCounters
+		m.run(61*second).expect(t, "pay>dlq delivery_limit 4")
+		pay := m.queue("pay")
+		pay.live, pay.emitted, pay.sent, m.node = Sample{}, Sample{}, 0, Reading{Node: "a", Uptime: -m.now, Deaths: map[Class]int64{}}
+		for i, s := range pay.collected {
+			pay.collected[i] = Sample{Stamp: s.Stamp}
+		}
+		m.run(2*time.Minute).expect(t, "pay>dlq delivery_limit 8")
+	}
+}
