@@ -10,7 +10,7 @@ ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 SEQUENCES ?= 0
 
-.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -53,6 +53,9 @@ test-trouble:
 
 test-counters:
 	$(E2E) -timeout 30m -tags long -run TestCounters -v
+
+test-on-call:
+	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_PATIENCE=7m $(E2E) -timeout 40m -tags long -run TestOnCall -v
 
 # This builds earlier releases, so it needs the repository's history.
 test-upgrade:

@@ -26,7 +26,7 @@ vhosts:
 poll_interval: 15s
 topology_interval: 2m
 
-# A message that died this often has exhausted its retries.
+# A message that died this often is count-maxed: it has exhausted its retries.
 max_deaths: 3
 # A header in which the application counts attempts itself. It replaces the broker's count.
 attempts_header: ''
@@ -76,9 +76,9 @@ details:
   # Further headers, by name.
   headers: []
 
-# The alerts fire above these. See docs/alerts.md.
+# The alerts fire above these. In a rule for a source, the first two beat those of its dead-letter queue. See docs/alerts.md.
 alert:
-  # Messages from one source that exhausted their retries, in 5 minutes.
+  # Count-maxed messages from one source, in 5 minutes.
   exhausted: 0
   # Dead letters of one source and reason, in 5 minutes.
   arrived: 0

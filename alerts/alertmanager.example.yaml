@@ -3,10 +3,13 @@
 # `team` comes from `labels:` in the exporter's configuration.
 route:
   receiver: ticket
-  # One notification per alert and queue, however many sources and reasons it covers.
-  group_by: [alertname, job, cluster, vhost, queue]
-  repeat_interval: 12h
+  # One notification for each source, so that one which has long been failing hides no other.
+  group_by: [alertname, job, cluster, vhost, queue, source_queue]
+  # A ticket waits for a page that would explain it.
+  group_wait: 2m
+  repeat_interval: 24h
   routes:
+    - {matchers: ['severity="info"'], receiver: nobody}
     - matchers: ['team="orders"']
       receiver: orders-ticket
       routes:
@@ -19,6 +22,7 @@ route:
     - {matchers: ['severity="critical"'], receiver: page, group_wait: 10s, repeat_interval: 4h}
 
 receivers:
+  - {name: nobody}
   - {name: page, webhook_configs: [{url: 'http://127.0.0.1:5001/page'}]}
   - {name: ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/ticket'}]}
   - {name: orders-page, webhook_configs: [{url: 'http://127.0.0.1:5001/orders-page'}]}
@@ -27,10 +31,14 @@ receivers:
   - {name: billing-ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/billing-ticket'}]}
 
 inhibit_rules:
-  # Messages that exhausted their retries also arrived. In a shared queue, other sources stay audible.
+  # Count-maxed messages, which exhausted their retries, also arrived. In a shared queue, other sources stay audible.
   - source_matchers: ['alertname="DLXRetriesExhausted"']
-    target_matchers: ['alertname="DLXDeadLettersArrived"']
+    target_matchers: ['alertname=~"DLXDeadLettersArrived|DLXDeadLetterSurge"']
     equal: [job, cluster, vhost, queue, source_queue]
+  # Where the page is inferred, its arrivals name no source.
+  - source_matchers: ['alertname="DLXRetriesExhausted"']
+    target_matchers: ['alertname=~"DLXDeadLettersArrived|DLXDeadLetterSurge|DLXQueueGrowing"', 'source_queue=""']
+    equal: [job, cluster, vhost, queue]
   # Lost messages say more than the route that loses them.
   - source_matchers: ['alertname="DLXMessagesLost"']
     target_matchers: ['alertname="DLXDeadLettersLost"']

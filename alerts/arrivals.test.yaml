@@ -21,12 +21,14 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: work, reason: rejected}
             exp_annotations:
               summary: Dead letters from work reached dlq in vhost / (rejected)
-              description: At least 10 were noticed in the last 5 minutes.
+              description: About 10 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 3 were noticed in the last 5 minutes.
+              description: About 3 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 16m, alertname: DLXDeadLettersArrived, exp_alerts: []}
     promql_expr_test:
@@ -55,7 +57,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 10 were noticed in the last 5 minutes.
+              description: About 10 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 16m, alertname: DLXDeadLettersArrived, exp_alerts: []}
       - {eval_time: 29m, alertname: DLXDeadLettersArrived, exp_alerts: []}
@@ -65,7 +68,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 10 were noticed in the last 5 minutes.
+              description: About 10 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
 
   - name: a series born during a gap in the scrapes fires
@@ -84,7 +88,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 2 were noticed in the last 5 minutes.
+              description: About 2 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 26m, alertname: DLXDeadLettersArrived, exp_alerts: []}
 
@@ -104,7 +109,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 2 were noticed in the last 5 minutes.
+              description: About 2 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
 
   - name: an old backlog is quiet at the first start and at a restart
@@ -145,7 +151,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 40 were noticed in the last 5 minutes.
+              description: About 40 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - eval_time: 14m
         alertname: DLXDeadLettersArrived
@@ -153,7 +160,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 40 were noticed in the last 5 minutes.
+              description: About 40 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 16m, alertname: DLXDeadLettersArrived, exp_alerts: []}
 
@@ -192,10 +200,11 @@ tests:
       - eval_time: 90m
         alertname: DLXDeadLettersArrived
         exp_alerts:
-          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, node: n2, reason: unknown}
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 40 were noticed in the last 5 minutes.
+              description: About 40 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 96m, alertname: DLXDeadLettersArrived, exp_alerts: []}
 
@@ -239,15 +248,18 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: work, reason: rejected}
             exp_annotations:
               summary: Dead letters from work reached dlq in vhost / (rejected)
-              description: At least 40 were noticed in the last 5 minutes.
+              description: About 40 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - eval_time: 10m
         alertname: DLXRetriesExhausted
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost / (rejected)
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost / (rejected)
               description: About 40 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 16m, alertname: DLXRetriesExhausted, exp_alerts: []}
       - {eval_time: 16m, alertname: DLXDeadLettersArrived, exp_alerts: []}
@@ -267,8 +279,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 4 in the last 5 minutes.
+              since: 1970-01-01 00:20:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 26m, alertname: DLXRetriesExhausted, exp_alerts: []}
 

@@ -20,7 +20,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq}
             exp_annotations:
-              summary: 'dlq in vhost / has grown to 56 dead letters and nobody drains it; commonest cause: rejected, from work'
+              summary: 'dlq in vhost / has grown to 56 dead letters and nobody drains it'
+              description: 'Commonest cause: rejected, from work'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuegrowing
 
   - name: one burst, or growth while somebody drains, is quiet
@@ -55,7 +57,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq}
             exp_annotations:
-              summary: 'dlq in vhost / holds a message that died at least 1d 0h 20m 0s ago; commonest cause: rejected, from work'
+              summary: 'dlq in vhost / holds a message that died at least 1d 0h 20m 0s ago'
+              description: 'Commonest cause: rejected, from work'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
 
   - name: an old sample of a queue that is now empty is quiet
@@ -86,6 +90,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq}
             exp_annotations:
               summary: dlq in vhost / is at 90% of its length limit
+              description: ''
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearlimit
 
   - name: a message near the TTL fires
@@ -105,6 +111,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq}
             exp_annotations:
               summary: The oldest message of dlq in vhost / has used 90% of the queue's TTL
+              description: ''
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearttl
 
   - name: a stream's length and age fire nothing
@@ -144,7 +152,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: wait}
             exp_annotations:
-              summary: Delay queue wait in vhost / has grown to 34 messages and is not seen to release any
+              summary: wait in vhost / has 34 messages waiting for a retry, and is not seen to release any
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
 
   - name: a delay queue with per-message TTL gets an hour
@@ -161,7 +170,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: wait}
             exp_annotations:
-              summary: Delay queue wait in vhost / has grown to 77 messages and is not seen to release any
+              summary: wait in vhost / has 77 messages waiting for a retry, and is not seen to release any
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
 
   - name: busy, level and slow delay tiers fire nothing

@@ -14,9 +14,10 @@ tests:
       - eval_time: 5m
         alertname: DLXDeadLettersLost
         exp_alerts:
-          - exp_labels: {severity: critical, job: dlx, vhost: /, queue: work, problem: no_binding}
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: work, problem: no_binding}
             exp_annotations:
-              summary: The broker drops dead letters from work in vhost / (no_binding)
+              summary: The broker would drop dead letters from work in vhost / (no_binding)
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadletterslost
 
   - name: a warning, or a loss seen in one refresh, is quiet
@@ -42,6 +43,7 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: work}
             exp_annotations:
               summary: work in vhost / holds 3 dead letters that it cannot hand over
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersblocked
 
   - name: dead letters in flight from a busy source are quiet
@@ -72,11 +74,13 @@ tests:
             exp_annotations:
               summary: Dead letters from work are surging into dlq in vhost / (rejected)
               description: 2 a second, over 5 times the rate of the hour before.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: work, reason: maxlen}
             exp_annotations:
               summary: Dead letters from work are surging into dlq in vhost / (maxlen)
               description: 2 a second, over 5 times the rate of the hour before.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
       - {eval_time: 120m, alertname: DLXDeadLetterSurge, exp_alerts: []}
 

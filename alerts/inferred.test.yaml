@@ -26,8 +26,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx, vhost: /, queue: dlq, source_queue: pay, team: billing}
             exp_annotations:
-              summary: 'Inferred: messages from pay were count-maxed at a delivery limit and reached dlq in vhost /'
-              description: 'About 12 in the last 5 minutes. Evidence: the broker counted 12; 12 left pay unacknowledged; it redelivered 240'
+              summary: 'Inferred: count-maxed messages from pay exhausted their retries and reached dlq in vhost /'
+              description: 'About 12 in the last 5 minutes. Evidence: the broker counted 12; 12 left the source unacknowledged; it redelivered 240'
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 16m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -46,8 +48,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx}
             exp_annotations:
-              summary: 'Inferred: messages from an unknown source were count-maxed at a delivery limit'
+              summary: 'Inferred: count-maxed messages from an unknown source exhausted their retries'
               description: 'About 3 in the last 5 minutes.'
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
 
   - name: a new Prometheus does not page for an old estimate, but does for its rise
@@ -66,8 +70,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx, vhost: /, queue: dlq, source_queue: pay}
             exp_annotations:
-              summary: 'Inferred: messages from pay were count-maxed at a delivery limit and reached dlq in vhost /'
+              summary: 'Inferred: count-maxed messages from pay exhausted their retries and reached dlq in vhost /'
               description: 'About 2 in the last 5 minutes.'
+              since: 1970-01-01 00:03:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 9m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -86,8 +92,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx, vhost: /, queue: dlq, source_queue: pay}
             exp_annotations:
-              summary: 'Inferred: messages from pay were count-maxed at a delivery limit and reached dlq in vhost /'
+              summary: 'Inferred: count-maxed messages from pay exhausted their retries and reached dlq in vhost /'
               description: 'About 7 in the last 5 minutes.'
+              since: 1970-01-01 00:02:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 8m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -109,8 +117,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx, vhost: /, queue: dlq, source_queue: pay}
             exp_annotations:
-              summary: 'Inferred: messages from pay were count-maxed at a delivery limit and reached dlq in vhost /'
+              summary: 'Inferred: count-maxed messages from pay exhausted their retries and reached dlq in vhost /'
               description: 'About 6 in the last 5 minutes.'
+              since: 1970-01-01 00:20:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
 
   - name: lost messages page, with their queue and number
@@ -132,7 +142,9 @@ tests:
           - exp_labels: {severity: critical, evidence: inferred, job: dlx, vhost: /, queue: typo, reason: rejected}
             exp_annotations:
               summary: 'Inferred: messages died in typo in vhost / and reached no other (rejected)'
-              description: 'About 380 were lost in the last 5 minutes. Evidence: 380 left typo unacknowledged'
+              description: 'About 380 in the last 5 minutes. Evidence: 380 left the source unacknowledged'
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxmessageslost
       - {eval_time: 16m, alertname: DLXMessagesLost, exp_alerts: []}
 
@@ -158,12 +170,14 @@ tests:
           - exp_labels: {severity: warning, evidence: inferred, job: dlx, vhost: /, queue: drained, source_queue: pay, reason: rejected}
             exp_annotations:
               summary: 'Inferred: dead letters from pay reached drained in vhost / (rejected)'
-              description: 'About 3 in the last 5 minutes. The queue''s own figures do not show them.'
+              description: 'About 3 in the last 5 minutes.'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, reason: unknown}
             exp_annotations:
               summary: Dead letters reached dlq in vhost / (reason unknown)
-              description: At least 3 were noticed in the last 5 minutes.
+              description: About 3 in the last 5 minutes.
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
       - {eval_time: 17m, alertname: DLXDeadLettersArrived, exp_alerts: []}
 
@@ -180,6 +194,7 @@ tests:
           - exp_labels: {severity: warning, evidence: inferred, job: dlx, vhost: /, queue: work}
             exp_annotations:
               summary: 'Inferred: work in vhost / delivers the same messages again and again, and they never leave'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxrequeueloop
 
   - name: a delayed retry that releases nothing has stalled
@@ -194,9 +209,10 @@ tests:
       - eval_time: 76m
         alertname: DLXDelayQueueStalled
         exp_alerts:
-          - exp_labels: {severity: warning, kind: delayed_retry, job: dlx, vhost: /, queue: stuck}
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: stuck}
             exp_annotations:
-              summary: 'stuck in vhost / has 5 messages waiting for a delayed retry, and is not seen to release any'
+              summary: 'stuck in vhost / has 5 messages waiting for a retry, and is not seen to release any'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
 
   - name: an unread queue has held its oldest message since it last fell
@@ -225,4 +241,6 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: unread}
             exp_annotations:
               summary: 'unread in vhost / holds a message that died at least 2d 0h 0m 0s ago'
+              description: ''
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold

@@ -22,8 +22,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost / (rejected)
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost / (rejected)
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 16m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -45,8 +47,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost / (delivery_limit)
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost / (delivery_limit)
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 16m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -67,8 +71,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: 'a"b\c'}
             exp_annotations:
-              summary: Messages from an unknown source exhausted their retries and reached a"b\c in vhost / (application)
+              summary: Count-maxed messages from an unknown source exhausted their retries and reached a"b\c in vhost / (application)
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
 
   - name: a new exporter fires for a message counted before its first scrape
@@ -86,8 +92,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:00:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 6m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -125,8 +133,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
 
   - name: counters that come back from a broker outage are quiet
@@ -160,8 +170,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 2 in the last 5 minutes.
+              since: 1970-01-01 00:20:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 26m, alertname: DLXRetriesExhausted, exp_alerts: []}
 
@@ -195,13 +207,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:03:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
 
   - name: two replicas give one alert, and two brokers two
     interval: 1m
     input_series:
+      - series: dlx_up{job="dlx", instance="a", cluster="eu", pod="a"}
+        values: 1+0x6
+      - series: dlx_up{job="dlx", instance="b", cluster="eu", pod="b"}
+        values: 1+0x6
+      - series: dlx_up{job="dlx", instance="c", cluster="us", pod="c"}
+        values: 1+0x6
       - series: dlx_retries_exhausted_total{job="dlx", instance="a", cluster="eu", vhost="/", queue="dlq", pod="a", source_queue="work"}
         values: 0 0 0 0 0 0 1
       - series: dlx_retries_exhausted_total{job="dlx", instance="b", cluster="eu", vhost="/", queue="dlq", pod="b", source_queue="work"}
@@ -214,11 +234,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, cluster: eu, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:06:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
           - exp_labels: {severity: critical, job: dlx, cluster: us, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:06:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted

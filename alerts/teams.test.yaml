@@ -27,8 +27,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work, team: shop}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost / (rejected)
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost / (rejected)
               description: About 40 in the last 5 minutes.
+              since: 1970-01-01 00:30:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 10m, alertname: DLXDeadLettersArrived, exp_alerts: []}
       - {eval_time: 21m, alertname: DLXDeadLettersArrived, exp_alerts: []}
@@ -56,6 +58,8 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, team: shop}
             exp_annotations:
               summary: dlq in vhost / holds a message that died at least 1h 15m 0s ago
+              description: ''
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
 
   - name: a severity label replaces the rule's
@@ -75,15 +79,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: dlx, vhost: /, queue: dlq, source_queue: work}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - eval_time: 10m
         alertname: DLXDeadLettersLost
         exp_alerts:
           - exp_labels: {severity: info, job: dlx, vhost: /, queue: work, problem: no_binding}
             exp_annotations:
-              summary: The broker drops dead letters from work in vhost / (no_binding)
+              summary: The broker would drop dead letters from work in vhost / (no_binding)
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadletterslost
 
   - name: a label that changes, and changes back, fires nothing
@@ -116,8 +123,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work, team: new}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 2 in the last 5 minutes.
+              since: 1970-01-01 00:17:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - {eval_time: 30m, alertname: DLXRetriesExhausted, exp_alerts: []}
       - {eval_time: 31m, alertname: DLXRetriesExhausted, exp_alerts: []}
@@ -159,7 +168,7 @@ tests:
         values: 100+0x20
       - series: dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", team="mail", source_queue="mail", reason="expired"}
         values: 90+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="dlq", tier="1", status="expires"}
+      - series: dlx_queue_blind{job="dlx", instance="a", vhost="/", queue="dlq", tier="1", status="expires"}
         values: 1+0x20
     alert_rule_test:
       - eval_time: 10m
@@ -167,27 +176,36 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work, team: shop}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost /
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost /
               description: About 1 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - eval_time: 10m
         alertname: DLXQueueNearLimit
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, team: shop}
             exp_annotations:
-              summary: 'dlq in vhost / is at 90% of its length limit; commonest cause: expired, from mail'
+              summary: 'dlq in vhost / is at 90% of its length limit'
+              description: 'Commonest cause: expired, from mail'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearlimit
       - eval_time: 15m
         alertname: DLXQueueBlind
         exp_alerts:
-          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, tier: "1", status: expires}
+          - exp_labels: {severity: info, job: dlx, vhost: /, queue: dlq, tier: "1", status: expires}
             exp_annotations:
               summary: 'The causes of dead letters in dlq in vhost / are unknown (not read: expires)'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
 
   - name: two clusters under one job share no threshold, reason or cause, whatever label tells them apart
     interval: 1m
     input_series:
+      - series: dlx_up{job="dlx", instance="a", site="eu"}
+        values: 1+0x10
+      - series: dlx_up{job="dlx", instance="b", site="us"}
+        values: 1+0x10
       - series: dlx_alert_threshold{job="dlx", instance="b", site="us", vhost="/", queue="dlq", alert="exhausted"}
         values: 20+0x10
       - series: dlx_retries_exhausted_total{job="dlx", instance="a", site="eu", vhost="/", queue="dlq", source_queue="work"}
@@ -216,15 +234,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, source_queue: work, site: eu}
             exp_annotations:
-              summary: Messages from work exhausted their retries and reached dlq in vhost / (rejected)
+              summary: Count-maxed messages from work exhausted their retries and reached dlq in vhost / (rejected)
               description: About 3 in the last 5 minutes.
+              since: 1970-01-01 00:10:00 +0000 UTC
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
       - eval_time: 10m
         alertname: DLXQueueNearLimit
         exp_alerts:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, site: eu}
             exp_annotations:
-              summary: 'dlq in vhost / is at 90% of its length limit; commonest cause: rejected, from work'
+              summary: 'dlq in vhost / is at 90% of its length limit'
+              description: 'Commonest cause: rejected, from work'
+              page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearlimit
 
   - name: of exporters split by vhost, one that dies, one that cannot poll and one that hangs are noticed
@@ -257,6 +279,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: dead}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx for vhost dead
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
       - eval_time: 20m
         alertname: DLXBrokerUnreachable
@@ -264,6 +287,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: refused}
             exp_annotations:
               summary: The exporter of job dlx for vhost refused cannot poll RabbitMQ
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - eval_time: 20m
         alertname: DLXExporterStale
@@ -271,6 +295,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: hung}
             exp_annotations:
               summary: The exporter of job dlx for vhost hung serves figures that are 20m 0s old
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
 
   - name: a deleted vhost and a replaced pod are quiet, and a whole job gives one alert
@@ -295,6 +320,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx cannot poll RabbitMQ
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - eval_time: 40m
         alertname: DLXExporterDown
@@ -302,4 +328,5 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown

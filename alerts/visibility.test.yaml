@@ -2,65 +2,6 @@
 rule_files: [dlx-exporter.rules.yaml]
 evaluation_interval: 1m
 tests:
-  - name: an unreadable queue and one deeper than the sample fire
-    interval: 1m
-    input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="quorum", role="dead_letter"}
-        values: 5+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="quorum", status="delivery_limit"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="quorum", method="none"}
-        values: 1+0x20
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="deep", role="dead_letter"}
-        values: 5000+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="deep", status="ok"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="deep", method="none"}
-        values: 1+0x20
-    alert_rule_test:
-      - {eval_time: 14m, alertname: DLXQueueBlind, exp_alerts: []}
-      - eval_time: 15m
-        alertname: DLXQueueBlind
-        exp_alerts:
-          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: quorum, status: delivery_limit}
-            exp_annotations:
-              summary: 'The causes of dead letters in quorum in vhost / are unknown (not read: delivery_limit)'
-              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
-          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: deep, status: ok}
-            exp_annotations:
-              summary: The causes of dead letters in deep in vhost / are unknown (only part of it is sampled)
-              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
-
-  - name: sampled, tapped, empty and switched-off queues are quiet
-    interval: 1m
-    input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="sampled", role="dead_letter"}
-        values: 5+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="sampled", status="ok"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="sampled", method="sample"}
-        values: 1+0x20
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="tapped", role="dead_letter"}
-        values: 5+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="tapped", status="from_tap"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="tapped", method="tap"}
-        values: 1+0x20
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="empty", role="dead_letter"}
-        values: 0+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="empty", status="delivery_limit"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="empty", method="none"}
-        values: 1+0x20
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="off", role="dead_letter"}
-        values: 5+0x20
-      - series: dlx_sample_status{job="dlx", instance="a", vhost="/", queue="off", status="disabled"}
-        values: 1+0x20
-      - series: dlx_counting_info{job="dlx", instance="a", vhost="/", queue="off", method="none"}
-        values: 1+0x20
-    alert_rule_test:
-      - {eval_time: 20m, alertname: DLXQueueBlind, exp_alerts: []}
-
   - name: a vhost without permission fires, and its neighbour does not
     interval: 1m
     input_series:
@@ -109,6 +50,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx cannot poll RabbitMQ
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - {eval_time: 20m, alertname: DLXExporterStale, exp_alerts: []}
       - {eval_time: 20m, alertname: DLXExporterDown, exp_alerts: []}
@@ -128,6 +70,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx serves figures that are 11m 0s old
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
 
   - name: one healthy replica is enough
@@ -165,6 +108,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx, cluster: eu}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: the only exporter disappears
@@ -179,6 +123,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: no exporter was ever scraped
@@ -191,6 +136,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Prometheus gets no metrics from any dlx-exporter
+              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: a replaced pod is quiet

@@ -9,6 +9,9 @@ import (
 
 func (b *batch) health(latest *snapshot.Snapshot) {
 	b.flag(b.up, latest.Up, nil)
+	if latest.ManagementURL != "" {
+		b.value(b.brokerInfo, 1, labels{}.with("management_url", latest.ManagementURL))
+	}
 	b.timestamp(b.lastSuccess, latest.LastSuccess, nil)
 	if latest.PollDuration > 0 {
 		b.value(b.pollDuration, latest.PollDuration.Seconds(), nil)

@@ -17,12 +17,12 @@ type metric struct {
 type catalogue struct {
 	all []*metric
 
-	up, lastSuccess, pollDuration, errors, limitExceeded, vhostVisible, vhostsSelected *metric
+	up, brokerInfo, lastSuccess, pollDuration, errors, limitExceeded, vhostVisible, vhostsSelected *metric
 
-	queueInfo, messages, consumers, lastDrain, maxMessages, ttl, alertThreshold *metric
+	queueInfo, messages, consumers, lastDrain, maxMessages, ttl, alertThreshold, sourceThreshold *metric
 
-	sampleStatus, sampleMessages, sampleDeaths, sampleExhausted, sampleExceptions *metric
-	sampleOldest, sampleCoverage, sampleTime                                      *metric
+	blind, sampleStatus, sampleMessages, sampleDeaths, sampleExhausted, sampleExceptions *metric
+	sampleOldest, sampleCoverage, sampleTime                                             *metric
 
 	deadLetters, retriesExhausted, arrivalDeaths, countingInfo, tapStatus, streamLag, streamMissed *metric
 
@@ -49,6 +49,7 @@ func newCatalogue() *catalogue {
 	}
 
 	c.up = global(gauge, "dlx_up", "1 if the last poll of the broker worked.")
+	c.brokerInfo = global(gauge, "dlx_broker_info", "Which broker is watched, also while it cannot be reached.", "management_url")
 	c.lastSuccess = global(gauge, "dlx_poll_last_success_timestamp_seconds", "When the last poll that worked ended.")
 	c.pollDuration = global(gauge, "dlx_poll_duration_seconds", "How long the last poll took, without the reading of messages.")
 	c.errors = global(counter, "dlx_errors_total", "Failures, by the stage of the work.", "stage")
@@ -63,18 +64,20 @@ func newCatalogue() *catalogue {
 	c.maxMessages = perQueue(gauge, "dlx_queue_max_messages", "The queue's length limit.", "role")
 	c.ttl = perQueue(gauge, "dlx_queue_ttl_seconds", "The queue's message TTL.", "role")
 	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default.", "alert")
+	c.sourceThreshold = perQueue(gauge, "dlx_source_alert_threshold", "The same for one source that has a threshold of its own.", "source_queue", "alert")
 
 	c.sampleStatus = perQueue(gauge, "dlx_sample_status", "Whether the queue is sampled, or why not.", "status")
+	c.blind = perQueue(gauge, "dlx_queue_blind", "1 while the queue has dead letters whose causes are not seen. status is that of its sample.", "status")
 	c.sampleMessages = perQueue(gauge, "dlx_sample_messages", "Messages that the queue holds now, as far as seen.", "source_queue", "reason")
 	c.sampleDeaths = perQueue(histogram, "dlx_sample_deaths", "Death counts in the sample. Rebuilt each time: do not apply rate().", "reason")
-	c.sampleExhausted = perQueue(gauge, "dlx_sample_exhausted_messages", "Sampled messages that have used up their retries.", "source_queue")
+	c.sampleExhausted = perQueue(gauge, "dlx_sample_exhausted_messages", "Sampled messages that are count-maxed: they have exhausted their retries.", "source_queue")
 	c.sampleExceptions = perQueue(gauge, "dlx_sample_exceptions", "Sampled messages by exception type: the ten commonest, then other.", "exception")
 	c.sampleOldest = perQueue(gauge, "dlx_sample_oldest_death_timestamp_seconds", "The earliest time of death in the sample.")
 	c.sampleCoverage = perQueue(gauge, "dlx_sample_coverage_ratio", "The share of the queue that the sample covers.")
 	c.sampleTime = perQueue(gauge, "dlx_sample_timestamp_seconds", "When the sample was taken.")
 
 	c.deadLetters = perQueue(counter, "dlx_dead_letters_total", "Arrivals, each counted at most once.", "source_queue", "reason")
-	c.retriesExhausted = perQueue(counter, "dlx_retries_exhausted_total", "Arrivals that have used up their retries.", "source_queue")
+	c.retriesExhausted = perQueue(counter, "dlx_retries_exhausted_total", "Arrivals that are count-maxed: they have exhausted their retries.", "source_queue")
 	c.arrivalDeaths = perQueue(histogram, "dlx_arrival_deaths", "Death counts of arrivals.")
 	c.countingInfo = perQueue(gauge, "dlx_counting_info", "What feeds the arrival counters.", "method")
 	c.tapStatus = perQueue(gauge, "dlx_tap_status", "Whether the queue's tap sees every arrival, or why not.", "status")

@@ -82,13 +82,14 @@ func (c *collector) current() []series {
 	if c.built != nil && c.built.Rules != latest.Rules {
 		c.queues = nil
 	}
-	b := &batch{catalogue: c.metrics, rules: latest.Rules, series: make([]series, 0, len(c.series)), reasons: map[death.Reason]*dto.LabelPair{}}
+	b := &batch{catalogue: c.metrics, now: latest.Time, rules: latest.Rules, series: make([]series, 0, len(c.series)), reasons: map[death.Reason]*dto.LabelPair{}}
 	if b.rules == nil {
 		b.rules = &rules.Set{Settings: rules.Defaults()}
 	}
 	b.health(latest)
 	b.routes(latest)
 	b.inference(latest.View)
+	b.sourceThresholds(latest)
 	queues := make(map[queueKey]*queueSeries, len(latest.Queues))
 	for i := range latest.Queues {
 		q := &latest.Queues[i]

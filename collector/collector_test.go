@@ -48,7 +48,7 @@ func configured(text string) *rules.Set {
 	return &cfg.Set
 }
 
-// everything has one queue with every figure, and one of which nothing is known.
+// everything has one queue with every figure, one of which nothing is known, and one that cannot be read.
 func everything() *snapshot.Snapshot {
 	at, exists := time.Unix(1_800_000_000, 0), func(string) bool { return true }
 	cause := death.Cause{Source: "work", Reason: death.Application, Count: 4, Time: at, Exception: "a.B"}
@@ -58,8 +58,8 @@ func everything() *snapshot.Snapshot {
 	named := infer.Series{VHost: "/", Queue: "dlq", Source: "work", Reason: death.DeliveryLimit}
 	lost := infer.Series{Lost: true, VHost: "/", Queue: "work", Reason: death.Rejected}
 	return &snapshot.Snapshot{
-		Rules: configured("queues: [{match: dlq, alert: {exhausted: 20}}]"),
-		Up:    true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
+		Rules: configured("queues: [{match: dlq, alert: {exhausted: 20}}, {match: work, alert: {exhausted: 0}}]"), ManagementURL: "http://rabbitmq:15672",
+		Up: true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
 		Errors: map[snapshot.Stage]uint64{snapshot.StageSample: 1}, Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false},
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
 		Pending:  []snapshot.Count{{VHost: "/", Name: "work", Messages: 2}},
@@ -81,6 +81,8 @@ func everything() *snapshot.Snapshot {
 		}, {
 			VHost: "/", Name: "\"new\"\n", Type: topology.Classic, Role: topology.DeadLetter,
 			Status: status.Status{Code: status.Pending}, Counting: count.NotCounting,
+		}, {
+			VHost: "/", Name: "dlq2", Type: topology.Quorum, Role: topology.DeadLetter, Messages: optional.Of[int64](1), Status: status.Status{Code: status.DeliveryLimit},
 		}},
 	}
 }
@@ -116,7 +118,7 @@ func TestReferenceListsEveryMetric(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(dlx_[^`]*)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {
 		documented = append(documented, strings.ReplaceAll(row[1], "…", "vhost,queue")+" "+row[2])
 	}
-	exported := []string{"dlx_config_last_reload_successful gauge", "dlx_exporter_build_info gauge"} // serve registers these
+	exported := []string{"dlx_config_last_reload_successful gauge", "dlx_exporter_build_info gauge", "dlx_web_info{external_url} gauge"} // serve registers these
 	for _, m := range newCatalogue().all {
 		exported = append(exported, strings.Replace(fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), strings.ToLower(m.kind.String())), "{}", "", 1))
 	}
@@ -147,6 +149,22 @@ func TestAnEstimateHasTheOwnerOfItsSourceAndNoneWhereNoQueueIsNamed(t *testing.T
 	for _, want := range []string{`source_queue="pay",team="billing",vhost="/"} 1`, `team="platform",vhost="/"} 2`, `source_queue="",vhost=""} 3`, `team="billing",vhost="/"} 4`} {
 		if err != nil || !strings.Contains(string(got), want) {
 			t.Errorf("no %s in %s (%v)", want, got, err)
+		}
+	}
+}
+
+func TestOnlyASourcesOwnRuleGivesItAThreshold(t *testing.T) {
+	for configuration, want := range map[string]string{
+		"queues: [{match: work, alert: {exhausted: 50}}]":                                    `{alert="exhausted",queue="dlq",source_queue="work",vhost="/"} 50`,
+		"alert: {exhausted: 9}\nqueues: [{match: work, alert: {arrived: 0}}]":                `{alert="arrived",queue="dlq",source_queue="work",vhost="/"} 0`,
+		"queues: [{match: dlq, alert: {exhausted: 5}}, {match: .*, alert: {exhausted: 50}}]": "",
+		"queues: [{match: work, max_deaths: 2}, {match: wor., alert: {exhausted: 50}}]":      "",
+	} {
+		s := everything()
+		s.Rules = configured(configuration)
+		text, err := testutil.CollectAndFormat(New(func() *snapshot.Snapshot { return s }), expfmt.TypeTextPlain, "dlx_source_alert_threshold")
+		if got := strings.Join(regexp.MustCompile(`{.*`).FindAllString(string(text), -1), "\n"); err != nil || got != want {
+			t.Errorf("%s gives %s (%v)", configuration, got, err)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (b *batch) inference(v infer.View) {
 		if n := float64(v.Estimates[series]); series.Lost {
 			b.value(b.lost, n, b.place(series.VHost, series.Queue).and(b.reason(series.Reason)))
 		} else {
-			b.value(b.inferred, n, b.estimated(series))
+			b.value(b.inferred, n, b.between(series).and(b.reason(series.Reason)))
 		}
 	}
 	for _, burst := range v.Inferred {
@@ -40,11 +40,11 @@ func (b *batch) place(vhost, queue string) labels {
 	return queueLabels(vhost, queue, b.rules.LabelsOf(vhost, queue))
 }
 
-func (b *batch) estimated(s infer.Series) labels {
+func (b *batch) between(s infer.Series) labels {
 	if s.Queue == "" && s.Source == "" {
-		return b.place(s.VHost, "").with("source_queue", "").and(b.reason(s.Reason))
+		return b.place(s.VHost, "").with("source_queue", "")
 	}
-	return b.bySource(s.VHost, s.Queue, b.place(s.VHost, s.Queue))(s.Source).and(b.reason(s.Reason))
+	return b.bySource(s.VHost, s.Queue, b.place(s.VHost, s.Queue))(s.Source)
 }
 
 func (b *batch) figures(burst infer.Burst, estimate string) {

@@ -67,6 +67,9 @@ func (b *batch) queue(q *snapshot.Queue, kept *queueSeries) *queueSeries {
 	kept.arrivals.addTo(b, counts{q.Arrivals, q.Counting}, func() { b.buildArrivals(q, kept.labels) })
 	// Not kept: for an empty queue it moves at every poll.
 	b.timestamp(b.lastDrain, q.LastDrain, kept.labels.with("role", string(q.Role)))
+	if q.Blind(b.now) {
+		b.value(b.blind, 1, kept.labels.with("status", string(q.Status.Code)))
+	}
 	return kept
 }
 
@@ -90,19 +93,6 @@ func (b *batch) buildState(s state, q *queueSeries) {
 	if s.counting != "" {
 		b.value(b.countingInfo, 1, q.labels.with("method", string(s.counting)))
 		b.buildThresholds(q.thresholds, q.labels)
-	}
-}
-
-func (b *batch) buildThresholds(set rules.Alert, l labels) {
-	usual := rules.Defaults().Alert
-	if set.Arrived != usual.Arrived {
-		b.value(b.alertThreshold, float64(set.Arrived), l.with("alert", "arrived"))
-	}
-	if set.Exhausted != usual.Exhausted {
-		b.value(b.alertThreshold, float64(set.Exhausted), l.with("alert", "exhausted"))
-	}
-	if set.MaxAge != usual.MaxAge {
-		b.value(b.alertThreshold, set.MaxAge.Seconds(), l.with("alert", "max_age_seconds"))
 	}
 }
 

@@ -79,6 +79,7 @@ func (b *batch) bySource(vhost, queue string, plain labels) func(source string) 
 // batch gathers the series of one snapshot.
 type batch struct {
 	*catalogue
+	now     time.Time
 	rules   *rules.Set
 	series  []series
 	reasons map[death.Reason]*dto.LabelPair

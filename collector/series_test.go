@@ -48,7 +48,7 @@ func TestConfiguredLabelsGoOnEverySeriesAndTheSourceWins(t *testing.T) {
 alert: {arrived: 5, max_age: 1h}
 labels:
   - {match: work, set: {team: shop, severity: info}}
-  - {match: 'dlq|"new"\n', set: {team: platform, tier: '2'}}`)
+  - {match: 'dlq2?|"new"\n', set: {team: platform, tier: '2'}}`)
 	direct, checked := both(&s)
 	text := scrape(direct, "")
 	expectSameLines(t, "the registry", strings.Split(text, "\n"), strings.Split(scrape(checked, ""), "\n"))
@@ -75,7 +75,7 @@ func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
 		if want := slices.Sorted(slices.Values(s.of.labels)); !slices.Equal(names, want) {
 			t.Errorf("%s has %v, want %v", s.of.name, names, want)
 		}
-		if s.of.name == "dlx_broker_dead_letters_total" || s.of.name == "dlx_estimate_evidence" {
+		if strings.HasPrefix(s.of.name, "dlx_broker_") || s.of.name == "dlx_estimate_evidence" {
 			continue // they get no configured labels
 		}
 		for _, name := range names {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -49,7 +50,7 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/exchanges/", dressAsDelayed("later"))
 		e := prepare(t, v, g.settings()+"queues: [{match: payments.dlq, tap: {enabled: true}}]")
-		e.start("--web.enable-openmetrics")
+		e.start("--web.enable-openmetrics", "--web.external-url", e.url+"/")
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
 			Target: e.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL})
 		defer monitoring.Close()
@@ -70,6 +71,9 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 			expectEqual(t, "labels", got.Labels, map[string]string{"alertname": "DLXRetriesExhausted", "severity": "critical",
 				"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": queue, "source_queue": cause[0]})
 			expectText(t, got.Annotations["summary"], regexp.QuoteMeta(queue), cause[0], cause[1])
+			page, err := lab.Get(got.Annotations["page_url"])
+			lab.Check(t, err)
+			expectText(t, string(page), "<h1><bdi>"+regexp.QuoteMeta(strings.ReplaceAll(html.EscapeString(queue), "+", "&#43;")))
 		}
 		expectData(t, monitoring, `rate(dlx_retries_exhausted_total{source_queue="work"}[5m]) > 0`)
 

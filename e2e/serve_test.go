@@ -141,6 +141,7 @@ func TestCommandLineErrors(t *testing.T) {
 		{"--config.check --config.file ../config.example.yaml", 0, "valid"},
 		{"--version", 0, "dlx-exporter, version"},
 		{"--config.file " + bad, 2, `line 2: sample.interval: must be a duration.*15s`},
+		{"--config.check --web.external-url dlx.example.org", 2, "--web.external-url"},
 		{"--config.check --web.telemetry-path /", 2, "--web.telemetry-path"},
 		{"--config.check --web.config.file " + bad, 2, "--web.config.file"},
 		{"http://me:" + password + "@" + closed, 2, "--help"},

@@ -18,15 +18,23 @@ import (
 type pager struct {
 	mu    sync.Mutex
 	pages map[string]bool
+	// all has a line for each notification of any receiver.
+	all []string
 }
 
 func (p *pager) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var notification struct{ Alerts []alert }
+	var notification struct {
+		Status string
+		Alerts []alert
+	}
 	if err := json.NewDecoder(r.Body).Decode(&notification); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	first := notification.Alerts[0].Labels
+	p.all = append(p.all, fmt.Sprintf("%s %s: %s %s>%s", notification.Status, r.URL.Path[1:], first["alertname"], first["source_queue"], first["queue"]))
 	for _, a := range notification.Alerts {
 		if strings.HasSuffix(r.URL.Path, "page") {
 			p.pages[fmt.Sprintf("%s: %s, from %s to %s", r.URL.Path[1:], a.Labels["alertname"], a.Labels["source_queue"], a.Labels["queue"])] = true
@@ -66,7 +74,7 @@ func TestOwnersAndThresholdsNeedNoEditOfTheRules(t *testing.T) {
 		e := watch(t, v, `
 max_deaths: 1
 labels: [{match: '(\w+)\..*', set: {team: $1}}]
-queues: [{match: crawler-dlq, alert: {exhausted: 20}}]`)
+queues: [{match: crawler, alert: {exhausted: 20}}, {match: crawler-dlq, alert: {exhausted: 1}}]`)
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{Target: e.address, Interval: "1s",
 			PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL, ExampleRoutes: true})
 		defer monitoring.Close()

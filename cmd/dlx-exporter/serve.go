@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"os/signal"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,14 +34,15 @@ const shutdownTimeout = 3 * time.Second
 
 type server struct {
 	*cli
-	web         *toolkit.FlagConfig
-	metricsPath string
-	openMetrics bool
+	web                      *toolkit.FlagConfig
+	metricsPath, externalURL string
+	openMetrics              bool
 }
 
 func (c *cli) addServe() *server {
 	s := &server{cli: c, web: kingpinflag.AddFlags(c.app, ":10359")}
 	c.app.Flag("web.telemetry-path", "Path under which to expose the metrics.").Default("/metrics").StringVar(&s.metricsPath)
+	c.app.Flag("web.external-url", "Where people reach the pages, for the links in alerts. It moves no route.").PlaceHolder("URL").StringVar(&s.externalURL)
 	c.app.Flag("web.enable-openmetrics", `Offer OpenMetrics, with trace ids as exemplars. On Prometheus 2 it changes le="1" to le="1.0".`).BoolVar(&s.openMetrics)
 	c.commands[c.app.Command("serve", "Serve the metrics, the pages and the API (the default).").Default().FullCommand()] = s.serve
 	return s
@@ -49,6 +53,9 @@ var plainPath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)+/?$`)
 func (s *server) checkWebConfig() error {
 	if !plainPath.MatchString(s.metricsPath) || slices.Contains([]string{"/-/healthy", "/-/ready"}, s.metricsPath) {
 		return fmt.Errorf("--web.telemetry-path: %q is taken or no plain path; use one such as /metrics", s.metricsPath)
+	}
+	if u, err := url.Parse(s.externalURL); s.externalURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(s.externalURL, "?# ")) {
+		return errors.New("--web.external-url: give an address such as https://dlx.example.org/prefix, with no login or query")
 	}
 	if err := toolkit.Validate(*s.web.WebConfigFile); err != nil {
 		return fmt.Errorf("--web.config.file: %w", err)
@@ -117,6 +124,11 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(reloaded, buildinfo.NewCollector("dlx_exporter"),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if s.externalURL != "" {
+		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "dlx_web_info", Help: "Where people reach the pages.", ConstLabels: prometheus.Labels{"external_url": strings.TrimRight(s.externalURL, "/")},
+		}, func() float64 { return 1 }))
+	}
 
 	mux := http.NewServeMux()
 	mux.Handle(s.metricsPath, collector.Handler(watcher.Snapshot, registry, promhttp.HandlerOpts{

@@ -202,6 +202,8 @@ func (d *decoder) queueRules(node *yaml.Node, path string, into *[]rules.Rule) e
 			return d.fail(item, at+".match", errors.New(`is missing; add a pattern for the queue's name, such as match: '.*'`))
 		}
 		rule.NamesTap = d.has(at + ".tap.enabled")
+		rule.NamesAlert.Exhausted, rule.NamesAlert.Arrived = d.has(at+".alert.exhausted"), d.has(at+".alert.arrived")
+		rule.NamesAlert.MaxAge = d.has(at + ".alert.max_age")
 		rule.Sample.ByRule = rule.Sample.Enabled && d.has(at+".sample.enabled")
 		*into = append(*into, rule)
 	}

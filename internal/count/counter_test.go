@@ -383,3 +383,22 @@ func TestAnOlderProbeSettlesNothingThatIsOwed(t *testing.T) {
 	s.CaughtUp(s.now)
 	s.sees(100).want(0, 100)
 }
+
+func TestWhatAReplayPutsBackIsNotCountedByAnyWitness(t *testing.T) {
+	putBack := rejected
+	putBack.PutBack = true
+	s := watched(t, 0)
+	s.FollowerStarts(s.now)
+	s.Arrived(s.now, putBack)
+	s.shows(1).wait(5 * time.Minute)
+	if got := s.Totals(nil); got.ByOrigin[death.Origin{Source: "work", Reason: death.Rejected}]+got.ByOrigin[death.Origin{Source: "work", Reason: death.Unknown}]+got.Exhausted["work"] > 0 {
+		t.Errorf("got %+v", got)
+	}
+
+	about := aboutDLQ(t, "work")
+	about.Topology.Queue("work").DeadLetterExchange.V = death.ReplayExchange
+	s.Describe(about)
+	if s.Arrived(s.now, putBack); s.Totals(nil).Exhausted["work"] != 1 {
+		t.Error("a dead letter is passed over for the name of its own exchange")
+	}
+}

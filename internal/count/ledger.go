@@ -85,7 +85,10 @@ func (l *ledger) onlySource() string {
 }
 
 func (l *ledger) add(now time.Time, cause death.Cause) {
-	l.open(true)
+	if l.open(true); l.isPutBack(cause) {
+		l.total++ // or the floor would count it
+		return
+	}
 	var exhausted int64
 	if cause.Exhausted(l.Rule.MaxDeaths) {
 		exhausted = 1
@@ -95,7 +98,18 @@ func (l *ledger) add(now time.Time, cause death.Cause) {
 
 // addCause is for an arrival that was counted before it was seen.
 func (l *ledger) addCause(cause death.Cause) {
-	l.arrivals.AddCause(cause, l.Rule.MaxDeaths, l.Topology.Has)
+	if !l.isPutBack(cause) {
+		l.arrivals.AddCause(cause, l.Rule.MaxDeaths, l.Topology.Has)
+	}
+}
+
+// isPutBack allows for an application that has an exchange of that name, and dead-letters to it.
+func (l *ledger) isPutBack(cause death.Cause) bool {
+	if !cause.PutBack {
+		return false
+	}
+	feeders, _ := l.Queue.Feeders(len(l.Topology.Queues))
+	return !slices.ContainsFunc(feeders, func(q *topology.Queue) bool { return q.DeadLetterExchange.V == death.ReplayExchange })
 }
 
 func (l *ledger) addUnseen(now time.Time, n int64, nameSource bool) {

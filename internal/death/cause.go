@@ -33,6 +33,8 @@ type Cause struct {
 	Count         int
 	Time          time.Time
 	Exception     string
+	// PutBack means that it last came through the exchange of a replay, and so has not died since.
+	PutBack bool
 }
 
 // MaxLabelBytes bounds text taken from headers. It is the longest queue name that AMQP allows.

@@ -7,6 +7,9 @@ type Letter struct {
 	Details *Details
 }
 
+// ReplayExchange is where the runbook sends a dead-letter queue's messages. Those of other sources come back from it.
+const ReplayExchange = "replay"
+
 // Reading says what to take from the messages of one queue.
 type Reading struct {
 	Queue          string
@@ -18,5 +21,7 @@ type Reading struct {
 
 // Read takes what is kept from a message.
 func (r Reading) Read(d *Message) Letter {
-	return Letter{Cause: Explain(d.Headers, r.Queue, r.AttemptsHeader, d.Received), Details: r.details(d)}
+	cause := Explain(d.Headers, r.Queue, r.AttemptsHeader, d.Received)
+	cause.PutBack = d.Exchange == ReplayExchange
+	return Letter{Cause: cause, Details: r.details(d)}
 }

@@ -63,6 +63,21 @@ func IdleRule(index int, match string) string {
 	return fmt.Sprintf("the rule queues[%d] (match: '%s') matched nothing; check its match and vhost, which must fit the whole name", index, match)
 }
 
+// IdleThreshold is for a rule with alert.exhausted or alert.arrived that matches only queues which neither can concern.
+func IdleThreshold(index int, match string) string {
+	return fmt.Sprintf("the thresholds of queues[%d] (match: '%s') have no effect: it applies to no dead-letter queue, and to no known source of one that it does not match too; check its match, or the queue's route", index, match)
+}
+
+// IdleMaxAge is for a rule with alert.max_age that matches no dead-letter queue.
+func IdleMaxAge(index int, match string) string {
+	return fmt.Sprintf("alert.max_age of queues[%d] (match: '%s') has no effect: it applies to no dead-letter queue; set it in a rule for that queue, not for its source", index, match)
+}
+
+// IdleLabels is for an entry of the labels list that matches no queue.
+func IdleLabels(index int, match string) string {
+	return fmt.Sprintf("the entry labels[%d] (match: '%s') matched nothing; check its match and vhost, which must fit the whole name", index, match)
+}
+
 // IdleAcceptance is for an entry of the accept list that covers no problem.
 func IdleAcceptance(index int, match, problem string) string {
 	return fmt.Sprintf("the entry accept[%d] (match: '%s', problem: %s) matched nothing in this check; correct it, or remove it if the problem is fixed", index, match, problem)

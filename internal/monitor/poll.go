@@ -125,6 +125,7 @@ func (r *runner) judge(current *round) {
 		}
 	default:
 		r.lastSuccess = time.Now()
+		r.findIdleRules()
 		if r.said.Changed("up", "up") {
 			r.log.Info("Polling the broker", "url", url, "cluster", r.info.Cluster, "version", r.info.Release)
 		}

@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -85,4 +87,21 @@ func TestRolesThatWereBeingWorkedOutAtAReloadAreNotUsed(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestWhatHasNoEffectIsLoggedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(queueSpec("dlq", "quorum"), queueSpec("other.dlq", "quorum"), queueSpec("alone", "quorum"), paySpec).run(t, `
+labels: [{match: pay, set: {team: a}}, {match: pai, set: {team: b}}]
+queues:
+  - {match: pay, alert: {exhausted: 5, max_age: 1d}}
+  - {match: alone, alert: {arrived: 5}}
+  - {match: dlq, alert: {exhausted: 5, max_age: 1d}}
+  - {match: typo}`)
+		idle := b.after(time.Hour).Idle
+		want := []string{"alert.max_age of queues[0]", "the thresholds of queues[1]", "the rule queues[3]", "the entry labels[1]"}
+		if !slices.EqualFunc(idle, want, strings.HasPrefix) || b.lines("has no effect\"") != len(want) {
+			t.Errorf("got %q, in %d lines", idle, b.lines("has no effect\""))
+		}
+	})
 }

@@ -47,7 +47,10 @@ type runner struct {
 	pollDuration time.Duration
 	errors       map[snapshot.Stage]uint64
 	vhosts       map[string]*vhost
-	said         watch.News
+	// idle names the parts of the configuration that had no effect at idleAt.
+	idle   []string
+	idleAt time.Time
+	said   watch.News
 	// only narrows a single look down to the queues of that name.
 	only string
 }
@@ -84,7 +87,7 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 
 // configure leaves what is under way alone. No queue is read again before its role has been worked out anew.
 func (r *runner) configure(cfg *config.Config) {
-	r.config, r.cluster.Full, r.vhostsAt = cfg, status.Status{}, time.Time{}
+	r.config, r.cluster.Full, r.vhostsAt, r.idleAt = cfg, status.Status{}, time.Time{}, time.Time{}
 	for _, v := range r.vhosts {
 		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil
 		for _, q := range v.queues {

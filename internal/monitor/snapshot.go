@@ -22,6 +22,7 @@ func (r *runner) publish() {
 	}
 	if r.config != nil {
 		s.Rules, s.PollInterval, s.Timeout = &r.config.Set, r.config.PollInterval, r.config.RabbitMQ.Timeout
+		s.ManagementURL, s.Idle = r.config.RabbitMQ.ManagementURL, r.idle
 	}
 	if r.inference.Holding() {
 		r.inference.Release(s.Time, r.world())

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"cmp"
 	"fmt"
 	"io"
@@ -23,6 +24,9 @@ func Audit(w io.Writer, result audit.Result) error {
 		p.routes(rest[:n])
 		p.roles(rest[:n])
 		rest = rest[n:]
+	}
+	if slices.ContainsFunc(result.Queues, func(q audit.Queue) bool { return q.Role == topology.DeadLetter }) {
+		p.heading(exhaustedIs)
 	}
 	if len(result.Notes) > 0 {
 		p.heading("NOTES")

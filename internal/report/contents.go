@@ -88,7 +88,7 @@ func notYetRead(q snapshot.Queue) string {
 
 // ExhaustedMeans explains which messages count as exhausted.
 func ExhaustedMeans(q snapshot.Queue) string {
-	return fmt.Sprintf("A message is exhausted once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
+	return fmt.Sprintf("A message is exhausted, or count-maxed, once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
 		plural(q.MaxDeaths, "time"))
 }
 

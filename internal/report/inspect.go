@@ -17,6 +17,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
+const exhaustedIs = "Exhausted means count-maxed: a message that has used up its retries."
+
 // Inspection writes a status for a terminal.
 func Inspection(w io.Writer, s Status) error {
 	p := newPage()
@@ -42,6 +44,9 @@ func Inspection(w io.Writer, s Status) error {
 	}
 	for _, q := range others {
 		p.row("  "+q.Name, q.VHost, string(q.Role), figure(q.Messages), TTL(q.Queue), q.RoleReason)
+	}
+	if len(deadLetter) > 0 {
+		p.heading(exhaustedIs)
 	}
 	if len(s.Queues) == 0 {
 		p.heading("No dead-letter queues found. dlx-exporter check shows the role of each queue, and why.")

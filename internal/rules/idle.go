@@ -4,47 +4,83 @@ import (
 	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// RuleUse finds the rules under queues: that apply to no queue, as after a misspelling.
+// RuleUse finds the rules, thresholds and labels that have no effect, as after a misspelling.
 type RuleUse struct {
-	rules   []Rule
-	applied []bool
-	// beatenBy is, for each rule, an earlier one that took a queue which both match.
-	beatenBy map[int]int
+	*Set
+	uses []use
+	// labelled has the entries under labels: that match a queue.
+	labelled []bool
+}
+
+// use is what one rule applies to.
+type use struct {
+	// counted means a queue whose own or whose dead letters' arrivals can alert, and held a dead-letter queue.
+	applies, counted, held bool
+	// beatenBy is an earlier rule that took a queue which both match.
+	beatenBy optional.Value[int]
 }
 
 // NewRuleUse starts with no queue seen.
 func (s *Set) NewRuleUse() *RuleUse {
-	return &RuleUse{rules: s.Queues, applied: make([]bool, len(s.Queues)), beatenBy: map[int]int{}}
+	return &RuleUse{Set: s, uses: make([]use, len(s.Queues)), labelled: make([]bool, len(s.Labels))}
 }
 
 // See matches the rules against the queues of a vhost.
 func (u *RuleUse) See(v *topology.VHost) {
 	for _, q := range v.Queues {
 		first := -1
-		for i, rule := range u.rules {
-			switch {
-			case first >= 0 && u.applied[i] || !rule.Match.Matches(q.Name) || !rule.VHost.Matches(v.Name):
+		for i, rule := range u.Queues {
+			switch use := &u.uses[i]; {
+			case first >= 0 && use.applies || !rule.matches(v.Name, q.Name):
 			case first < 0:
-				first, u.applied[i] = i, true
+				first, use.applies, use.held = i, true, use.held || q.Role == topology.DeadLetter
+				use.counted = use.counted || (rule.NamesAlert.Exhausted || rule.NamesAlert.Arrived) && rule.counts(v, q)
 			default:
-				u.beatenBy[i] = first
+				use.beatenBy = optional.Of(first)
 			}
+		}
+		for i, entry := range u.Labels {
+			u.labelled[i] = u.labelled[i] || entry.VHost.Matches(v.Name) && entry.Match.Matches(q.Name)
 		}
 	}
 }
 
-// Idle describes each rule that applies to none of the queues seen.
+// counts reports whether the rule's thresholds can decide an alert, for a queue that it applies to.
+func (r Rule) counts(v *topology.VHost, q *topology.Queue) bool {
+	if q.Role == topology.DeadLetter || r.WantsTap(q) {
+		return true
+	}
+	// A source with no route may still be named by a framework or a retry loop.
+	named := func(dlq *topology.Queue) bool { return dlq.Role.Watched() && !r.matches(v.Name, dlq.Name) }
+	if q.Route != nil && slices.ContainsFunc(q.Route.Possible, named) {
+		return true
+	}
+	const guesses = 20
+	return slices.ContainsFunc(v.Queues, func(dlq *topology.Queue) bool { return named(dlq) && slices.Contains(v.Sources(dlq, guesses), q) })
+}
+
+// Idle describes each that applies to none of the queues seen.
 func (u *RuleUse) Idle() (notes []string) {
-	for i, rule := range u.rules {
-		switch earlier, beaten := u.beatenBy[i]; {
-		case u.applied[i]:
-		case beaten:
-			notes = append(notes, explain.BeatenRule(i, rule.Match.text(), earlier))
-		default:
-			notes = append(notes, explain.IdleRule(i, rule.Match.text()))
+	for i, rule := range u.Queues {
+		use, match := u.uses[i], rule.Match.text()
+		switch {
+		case !use.applies && use.beatenBy.Known:
+			notes = append(notes, explain.BeatenRule(i, match, use.beatenBy.V))
+		case !use.applies:
+			notes = append(notes, explain.IdleRule(i, match))
+		case (rule.NamesAlert.Exhausted || rule.NamesAlert.Arrived) && !use.counted:
+			notes = append(notes, explain.IdleThreshold(i, match))
+		case rule.NamesAlert.MaxAge && !use.held:
+			notes = append(notes, explain.IdleMaxAge(i, match))
+		}
+	}
+	for i, entry := range u.Labels {
+		if !u.labelled[i] {
+			notes = append(notes, explain.IdleLabels(i, entry.Match.text()))
 		}
 	}
 	return notes

@@ -4,6 +4,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -24,16 +25,37 @@ type Rule struct {
 
 	// NamesTap is true where the rule itself sets tap.enabled, which is what it takes to tap a delay queue.
 	NamesTap bool
+	// NamesAlert has the keys under alert that the rule itself sets.
+	NamesAlert struct{ Exhausted, Arrived, MaxAge bool }
 }
 
 // For returns the first rule that matches a queue, or one with the global settings.
 func (s *Set) For(vhost, queue string) Rule {
 	for _, rule := range s.Queues {
-		if rule.Match.Matches(queue) && rule.VHost.Matches(vhost) {
+		if rule.matches(vhost, queue) {
 			return rule
 		}
 	}
 	return Rule{Settings: s.Settings}
+}
+
+func (r Rule) matches(vhost, queue string) bool {
+	return r.Match.Matches(queue) && r.VHost.Matches(vhost)
+}
+
+// SourceThresholds are those that a source has of its own.
+type SourceThresholds struct{ Exhausted, Arrived optional.Value[Threshold] }
+
+// ForSource returns the thresholds that beat those of a dead-letter queue for one of its sources. A rule that matches both is not the source's own.
+func (s *Set) ForSource(vhost, source, dlq string) SourceThresholds {
+	rule := s.For(vhost, source)
+	if source == "" || !rule.NamesAlert.Exhausted && !rule.NamesAlert.Arrived || dlq != "" && rule.matches(vhost, dlq) {
+		return SourceThresholds{}
+	}
+	return SourceThresholds{
+		optional.Value[Threshold]{V: rule.Alert.Exhausted, Known: rule.NamesAlert.Exhausted},
+		optional.Value[Threshold]{V: rule.Alert.Arrived, Known: rule.NamesAlert.Arrived},
+	}
 }
 
 // Roles returns the roles that the rules assign in a vhost.

@@ -88,3 +88,17 @@ func (q Queue) Exact() bool { return q.Counting.Exact() && q.Missed.V == 0 && !q
 func (q Queue) CausesMissing() bool {
 	return slices.ContainsFunc(q.Arriving, func(a count.Arriving) bool { return a.Reason == death.Unknown })
 }
+
+// Blind reports whether the queue holds dead letters whose causes are not seen, or has had some taken within the hour.
+func (q Queue) Blind(now time.Time) bool {
+	holds := q.Messages.V > 0
+	switch q.Status.Code {
+	case "", status.Disabled:
+		return false
+	case status.FromTap:
+		return holds && q.Sample != nil && q.Sample.Coverage == optional.Of(0.0)
+	case status.OK:
+		return holds && (q.Counting == count.ByDepth || q.Counting == count.NotCounting)
+	}
+	return holds && q.Status.Code != status.Draining || q.Counting == count.ByDepth && now.Sub(q.LastArrival) < time.Hour
+}

@@ -32,6 +32,9 @@ type Snapshot struct {
 	// Rules are those in force. They are nil, and the two intervals zero, until there is a configuration.
 	Rules                 *rules.Set    `json:"-"`
 	PollInterval, Timeout time.Duration `json:"-"`
+	ManagementURL         string        `json:"-"`
+	// Idle names the parts of the configuration that have no effect.
+	Idle []string `json:"-"`
 	// Topology has each visible vhost.
 	Topology     map[string]*topology.VHost `json:"-"`
 	Visible      map[string]bool            `json:"-"`

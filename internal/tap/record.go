@@ -39,6 +39,7 @@ type Record struct {
 	Deaths        int            `json:"deaths,omitempty"`
 	Died          time.Time      `json:"died,omitzero"`
 	Exception     string         `json:"exception,omitempty"`
+	PutBack       bool           `json:"put_back,omitempty"`
 	Priority      uint8          `json:"priority,omitempty"`
 	Details       *death.Details `json:"details,omitempty"`
 }
@@ -61,7 +62,7 @@ func recordOf(m *death.Message, reading death.Reading) Record {
 	return Record{
 		Kind: Letter, Fingerprint: Identity(m), Relayed: m.Received.UTC().Truncate(time.Millisecond),
 		Source: cause.Source, SourceGuessed: cause.SourceGuessed, Reason: cause.Reason, Deaths: cause.Count,
-		Died: cause.Time, Exception: cause.Exception, Priority: m.Priority, Details: letter.Details,
+		Died: cause.Time, Exception: cause.Exception, PutBack: cause.PutBack, Priority: m.Priority, Details: letter.Details,
 	}
 }
 
@@ -127,7 +128,7 @@ func Marker(name string) string { return string(Record{Kind: Probe, Probe: name}
 func (r Record) Letter(reading death.Reading) death.Letter {
 	cause := death.Cause{
 		Source: death.Label(r.Source), SourceGuessed: r.SourceGuessed, Reason: death.Other,
-		Count: min(max(r.Deaths, 0), death.MaxCount), Time: r.Died, Exception: death.Label(r.Exception),
+		Count: min(max(r.Deaths, 0), death.MaxCount), Time: r.Died, Exception: death.Label(r.Exception), PutBack: r.PutBack,
 	}
 	switch r.Reason {
 	case death.Rejected, death.Expired, death.MaxLen, death.DeliveryLimit, death.Application, death.None:

@@ -11,7 +11,8 @@ import (
 )
 
 type rule struct {
-	Alert, Expr         string
+	Alert, Expr, For    string
+	Keep                string `yaml:"keep_firing_for"`
 	Labels, Annotations map[string]string
 }
 
@@ -42,7 +43,7 @@ func readAlerts(t *testing.T) []rule {
 }
 
 // validSeverity allows a fixed one, or one that a queue's own label can replace.
-var validSeverity = regexp.MustCompile(`^(critical|warning|{{ or \$labels.severity "(critical|warning)" }})$`)
+var validSeverity = regexp.MustCompile(`^(critical|warning|{{ or \$labels.severity "(critical|warning|info)" }})$`)
 
 func TestAlertsHaveASeverityASummaryAndARunbook(t *testing.T) {
 	runbook := string(read(t, "docs/alerts.md"))
@@ -100,5 +101,33 @@ func TestAlertsAreTestedFiringAndQuiet(t *testing.T) {
 	// promtool passes a quiet test of a misspelt name.
 	for name := range quiet {
 		t.Errorf("a test names %s, which is no alert", name)
+	}
+}
+
+func TestOnlyWhatGoesWrongNowPagesAndTheRestHolds(t *testing.T) {
+	pages := strings.Fields("DLXRetriesExhausted DLXMessagesLost DLXBrokerUnreachable DLXExporterStale DLXExporterDown")
+	aboutTheExporter := append(strings.Fields("DLXVhostNotVisible DLXLimitExceeded DLXConfigReloadFailed"), pages[2:]...)
+	for _, r := range readAlerts(t) {
+		if strings.Contains(r.Labels["severity"], "critical") != slices.Contains(pages, r.Alert) {
+			t.Errorf("%s has severity %q", r.Alert, r.Labels["severity"])
+		}
+		if !slices.Contains(aboutTheExporter, r.Alert) && (r.Annotations["page_url"] == "" || r.For != "" && r.Keep == "") {
+			t.Errorf("%s links to no page, or would not outlast a failed poll", r.Alert)
+		}
+	}
+	for _, r := range readRules(t) {
+		if strings.Contains(r.Expr, "process_start_time_seconds") && strings.Contains(r.Expr, "[") {
+			t.Errorf("a range of every target's start is read by %s", r.Expr)
+		}
+	}
+}
+
+func TestAPageThatSaysExhaustedOrCountMaxedSaysBoth(t *testing.T) {
+	paths, _ := filepath.Glob("../../docs/*.md")
+	for _, path := range append(paths, "../../README.md", "../../config.example.yaml") {
+		text := strings.ToLower(string(read(t, strings.TrimPrefix(path, "../../"))))
+		if strings.Contains(text, "exhaust") != strings.Contains(text, "count-maxed") {
+			t.Errorf("%s has only one of the two words", path)
+		}
 	}
 }

@@ -13,6 +13,7 @@ func overview() page {
 		uid:         "dlx-overview",
 		title:       "RabbitMQ dead letters",
 		description: "Is anything wrong, where, why and since when.",
+		path:        "/",
 		variables: []cog.Builder[dashboard.VariableModel]{
 			datasourceVariable(),
 			anyOf("job", "Job", "dlx_up"),
@@ -37,9 +38,9 @@ func firstScreen() section {
 	// Retries pass through a tapped delay queue, and are not dead letters yet.
 	arrived := "(" + inQueue.rise("dlx_dead_letters_total", perCause) + " unless on (" + perQueue + ") " + inQueue.and(`role="delay"`).series("dlx_queue_info") + ")"
 	return section{"", []panel{
-		signal("Retries exhausted", "Count-maxed arrivals in the time range.",
+		signal("Count-maxed", "Arrivals in the time range that had exhausted their retries.",
 			orZero(sum(inRange(inQueue.rise("dlx_retries_exhausted_total", perSource)))), "red").Interval(step).MaxDataPoints(maxSteps),
-		signal("Count-maxed, inferred", "An estimate of the deaths at a delivery limit in the time range that were not seen. They are not among the exhausted.",
+		signal("Count-maxed, inferred", "An estimate of the deaths at a delivery limit in the time range that were not seen. They are not in dlx_retries_exhausted_total.",
 			orZero(sum(inRange(orUnnamed.and(`reason="delivery_limit"`).rise("dlx_inferred_dead_letters_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
 		signal("Lost, inferred", "An estimate of the messages that died in the time range and reached no queue.",
 			orZero(sum(inRange(orUnnamed.rise("dlx_lost_messages_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
@@ -116,7 +117,7 @@ func deadLetterQueues() section {
 		},
 		graph("Depth", "The ten dead-letter queues that were deepest in the time range, streams aside.", units.Short,
 			query{queueLegend, tenDeepest(inQueue.and(deadLetter))}).NoValue(noneHeld).Height(withLongLegend),
-		bars("Retries exhausted by queue", "Count-maxed arrivals.",
+		bars("Count-maxed by queue", "Arrivals that had exhausted their retries.",
 			query{queueLegend, withBroker(sumBy(perQueue, inQueue.rise("dlx_retries_exhausted_total", perSource)))}).Height(withLongLegend),
 	}}
 }

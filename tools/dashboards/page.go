@@ -11,8 +11,10 @@ import (
 // A page is one dashboard.
 type page struct {
 	uid, title, description string
-	variables               []cog.Builder[dashboard.VariableModel]
-	sections                []section
+	// path leads from the exporter's external URL to the page that shows the same.
+	path      string
+	variables []cog.Builder[dashboard.VariableModel]
+	sections  []section
 }
 
 // A section is a run of panels, with a heading unless its title is empty.
@@ -43,7 +45,7 @@ func render(p page) ([]byte, error) {
 	b := dashboard.NewDashboardBuilder(p.title) //nolint:staticcheck // older Grafanas cannot read its successor's format
 	b.Uid(p.uid).Description(p.description).Tags([]string{tag}).
 		Time("now-6h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Variables(p.variables)
+		Variables(append(p.variables, pagesVariable()))
 	for _, s := range p.sections {
 		if s.title != "" {
 			b.WithRow(dashboard.NewRowBuilder(s.title))
@@ -60,6 +62,9 @@ func render(p page) ([]byte, error) {
 	// Not through the builder, which tucks links away in a menu.
 	d.Links = []dashboard.DashboardLink{{
 		Title: "Dead letters", Type: dashboard.DashboardLinkTypeDashboards, Tags: []string{tag}, KeepTime: true,
+	}, {
+		Title: "The exporter's page", Type: dashboard.DashboardLinkTypeLink, Icon: "external link", Tags: []string{}, TargetBlank: true,
+		Url: new("${pages:raw}" + p.path), Tooltip: "Needs --web.external-url",
 	}}
 
 	// Links to a single panel need an id that is the same after each import.

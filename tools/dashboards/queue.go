@@ -14,6 +14,7 @@ func queue() page {
 		uid:         queueUID,
 		title:       "RabbitMQ dead letters: one queue",
 		description: "Where one queue's messages came from, why they died, and how often.",
+		path:        "/queue?vhost=${vhost:percentencode}&name=${queue:percentencode}",
 		variables: []cog.Builder[dashboard.VariableModel]{
 			datasourceVariable(),
 			oneOf("job", "Job", "dlx_up"),
@@ -64,7 +65,7 @@ func queueArrivals() section {
 	return section{"Arrivals", []panel{
 		byReason(tracedBars("Arrivals by reason", "New messages. A delay queue has these only with a tap."+traces, query{"{{reason}}", sumBy("reason", arrived)})),
 		bars("Arrivals by source", "The same messages, by the queue in which they died.", query{"{{source_queue}}", withSource(sumBy("source_queue", arrived))}),
-		tracedBars("Retries exhausted by source", "Count-maxed arrivals."+traces,
+		tracedBars("Count-maxed by source", "Arrivals that had exhausted their retries."+traces,
 			query{"{{source_queue}}", withSource(sumBy("source_queue", inQueue.rise("dlx_retries_exhausted_total", perSource)))}),
 		deathCounts("Death counts of arrivals", "Arrivals in the time range by how often they had died.", buckets).Span(12).Interval(step).MaxDataPoints(maxSteps),
 		estimates(inQueue, 24),
@@ -101,8 +102,8 @@ func queueContents() section {
 			sortBy:      "messages",
 		},
 		deathCounts("Death counts", "Sampled messages by how often they died.", sumBy("le", maxBy("le, reason", inQueue.series("dlx_sample_deaths_bucket")))).Span(10),
-		numbers("Worst cases", "Sampled messages that have exhausted their retries, and the time since the oldest death.",
-			query{"exhausted", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages"))) + " or 0 * " + sum(inQueue.value("dlx_sample_coverage_ratio")+" > 0")},
+		numbers("Worst cases", "Sampled messages that are count-maxed, having exhausted their retries, and the time since the oldest death.",
+			query{"count-maxed", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages"))) + " or 0 * " + sum(inQueue.value("dlx_sample_coverage_ratio")+" > 0")},
 			query{"oldest", "time() - min(" + inQueue.series("dlx_sample_oldest_death_timestamp_seconds") + ")"},
 		).Height(tall).Orientation(common.VizOrientationHorizontal).OverrideByName("oldest", withUnit(units.Seconds)),
 	}}

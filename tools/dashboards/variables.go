@@ -29,3 +29,9 @@ func anyOf(label, title, selector string) *dashboard.QueryVariableBuilder {
 			Value: dashboard.StringOrArrayOfString{String: new("$__all")},
 		})
 }
+
+// pagesVariable has the external URL of an exporter of the selected brokers.
+func pagesVariable() *dashboard.QueryVariableBuilder {
+	query := `label_values(dlx_web_info{job=~"$job", cluster=~"$cluster"}, external_url)`
+	return oneOf("pages", "Exporter", "").Query(dashboard.StringOrMap{String: &query}).Definition(query)
+}

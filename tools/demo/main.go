@@ -55,7 +55,7 @@ func startAll(t lab.Failer, dir, version string) *lab.VHost {
 	address := lab.Address(port(10359))
 	config := filepath.Join(lab.Root(t), "tools", "demo", "config.yaml")
 	exporter := lab.Start(t, filepath.Join(dir, "exporter.log"), nil, binary, "--config.file", config,
-		"--rabbitmq.management-url", broker.ManagementURL, "--web.listen-address", address)
+		"--rabbitmq.management-url", broker.ManagementURL, "--web.listen-address", address, "--web.external-url", "http://"+address)
 	exporter.AwaitReady(t, "http://"+address)
 	monitoring := lab.StartMonitoring(t, dir, lab.MonitoringOptions{Target: address, Interval: "5s", PrometheusPort: port(9090), AlertmanagerPort: port(9093)})
 

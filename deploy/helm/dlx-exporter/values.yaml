@@ -34,6 +34,9 @@ webConfig:
   existingSecret: ''
   key: web-config.yaml
 
+# Where people reach the exporter's pages. Alerts and dashboards then link to them.
+externalURL: ''
+
 extraArgs: []
 # For the files named under config.rabbitmq.tls.
 extraVolumes: []
@@ -50,7 +53,7 @@ affinity: {}
 serviceMonitor:
   enabled: false
   labels: {}
-  interval: 30s
+  interval: 15s
   relabelings: []
   # To match webConfig. These go into the endpoint as they are.
   scheme: http

@@ -12,8 +12,8 @@ tests:
       - {series: 'process_start_time_seconds{job="dlx", instance="b"}', values: _x21 1230+0x19}
       - {series: 'dlx_retries_exhausted_total{job="dlx", instance="b", vhost="/", queue="dlq", source_queue="work"}', values: _x21 10+0x8 60+0x10}
     promql_expr_test:
-      - {eval_time: 15m, expr: '<<overview/Retries exhausted>>', exp_samples: [{labels: '{}', value: 100}]}
-      - {eval_time: 40m, expr: '<<overview/Retries exhausted>>', exp_samples: [{labels: '{}', value: 160}]}
+      - {eval_time: 15m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 100}]}
+      - {eval_time: 40m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 160}]}
 
   - name: a restart under the same name does too, and an outage of the broker adds nothing
     interval: 1m
@@ -22,7 +22,7 @@ tests:
       - {series: 'process_start_time_seconds{job="dlx", instance="a"}', values: -9000+0x19 1190+0x20}
       - {series: 'dlx_retries_exhausted_total{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work"}', values: 0+0x9 100+0x9 0+0x4 60+0x4 stale _x4 60+0x5}
     promql_expr_test:
-      - {eval_time: 40m, expr: '<<overview/Retries exhausted>>', exp_samples: [{labels: '{}', value: 160}]}
+      - {eval_time: 40m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 160}]}
 
   - name: the first event of a series counts at once, and what an exporter counted before its first scrape does not
     interval: 1m
@@ -51,7 +51,7 @@ tests:
       - {series: 'dlx_counting_info{job="dlx", instance="a", vhost="/", queue="dlq", method="sample"}', values: 1+0x20}
       - {series: 'dlx_counting_info{job="dlx", instance="b", vhost="/", queue="dlq", method="none"}', values: 1+0x20}
     promql_expr_test:
-      - {eval_time: 20m, expr: '<<overview/Retries exhausted>>', exp_samples: [{labels: '{}', value: 7}]}
+      - {eval_time: 20m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 7}]}
       - {eval_time: 20m, expr: '<<overview/Waiting>>', exp_samples: [{labels: '{}', value: 7}]}
       - {eval_time: 20m, expr: '<<overview/Causes unknown>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 20m, expr: '<<overview/Blind spots>>', exp_samples: [{labels: '{}', value: 0}]}
@@ -86,12 +86,12 @@ tests:
       - {series: 'dlx_limit_exceeded{job="dlx", instance="a", limit="queues"}', values: 0+0x3 1 0 0}
       - {series: 'dlx_poll_last_success_timestamp_seconds{job="dlx", instance="a"}', values: 0+60x4 -600 360}
     promql_expr_test:
-      - {eval_time: 1m, expr: '<<overview/Retries exhausted>>', exp_samples: [{labels: '{}', value: 0}]}
+      - {eval_time: 1m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 1m, expr: '<<overview/Losing routes>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 1m, expr: 'count by (problem) (<<overview/Route problems>>)', exp_samples: [{labels: '{problem="None found"}', value: 1}]}
       - {eval_time: 1m, expr: 'count by (alertname) (<<overview/Firing alerts>>)', exp_samples: [{labels: '{alertname="None is firing"}', value: 1}]}
       - {eval_time: 1m, expr: 'count by (fault) (<<overview/What is not seen>>)', exp_samples: [{labels: '{fault="None found"}', value: 1}]}
-      - {eval_time: 2m, expr: '<<overview/Retries exhausted>>', exp_samples: []}
+      - {eval_time: 2m, expr: '<<overview/Count-maxed>>', exp_samples: []}
       - {eval_time: 2m, expr: 'count by (problem) (<<overview/Route problems>>)', exp_samples: []}
       - {eval_time: 2m, expr: 'count by (alertname) (<<overview/Firing alerts>>)', exp_samples: []}
       - {eval_time: 2m, expr: '<<overview/Losing routes>>', exp_samples: []}

@@ -34,3 +34,4 @@ prometheusRule:
   labels: {release: prometheus}
 dashboards:
   enabled: true
+externalURL: https://dlx.example.org/shop

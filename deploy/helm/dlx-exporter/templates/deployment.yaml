@@ -35,6 +35,9 @@ spec:
             {{- if $webConfig }}
             - --web.config.file=/etc/dlx-exporter/web/{{ .Values.webConfig.key }}
             {{- end }}
+            {{- with .Values.externalURL }}
+            - {{ printf "--web.external-url=%s" . | quote }}
+            {{- end }}
             {{- with .Values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

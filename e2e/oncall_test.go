@@ -1,0 +1,106 @@
+//go:build long
+
+package e2e
+
+import (
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+func (p *pager) received(part string) (lines []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, line := range p.all {
+		if strings.Contains(line, part) {
+			lines = append(lines, line)
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func (p *pager) await(t *testing.T, line string) {
+	t.Helper()
+	lab.Until(t, func() error { return difference("notifications", p.received(line), []string{line}) })
+}
+
+// The shipped files and every default interval, so this takes a quarter of an hour.
+func TestOnCall(t *testing.T) {
+	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
+		b := ownBrokerWith(t, lab.Setup{Version: shared.Broker.Version, Plugins: withShovel})
+		v := b.NewVHost(t, "/")
+		catchAll, legacy, shipping := v.DLQ("dlq", quorum), v.DLQ("legacy.dlq"), v.DLQ("shipping.dlq", quorum)
+		v.Queue("quotes", catchAll, lab.TTL(100))
+		v.Queue("idle.dlq", quorum)
+		v.Send("idle.dlq", 4)
+		v.Queue("orders.unused", lab.To("missing", ""))
+		for name, route := range map[string]amqp.Table{
+			"billing.pay": catchAll, "orders.mixed": catchAll, "orders.ship": shipping, "orders.old": legacy, "billing.old": legacy,
+		} {
+			v.Queue(name, quorum, route)
+			v.Work(name, 10)
+		}
+		v.Publish("", "billing.old", 3, lab.Poison.Message())
+		v.Publish("", "orders.old", 2, lab.Job{Requeues: 21}.Message())
+		v.AwaitReady("legacy.dlq", 5)
+		sound := lab.Job{}.Message()
+		keepSending(t, b, map[string][]amqp.Publishing{
+			"quotes": {sound}, "billing.pay": {sound}, "orders.mixed": {lab.Job{Requeues: 5}.Message(), lab.Job{Rejected: true}.Message(), sound},
+		})
+
+		e := prepare(t, v, "", v.Monitor(password)...)
+		lab.WriteFile(t, e.dir, "config.yaml", `labels: [{match: '(orders|billing)\..*', set: {team: $1}}]`)
+		e.start("--web.external-url", e.url)
+		receivers := &pager{pages: map[string]bool{}}
+		webhook := httptest.NewServer(receivers)
+		defer webhook.Close()
+		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{Target: e.address, Interval: "15s",
+			PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL, ExampleRoutes: true})
+		defer monitoring.Close()
+
+		const trickle, brokenRoute = "firing ticket: DLXDeadLettersArrived >dlq", "firing orders-ticket: DLXDeadLettersLost >orders.unused"
+		receivers.await(t, trickle)
+		expectData(t, monitoring, `ALERTS{alertname="DLXDeadLettersLost", alertstate="firing"}`)
+		receivers.await(t, brokenRoute)
+		expectEqual(t, "pages on a quiet day", receivers.received("page:"), nil)
+
+		const poison, loss = "billing-page: DLXRetriesExhausted billing.pay>dlq", "orders-page: DLXMessagesLost >orders.ship"
+		began := time.Now()
+		v.Publish("", "billing.pay", 350, lab.Poison.Message())
+		receivers.await(t, "firing "+poison)
+		t.Log("the count-maxed page took", time.Since(began))
+
+		lab.Check(t, v.Channel().QueueUnbind("shipping.dlq", "", "shipping.dlq.x", nil))
+		began = time.Now()
+		v.Publish("", "orders.ship", 8, lab.Job{Rejected: true}.Message())
+		receivers.await(t, "firing "+loss)
+		t.Log("the page for lost messages took", time.Since(began))
+		v.Bind("shipping.dlq.x", "", "shipping.dlq")
+
+		replay(t, v, "legacy.dlq", "orders.old", func() {})
+		v.AwaitReady("legacy.dlq", 3)
+
+		b.Stop()
+		e.expect(series{"up": 0})
+		b.Start(t)
+		e.expect(series{"up": 1})
+		e.stop()
+		expectData(t, monitoring, `up == 0`)
+		e.start("--web.external-url", e.url)
+
+		expectData(t, monitoring, `absent(ALERTS{severity="critical"})`)
+		receivers.await(t, "resolved "+loss)
+		receivers.await(t, "resolved "+poison)
+		expectEqual(t, "pages", receivers.received("page:"), []string{"firing " + poison, "firing " + loss, "resolved " + poison, "resolved " + loss})
+		expectEqual(t, "what was said of the broken route", receivers.received("DLXDeadLettersLost"), []string{brokenRoute})
+		expectEqual(t, "new tickets", receivers.received("firing ticket"), []string{trickle})
+		expectEqual(t, "the teams' new tickets", slices.Concat(receivers.received("firing billing-ticket"), receivers.received("firing orders-ticket")), []string{brokenRoute})
+	})
+}
