@@ -30,7 +30,7 @@ test:
 	$(E2E) -timeout 30m
 
 tools:
-	for tool in promtool chromium curl jq helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
+	for tool in promtool chromium axe curl jq helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
 
 # The other packages have no goroutine, so the race detector would only slow them down.
 test-short: build

@@ -34,7 +34,7 @@ func (c *cli) addCheck() {
 			err = write(c, result, report.Audit)
 		}
 		if err == nil && result.Fails(topology.Severity(*failOn)) {
-			return errLoss
+			return errReported
 		}
 		return err
 	})

@@ -25,12 +25,12 @@ import (
 )
 
 const (
-	exitLoss  = 1
-	exitError = 2
+	exitReported = 1
+	exitError    = 2
 )
 
-// errLoss ends check with exitLoss. The report has already said why.
-var errLoss = errors.New("dead letters are lost")
+// errReported ends a command whose report has said what is wrong: a loss, or an id that was not found.
+var errReported = errors.New("see the report")
 
 // command is the work of one subcommand.
 type command func(ctx context.Context, cfg *config.Config) error
@@ -50,8 +50,8 @@ type cli struct {
 
 func main() {
 	err := run(os.Args[1:])
-	if errors.Is(err, errLoss) {
-		os.Exit(exitLoss)
+	if errors.Is(err, errReported) {
+		os.Exit(exitReported)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "dlx-exporter:", report.Printable(err.Error()))
@@ -82,6 +82,7 @@ func newCLI() *cli {
 	logflag.AddFlags(c.app, &c.log)
 	c.server = c.addServe()
 	c.addInspect()
+	c.addFind()
 	c.addCheck()
 	c.addTap()
 	return c

@@ -135,7 +135,7 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError), ErrorHandling: promhttp.ContinueOnError,
 		EnableOpenMetrics: s.openMetrics,
 	}))
-	mux.Handle("/", web.Handler(watcher.Snapshot, web.About{MetricsPath: s.metricsPath, Version: version.Version, Started: time.Now()}))
+	mux.Handle("/", web.Handler(watcher.Snapshot, web.About{MetricsPath: s.metricsPath, Version: version.Version, Started: time.Now(), Scan: watcher.Scan}))
 	mux.HandleFunc("/-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") })
 	// Ready does not depend on the broker: an exporter that reports dlx_up 0 must still be scraped.
 	mux.HandleFunc("/-/ready", func(w http.ResponseWriter, _ *http.Request) {

@@ -28,7 +28,7 @@ func few() *snapshot.Snapshot {
 	backlog.Type, backlog.Status, backlog.Sample.Groups[0].Exhausted = topology.Quorum, explain.Status(status.FromTap), 80
 	long := fixture.DLQ(strings.Repeat("Company.Billing.Contracts", 4)+"_error", 4, fixture.Group(strings.Repeat("Billing", 12), death.Application, 4, time.Minute))
 	wait := snapshot.Queue{VHost: fixture.VHost, Name: "orders.wait", Type: topology.Classic, Role: topology.Delay, RoleReason: "it has a TTL and a dead-letter exchange"}
-	s := fixture.Snapshot(fixture.Failing(deep, "emails", 1_234_567), backlog, long, wait,
+	s := fixture.Snapshot(fixture.Recorded(fixture.Failing(deep, "emails", 1_234_567), 300), backlog, long, wait,
 		fixture.Unread(fixture.DLQ("ledger.dlq", 80)), fixture.Failing(fixture.DLQ("refunds.dlq", 0), "refunds", 12))
 	s.Problems = []topology.Problem{{VHost: fixture.VHost, Queue: "emails", Kind: "target_full", Severity: topology.Loss,
 		Detail: `The broker drops this queue's dead letters, because its target "shop.dlq" is at its length limit. Drain that queue or raise its limit.`}}
@@ -52,7 +52,7 @@ func many(failing ...int) *snapshot.Snapshot {
 
 // misfits lists what sticks out of the page or of its cell, and the figures that are broken over lines.
 const misfits = `[
-	...$$("body *").filter(e => e.getBoundingClientRect().right > innerWidth),
+	...$$("body *").filter(e => e.checkVisibility() && e.getBoundingClientRect().right > innerWidth),
 	...$$("td, th, dd, .card").filter(e => e.scrollWidth > e.clientWidth + 1),
 	...$$("td b, .tiles b").filter(e => e.getClientRects().length > 1),
 ].map(e => e.outerHTML.slice(0, 200))`
@@ -60,7 +60,8 @@ const misfits = `[
 func TestEveryFigureIsWhole(t *testing.T) {
 	b := newTab(t, few())
 	backgrounds := map[string]bool{}
-	for name, address := range map[string]string{"overview": "", "deep": "queue?name=shop.dlq", "unread": "queue?name=ledger.dlq", "backlog": "queue?name=payments.dlq"} {
+	for name, address := range map[string]string{"overview": "", "deep": "queue?name=shop.dlq", "unread": "queue?name=ledger.dlq", "backlog": "queue?name=payments.dlq&replay=payments",
+		"source": "queue?name=emails", "team": "?q=emails", "find": "find?id=order-12"} {
 		b.open(address)
 		for width, scheme := range map[int64]string{390: "dark", 900: "dark", 1150: "light"} {
 			b.setScheme(scheme)

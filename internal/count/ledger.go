@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -32,6 +33,7 @@ type ledger struct {
 
 	lately      map[moment]Arriving
 	lastArrival time.Time
+	timeline    timeline.Recorder
 }
 
 // moment is an origin in one slice of time.
@@ -93,7 +95,11 @@ func (l *ledger) add(now time.Time, cause death.Cause) {
 	if cause.Exhausted(l.Rule.MaxDeaths) {
 		exhausted = 1
 	}
-	l.note(now, Arriving{l.arrivals.Add(cause, l.Rule.MaxDeaths, l.Topology.Has), 1, exhausted})
+	at := now
+	if cause.Waited && !cause.Time.IsZero() && cause.Time.Before(now) {
+		at = cause.Time
+	}
+	l.note(now, at, Arriving{l.arrivals.Add(cause, l.Rule.MaxDeaths, l.Topology.Has), 1, exhausted})
 }
 
 // addCause is for an arrival that was counted before it was seen.
@@ -118,16 +124,33 @@ func (l *ledger) addUnseen(now time.Time, n int64, nameSource bool) {
 	if nameSource {
 		source = l.onlySource()
 	}
-	l.note(now, Arriving{l.arrivals.AddUnseen(source, uint64(n)), n, 0})
+	l.note(now, now, Arriving{l.arrivals.AddUnseen(source, uint64(n)), n, 0})
 }
 
-func (l *ledger) note(now time.Time, arrived Arriving) {
-	key := moment{now.Truncate(timeSlice), arrived.Origin}
+func (l *ledger) note(now, at time.Time, arrived Arriving) {
+	key := moment{at.Truncate(timeSlice), arrived.Origin}
 	if key.slice.After(l.lastArrival) {
 		maps.DeleteFunc(l.lately, func(old moment, _ Arriving) bool { return now.Sub(old.slice) > Lately })
 	}
-	l.total, l.lastArrival, l.lately[key] = l.total+arrived.Messages, now, arrived.plus(l.lately[key])
+	if l.total += arrived.Messages; at.After(l.lastArrival) {
+		l.lastArrival = at
+	}
+	if now.Sub(key.slice) <= Lately {
+		l.lately[key] = arrived.plus(l.lately[key])
+	}
+	l.timeline.Arrived(now, at, arrived.Origin, arrived.Messages)
 }
+
+// Recall adds an arrival from before the start to the timeline alone.
+func (c *Counter) Recall(now, at time.Time, origin death.Origin) {
+	c.ledger.timeline.Arrived(now, at, origin, 1)
+}
+
+// Depth adds one to the timeline.
+func (c *Counter) Depth(now time.Time, messages int64) { c.ledger.timeline.Polled(now, messages) }
+
+// Timeline returns the last day.
+func (c *Counter) Timeline() timeline.Timeline { return c.ledger.timeline.Timeline() }
 
 func (a Arriving) plus(more Arriving) Arriving {
 	return Arriving{a.Origin, a.Messages + more.Messages, a.Exhausted + more.Exhausted}

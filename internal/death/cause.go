@@ -35,6 +35,8 @@ type Cause struct {
 	Exception     string
 	// PutBack means that it last came through the exchange of a replay, and so has not died since.
 	PutBack bool
+	// Waited means that it arrived while no exporter ran, so that only Time tells when.
+	Waited bool
 }
 
 // MaxLabelBytes bounds text taken from headers. It is the longest queue name that AMQP allows.

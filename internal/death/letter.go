@@ -1,5 +1,7 @@
 package death
 
+import "strings"
+
 // Letter is all that is kept of one message. It has no body.
 type Letter struct {
 	Cause Cause
@@ -7,8 +9,12 @@ type Letter struct {
 	Details *Details
 }
 
-// ReplayExchange is where the runbook sends a dead-letter queue's messages. Those of other sources come back from it.
-const ReplayExchange = "replay"
+// A replay sends a dead-letter queue's messages to an exchange, from which those of other sources come back. The runbook's has
+// the first name, and those of the pages begin with the second.
+const (
+	ReplayExchange = "replay"
+	ReplayPrefix   = "dlx-exporter.replay."
+)
 
 // Reading says what to take from the messages of one queue.
 type Reading struct {
@@ -22,6 +28,6 @@ type Reading struct {
 // Read takes what is kept from a message.
 func (r Reading) Read(d *Message) Letter {
 	cause := Explain(d.Headers, r.Queue, r.AttemptsHeader, d.Received)
-	cause.PutBack = d.Exchange == ReplayExchange
+	cause.PutBack = d.Exchange == ReplayExchange || strings.HasPrefix(d.Exchange, ReplayPrefix)
 	return Letter{Cause: cause, Details: r.details(d)}
 }

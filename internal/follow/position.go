@@ -2,6 +2,7 @@ package follow
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -103,6 +104,14 @@ func (f *Follower) Position(now time.Time, end int64, found []Stored) error {
 	}
 	f.announce()
 	return nil
+}
+
+// Reader returns a Follower that takes every entry for history.
+func Reader(order Order, report func(Report)) *Follower {
+	f := New(0)
+	f.Attempt(order, report)
+	f.place = place{next: optional.Of[int64](0), arrivalsFrom: math.MaxInt64, begun: true}
+	return f
 }
 
 func (f *Follower) startAt(end int64) {

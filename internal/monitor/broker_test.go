@@ -277,6 +277,10 @@ func (b *scripted) History(ctx context.Context, q *topology.Queue) (h infer.Hist
 	return h, err
 }
 
+func (b *scripted) Scan(_ context.Context, orders []follow.Order, _ func(int, follow.Report)) []error {
+	return make([]error, len(orders))
+}
+
 func (b *scripted) Close() {}
 
 func counted(q snapshot.Queue) (n uint64) {

@@ -33,6 +33,7 @@ type Broker interface {
 	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
 	History(context.Context, *topology.Queue) (infer.History, error)
 	Follow(context.Context, *broker.Follower, follow.Order, func(follow.Report))
+	Scan(context.Context, []follow.Order, func(order int, news follow.Report)) []error
 	Close()
 }
 
@@ -42,6 +43,8 @@ type Monitor struct {
 	connect  func(config.RabbitMQ) Broker
 	reloads  chan *config.Config
 	snapshot atomic.Pointer[snapshot.Snapshot]
+	// scanner is the client of the current connection settings.
+	scanner atomic.Pointer[Broker]
 }
 
 // New returns a Monitor that does nothing until Run is called.
@@ -80,3 +83,8 @@ func (m *Monitor) Snapshot() *snapshot.Snapshot { return m.snapshot.Load() }
 
 // Ready reports whether the first poll has ended, however it went.
 func (m *Monitor) Ready() bool { return m.Snapshot().Polled }
+
+// Scan reads streams for a search. It may be called from any goroutine, once a snapshot has queues.
+func (m *Monitor) Scan(ctx context.Context, orders []follow.Order, report func(order int, news follow.Report)) []error {
+	return (*m.scanner.Load()).Scan(ctx, orders, report)
+}

@@ -105,7 +105,7 @@ func (r *runner) answered(ended *round) {
 		ended.verdict.Stop()
 	}
 	// While an older round is open, this one was quick only by passing the slow parts over.
-	r.pollDuration = time.Since(r.rounds[0].start)
+	r.pollDuration, r.loaded = time.Since(r.rounds[0].start), r.loaded || ended == r.rounds[0]
 	r.rounds = slices.DeleteFunc(r.rounds, func(other *round) bool { return other == ended })
 	r.judge(ended)
 }

@@ -39,7 +39,9 @@ type runner struct {
 	cluster   cluster
 	inference inference
 	// vhostsAt is when the vhosts were last listed, under this configuration.
-	vhostsAt     time.Time
+	vhostsAt time.Time
+	// loaded means that a poll has ended.
+	loaded       bool
 	connectErr   error
 	polledAt     time.Time // the start of the newest poll that has been judged
 	lastSuccess  time.Time
@@ -70,6 +72,7 @@ func (m *Monitor) newRunner(mode watch.Mode) *runner {
 func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 	otherBroker := r.config != nil && r.config.RabbitMQ.ManagementURL != cfg.RabbitMQ.ManagementURL
 	r.client, r.line, r.rounds = r.connect(cfg.RabbitMQ), &schedule.Scheduler[job]{}, nil
+	r.scanner.Store(new(r.client))
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	r.cluster, r.inference.looking = cluster{}, false
 	if otherBroker {

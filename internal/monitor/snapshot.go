@@ -10,6 +10,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // publish swaps in a new snapshot.
@@ -30,10 +31,16 @@ func (r *runner) publish() {
 	s.View = r.inference.View(s.Time)
 	defer r.snapshot.Store(s)
 	if err := r.failure(); err != nil {
-		s.Failure = err.Error()
+		if s.Failure = err.Error(); r.Snapshot() != nil && r.Snapshot().Up {
+			s.LastUp = r.Snapshot()
+		} else if r.Snapshot() != nil {
+			s.LastUp = r.Snapshot().LastUp
+		}
+		s.Loading = errors.Is(err, watch.ErrNotPolled) && s.LastUp == nil
 		return
 	}
-	s.Up, s.Selected = true, optional.Of(len(r.vhosts))
+	s.Up, s.Selected, s.Loading = true, optional.Of(len(r.vhosts)), !r.loaded
+	s.ListedAt, s.TopologyInterval = map[string]time.Time{}, r.config.TopologyInterval
 	s.Notes, s.Queues = append(s.Notes, r.brokerNotes()...), make([]snapshot.Queue, 0, len(r.Snapshot().Queues))
 	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
 		r.vhosts[name].addTo(s)
@@ -62,7 +69,7 @@ func (v *vhost) addTo(s *snapshot.Snapshot) {
 	if v.topology == nil {
 		return
 	}
-	s.Topology[v.name] = v.topology
+	s.Topology[v.name], s.ListedAt[v.name] = v.topology, v.listedAt
 	s.Exceeded[snapshot.QueuesLimit] = s.Exceeded[snapshot.QueuesLimit] || v.omitted > 0
 	for _, q := range v.queues {
 		depth := q.machine.Depth()

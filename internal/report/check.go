@@ -1,10 +1,10 @@
 package report
 
 import (
-	"slices"
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -28,8 +29,10 @@ func JSON[T any](w io.Writer, report T) error {
 // terminal, break a table or reverse a line.
 func Printable(text string) string {
 	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
+	for i, r := range text {
+		// Persian, Indic scripts and emoji are spelt with joiners.
+		joins := (r == '\u200c' || r == '\u200d') && i > 0 && i+utf8.RuneLen(r) < len(text)
+		if unicode.IsGraphic(r) || joins {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))

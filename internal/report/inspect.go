@@ -45,7 +45,7 @@ func Inspection(w io.Writer, s Status) error {
 	for _, q := range others {
 		p.row("  "+q.Name, q.VHost, string(q.Role), figure(q.Messages), TTL(q.Queue), q.RoleReason)
 	}
-	if len(deadLetter) > 0 {
+	if len(deadLetter) > 0 && s.listing.Limit == 0 {
 		p.heading(exhaustedIs)
 	}
 	if len(s.Queues) == 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -34,11 +35,22 @@ type Queue struct {
 	Known explain.Knowledge `json:"known,omitzero"`
 	// Recent has the newest dead letters first, and at most MaxRecent. Each output decides how many to show.
 	Recent []Message `json:"-"`
+	// Earlier has the newest few of each source that are no longer among those.
+	Earlier []Message `json:"-"`
+	// Index has the ids of all that the last sample held.
+	Index []Indexed `json:"-"`
+	// Stream is the queue itself or its tap's journal, where one is followed.
+	Stream   string            `json:"-"`
+	Timeline timeline.Timeline `json:"-"`
+	Draining Draining          `json:"-"`
 
 	// Queue has the settings and the route.
 	Queue     *topology.Queue `json:"-"`
 	MaxDeaths int             `json:"-"`
 	LastDrain time.Time       `json:"-"`
+	// NeverDrained means that LastDrain is only when it was first seen. DepthAt is when the broker last gave its depth.
+	NeverDrained bool      `json:"-"`
+	DepthAt      time.Time `json:"-"`
 	// HeldSince is when its oldest message was surely there already, going by its depth alone.
 	HeldSince time.Time    `json:"held_since,omitzero"`
 	Counting  count.Method `json:"-"`
@@ -59,26 +71,11 @@ type Sample struct {
 	death.Distribution
 }
 
-// MaxRecent is how many single dead letters are kept of each queue.
-const MaxRecent = 100
-
-// Message is one dead letter. A zero field is unknown. Its parts are never nil, and never changed: messages
-// share them, since a hundred are kept for every queue.
-type Message struct {
-	Time time.Time `json:"time,omitzero"`
-	*Fate
-	*death.Details
-}
-
-// Fate is what the messages of one incident have in common.
-type Fate struct {
-	Source    string       `json:"source_queue,omitempty"`
-	Reason    death.Reason `json:"reason"`
-	Deaths    int          `json:"deaths,omitzero"`
-	Exhausted bool         `json:"exhausted"`
-	Exception string       `json:"exception,omitempty"`
-	// Counted means that it raised the arrival counters, as opposed to being there at the start.
-	Counted bool `json:"-"`
+// Draining is what has happened since clients began to take a queue's messages, as a replay does.
+type Draining struct {
+	Since, Last time.Time
+	// Left does not include those that were put back. Came is how many dead letters arrived meanwhile.
+	Left, Came int64
 }
 
 // Exact reports whether Arriving has every arrival. Otherwise it is a lower bound.

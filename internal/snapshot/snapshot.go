@@ -43,6 +43,13 @@ type Snapshot struct {
 	PollDuration time.Duration              `json:"-"`
 	Errors       map[Stage]uint64           `json:"-"`
 	Exceeded     map[Limit]bool             `json:"-"`
+	// ListedAt is when each topology was loaded, and TopologyInterval how long the next takes.
+	ListedAt         map[string]time.Time `json:"-"`
+	TopologyInterval time.Duration        `json:"-"`
+	// LastUp is the last snapshot that was Up, where this one is not.
+	LastUp *Snapshot `json:"-"`
+	// Loading means that the first poll is under way, so that queues and figures are missing.
+	Loading bool `json:"loading,omitzero"`
 	// Polled means that the first poll has ended, however it went.
 	Polled bool `json:"-"`
 }

@@ -40,6 +40,7 @@ type Record struct {
 	Died          time.Time      `json:"died,omitzero"`
 	Exception     string         `json:"exception,omitempty"`
 	PutBack       bool           `json:"put_back,omitempty"`
+	Waited        bool           `json:"waited,omitempty"`
 	Priority      uint8          `json:"priority,omitempty"`
 	Details       *death.Details `json:"details,omitempty"`
 }
@@ -128,7 +129,7 @@ func Marker(name string) string { return string(Record{Kind: Probe, Probe: name}
 func (r Record) Letter(reading death.Reading) death.Letter {
 	cause := death.Cause{
 		Source: death.Label(r.Source), SourceGuessed: r.SourceGuessed, Reason: death.Other,
-		Count: min(max(r.Deaths, 0), death.MaxCount), Time: r.Died, Exception: death.Label(r.Exception), PutBack: r.PutBack,
+		Count: min(max(r.Deaths, 0), death.MaxCount), Time: r.Died, Exception: death.Label(r.Exception), PutBack: r.PutBack, Waited: r.Waited,
 	}
 	switch r.Reason {
 	case death.Rejected, death.Expired, death.MaxLen, death.DeliveryLimit, death.Application, death.None:

@@ -39,6 +39,8 @@ type Relay struct {
 	batch       batch
 	overflow    overflow
 	weighedAt   time.Time
+	// backlog is how many messages waited at the start.
+	backlog uint64
 }
 
 // Write is a mandatory publish to the relay's exchange.
@@ -57,7 +59,7 @@ type batch struct {
 
 // Start is told how many messages wait, and returns how many to take at a time.
 func (r *Relay) Start(now time.Time, waiting int64) (prefetch int) {
-	r.weighedAt = now
+	r.weighedAt, r.backlog = now, uint64(waiting)
 	// With a TTL, messages may have expired while no relay ran.
 	if full := r.overflow.weigh(r.Inbox, waiting); full || r.Inbox.Expiring || r.culprit && !r.Suspects() {
 		r.recordGap(full)
@@ -93,6 +95,7 @@ func (r *Relay) Pass(m *death.Message, tag uint64, redelivered bool) (weigh bool
 		record := recordOf(m, r.Reading)
 		// A dead letter can come with the flag set, but what an earlier run held comes first.
 		record.Relay, record.Again = r.ID, redelivered && tag <= RelayPrefetch
+		record.Waited = tag <= r.backlog
 		r.write(record, tag)
 	}
 	if r.overflow.passed(m.Size) {

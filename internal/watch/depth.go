@@ -102,6 +102,10 @@ type gauge struct {
 	heldSince time.Time
 	// takenAt and publishedAt are when those totals last rose.
 	takenAt, publishedAt time.Time
+	// answeredAt is when the depth was last known, and drained means that it has been seen empty or falling.
+	answeredAt time.Time
+	drained    bool
+	draining   draining
 	// mayNotCount means that the broker refuses the question of a Count.
 	mayNotCount bool
 }
@@ -112,8 +116,10 @@ func (g *gauge) record(now time.Time, depth Depth) {
 		return
 	}
 	if n := depth.Messages.V; !g.last.Messages.Known || n == 0 || n < g.last.Messages.V {
-		g.lastDrain = now
+		g.lastDrain, g.drained = now, g.last.Messages.Known || n == 0
 	}
+	g.answeredAt = now
+	g.draining.record(now, g.last, depth)
 	if g.lastDrain.Equal(now) || g.last.Messages.V == 0 || depth.Taken != g.last.Taken || depth.Consumers.V > 0 {
 		g.heldSince = now
 	}
@@ -154,6 +160,9 @@ func (e Polled) applyTo(m *Machine) {
 	}
 	if !m.about.Watched {
 		return
+	}
+	if m.mode == Continuous && g.Messages.Known && m.isDeadLetterQueue() {
+		m.counter.Depth(m.now, g.Messages.V)
 	}
 	m.observeFloor()
 	m.checkTap(g.polledAt)

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
@@ -72,6 +73,9 @@ func (m *Machine) keepFeed() {
 	}
 }
 
+// recalledEntries is how much of a journal is read at the start, for the timeline.
+const recalledEntries = 20_000
+
 // history is how many old entries it takes to cover the queue.
 func (m *Machine) history() int64 {
 	q, history := m.queue(), int64(max(m.about.Rule.Sample.MaxMessages, snapshot.MaxRecent))
@@ -80,7 +84,9 @@ func (m *Machine) history() int64 {
 	case q.Role == topology.Delay || m.tap.state.StaleHistory:
 		return 0
 	case m.gauge.Messages.Known:
-		history += m.gauge.Messages.V
+		if history += m.gauge.Messages.V; m.mode == Continuous && !m.recallUntil.IsZero() {
+			history = max(history, recalledEntries)
+		}
 	default:
 		return death.MaxWindow
 	}
@@ -152,7 +158,10 @@ func (m *Machine) witnessed(report follow.Report) {
 			r.Relayed = m.now
 		}
 		m.recent.makeRoomForEntry(r.Arrival)
-		m.remember(r.Letter, r.Relayed, counted)
+		message := m.message(r.Letter, r.Relayed, counted)
+		if m.recent.add(message); !r.Arrival && !r.Cause.PutBack && message.Time.Before(m.recallUntil) {
+			m.counter.Recall(m.now, message.Time, death.Origin{Source: message.Source, Reason: message.Reason})
+		}
 		m.addToWindow(m.feed, r)
 	}
 }
@@ -163,7 +172,9 @@ func (m *Machine) followingAt(lag optional.Value[int64]) {
 	if resumed && f.status.Code != status.Pending {
 		m.tap.troubledAt = m.now
 	}
-	f.status, f.lag = status.Of(nil), lag
+	if f.status, f.lag = status.Of(nil), lag; f.counts {
+		m.recallUntil = time.Time{}
+	}
 	if f.learnLag(lag); !resumed {
 		return
 	}

@@ -45,6 +45,9 @@ type Machine struct {
 	counter *count.Counter // what has arrived?
 	recent  recent
 
+	// recallUntil is when the queue was first seen, until the timeline has been given what a stream has from before.
+	recallUntil time.Time
+
 	feeds int
 	said  News
 
@@ -72,6 +75,9 @@ func (m *Machine) isDeadLetterQueue() bool {
 
 func (e Described) applyTo(m *Machine) {
 	before := m.about.Queue
+	if before == nil {
+		m.recallUntil = m.now
+	}
 	if before != nil && (before.Type != e.Queue.Type || before.Role != e.Queue.Role) {
 		m.startOver()
 	}

@@ -159,7 +159,9 @@ func (m *Machine) countSample(pass count.Pass) {
 	}
 	// A new tap has no history, and a deep queue shows no arrivals.
 	nothingElse := len(m.recent.newest) == 0 && (pass.SawAll() || pass.End == count.AtTheBudget && !m.counter.Followed())
-	if nothingElse || !hadBaseline && m.counter.HasBaseline() && len(pass.Messages) > 0 {
+	backlog := nothingElse || !hadBaseline && m.counter.HasBaseline() && len(pass.Messages) > 0
+	if backlog {
 		m.rememberBacklog(pass)
 	}
+	m.index(pass, backlog)
 }

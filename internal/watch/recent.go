@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -14,36 +15,50 @@ type recent struct {
 	// newest has the newest first. Views share it, so it only ever grows at its front, into room.
 	newest []snapshot.Message
 	room   []snapshot.Message
+	// earlier has, by source, the last that have dropped out of that.
+	earlier map[string][]snapshot.Message
+	index   []snapshot.Indexed
 	// replaceWithHistory means that a follower has started, whose history would repeat what is kept.
 	replaceWithHistory bool
 }
 
-var noDetails = &death.Details{}
+// Of each source, this many more are kept, so that a noisy one crowds out no other.
+const (
+	earlierOfEach  = 5
+	earlierSources = 20
+)
+
+func (m *Machine) message(letter death.Letter, seen time.Time, counted bool) snapshot.Message {
+	message := snapshot.MessageOf(letter, seen, m.about.Rule.MaxDeaths, m.about.Topology)
+	message.Counted = counted
+	if message.Fate = m.recent.share(message.Fate); !m.about.Rule.Details.Enabled {
+		return message.WithoutDetails()
+	}
+	return message
+}
 
 // remember keeps a message. seen is when it was seen to arrive, if that is known.
 func (m *Machine) remember(letter death.Letter, seen time.Time, counted bool) {
-	cause, rule := letter.Cause, m.about.Rule
-	fate := snapshot.Fate{
-		Source: cause.Source, Reason: cause.Reason, Deaths: cause.Count,
-		Exhausted: cause.Exhausted(rule.MaxDeaths), Exception: cause.Exception, Counted: counted,
+	m.recent.add(m.message(letter, seen, counted))
+}
+
+// index keeps the ids of a sample, unless the list has just been given them all.
+func (m *Machine) index(pass count.Pass, listed bool) {
+	if m.recent.index = nil; listed && len(pass.Messages) <= snapshot.MaxRecent || !m.about.Rule.Details.Enabled {
+		return
 	}
-	if cause.SourceGuessed && !m.about.Topology.Has(cause.Source) {
-		fate.Source = ""
+	for _, sampled := range pass.Messages {
+		if sampled.Details != nil {
+			m.recent.index = append(m.recent.index, m.message(sampled.Letter, time.Time{}, false).Index())
+		}
 	}
-	r := &m.recent
-	message := snapshot.Message{Time: cause.Time, Fate: r.share(fate), Details: noDetails}
-	// The broker's record has the time of the first death only.
-	if !seen.IsZero() && (cause.Time.IsZero() || cause.Count > 1 && cause.Reason != death.Application) {
-		message.Time = seen
-	}
-	if letter.Details != nil && rule.Details.Enabled {
-		message.Details = letter.Details
-	}
-	r.add(message)
 }
 
 // add copies the list only once for several messages.
 func (r *recent) add(message snapshot.Message) {
+	if len(r.newest) == snapshot.MaxRecent {
+		r.keepEarlier(r.newest[snapshot.MaxRecent-1])
+	}
 	if len(r.room) == 0 {
 		spare := 1 + len(r.newest)/4
 		r.room = append(make([]snapshot.Message, spare, spare+len(r.newest)), r.newest...)[:spare]
@@ -53,17 +68,42 @@ func (r *recent) add(message snapshot.Message) {
 	r.newest[0] = message
 }
 
+func (r *recent) keepEarlier(message snapshot.Message) {
+	if r.earlier == nil {
+		r.earlier = map[string][]snapshot.Message{}
+	}
+	kept := r.earlier[message.Source]
+	if kept == nil && len(r.earlier) == earlierSources {
+		// The source that has been quiet for longest makes room.
+		delete(r.earlier, slices.MinFunc(slices.Sorted(maps.Keys(r.earlier)), func(a, b string) int { return r.earlier[a][0].Time.Compare(r.earlier[b][0].Time) }))
+	}
+	r.earlier[message.Source] = slices.Insert(kept[:min(len(kept), earlierOfEach-1)], 0, message)
+}
+
+// allEarlier leaves out the sources that have enough in the list.
+func (r *recent) allEarlier() (all []snapshot.Message) {
+	listed := map[string]int{}
+	for i := 0; i < len(r.newest) && len(r.earlier) > 0; i++ {
+		listed[r.newest[i].Source]++
+	}
+	for _, source := range slices.Sorted(maps.Keys(r.earlier)) {
+		kept := r.earlier[source]
+		all = append(all, kept[:min(len(kept), max(0, earlierOfEach-listed[source]))]...)
+	}
+	return all
+}
+
 // share returns an equal Fate that is already kept, if there is one.
-func (r *recent) share(fate snapshot.Fate) *snapshot.Fate {
-	if i := slices.IndexFunc(r.newest, func(m snapshot.Message) bool { return *m.Fate == fate }); i >= 0 {
+func (r *recent) share(fate *snapshot.Fate) *snapshot.Fate {
+	if i := slices.IndexFunc(r.newest, func(m snapshot.Message) bool { return *m.Fate == *fate }); i >= 0 {
 		return r.newest[i].Fate
 	}
-	return new(fate)
+	return fate
 }
 
 func (m *Machine) rememberBacklog(pass count.Pass) {
-	m.recent.newest, m.recent.room = nil, make([]snapshot.Message, min(len(pass.Messages), snapshot.MaxRecent))
-	for _, message := range pass.Messages[max(0, len(pass.Messages)-snapshot.MaxRecent):] {
+	m.recent.newest, m.recent.earlier, m.recent.room = nil, nil, make([]snapshot.Message, min(len(pass.Messages), snapshot.MaxRecent))
+	for _, message := range pass.Messages {
 		m.remember(message.Letter, time.Time{}, false)
 	}
 }
@@ -76,8 +116,8 @@ func (r *recent) makeRoomForEntry(arrival bool) {
 }
 
 func (r *recent) dropDetails() {
-	r.newest, r.room = slices.Clone(r.newest), nil
-	for i := range r.newest {
-		r.newest[i].Details = noDetails
+	r.newest, r.room, r.earlier, r.index = slices.Clone(r.newest), nil, nil, nil
+	for i, message := range r.newest {
+		r.newest[i] = message.WithoutDetails()
 	}
 }

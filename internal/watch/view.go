@@ -30,7 +30,7 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths,
 	}
 	if m.gauge.Messages.Known {
-		view.LastDrain = m.gauge.lastDrain
+		view.LastDrain, view.NeverDrained, view.DepthAt = m.gauge.lastDrain, !m.gauge.drained, m.gauge.answeredAt
 	}
 	// A queue that drops its head can keep its depth while it does.
 	if q.Role == topology.DeadLetter && q.Type != topology.Stream && m.gauge.Messages.V > 0 && !q.TTL.Known && !m.gauge.Full(q) && m.gauge.heldSince.Before(m.gauge.polledAt) {
@@ -41,6 +41,10 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 			view.Sample = earlier.Sample
 		}
 		view.Recent, view.Known = slices.Clip(m.recent.newest), Know(m.situation())
+		view.Earlier, view.Index, view.Timeline, view.Draining = m.recent.allEarlier(), m.recent.index, m.counter.Timeline(), m.gauge.draining.Draining
+		if m.feed != nil && !m.feed.order.Unrecorded() {
+			view.Stream = m.feed.order.Stream
+		}
 	}
 	if m.wantsTap() && (m.mode == Continuous || m.reads.status.Code != status.OK) {
 		view.Tap = m.tapStatus()

@@ -2,10 +2,12 @@ package web
 
 import (
 	"net/http"
-	"strconv"
+	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/search"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 )
 
 func (s site) status(w http.ResponseWriter, _ *http.Request) {
@@ -13,36 +15,38 @@ func (s site) status(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s site) messages(w http.ResponseWriter, r *http.Request) {
-	messages, refused := s.list(r)
+	known := s.known()
+	var reply struct {
+		Error string `json:"error,omitempty"`
+		*search.Result
+	}
+	query, refused := queryOf(r, known)
+	if refused == nil {
+		reply.Result, refused = s.search(r.Context(), known, query)
+	}
+	// What is remembered comes with the error.
+	if refused == nil && !known.Up {
+		refused = unavailable(known)
+	}
+	if refused != nil {
+		reply.Error = refused.text
+		writeJSON(w, refused.code, reply)
+		return
+	}
+	writeJSON(w, http.StatusOK, reply)
+}
+
+func (s site) history(w http.ResponseWriter, r *http.Request) {
+	var q snapshot.Queue
+	values, refused := parameters(r)
+	if refused == nil {
+		q, refused = watched(s.known(), values)
+	}
 	if refused != nil {
 		writeJSON(w, refused.code, map[string]string{"error": refused.text})
 		return
 	}
-	writeJSON(w, http.StatusOK, map[string][]snapshot.Message{"messages": messages})
-}
-
-func (s site) list(r *http.Request) ([]snapshot.Message, *refusal) {
-	values, refused := parameters(r)
-	if refused != nil {
-		return nil, refused
-	}
-	listing := report.Listing{Limit: snapshot.MaxRecent}
-	if text := values.Get("limit"); text != "" {
-		var err error
-		if listing.Limit, err = strconv.Atoi(text); err != nil || listing.Limit < 1 {
-			return nil, refuse(http.StatusBadRequest, "The parameter \"limit\" must be a whole number from 1 up. At most %d messages are kept.", snapshot.MaxRecent)
-		}
-	}
-	latest := s.latest()
-	q, refused := find(latest, values, "queue")
-	if refused != nil {
-		return nil, refused
-	}
-	// An empty list would claim that nothing died there.
-	if !q.Role.Watched() {
-		return nil, refuse(http.StatusNotFound, "%q is not a dead-letter queue, so no messages are kept of it. Ask for the queue that its dead letters go to.", q.Name)
-	}
-	return listing.Of(q, latest.Time), nil
+	writeJSON(w, http.StatusOK, map[string][]timeline.Point{"points": slices.AppendSeq([]timeline.Point{}, q.Timeline.Points())})
 }
 
 func writeJSON[T any](w http.ResponseWriter, code int, document T) {

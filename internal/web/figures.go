@@ -48,10 +48,13 @@ type figures struct {
 	Arrived int64
 	// Inferred has the bursts that are going on, the largest first.
 	Inferred []infer.Burst
+	// Stale means that the depth has missed several polls.
+	Stale bool
 }
 
 func figuresOf(q snapshot.Queue, s *snapshot.Snapshot) figures {
 	f := figures{Queue: q, Now: s.Time, Contents: report.ContentsOf(q, s.Time)}
+	f.Stale = !q.DepthAt.IsZero() && s.Time.Sub(q.DepthAt) > 2*s.PollInterval+time.Second
 	f.Inferred = slices.DeleteFunc(s.Into(q.VHost, q.Name), func(b infer.Burst) bool { return !(estimate{b, s.Time}).Ongoing() })
 	slices.SortStableFunc(f.Inferred, func(a, b infer.Burst) int { return cmp.Compare(b.Messages, a.Messages) })
 	for _, group := range q.Arriving {
@@ -78,7 +81,32 @@ func (f figures) Failing() bool {
 
 // MostlyInferred reports whether an estimate says more about the arrivals than what was seen.
 func (f figures) MostlyInferred() bool {
-	return len(f.Inferred) > 0 && (len(f.Arriving) == 0 || f.Arriving[0].Reason == death.Unknown)
+	return len(f.Inferred) > 0 && (len(f.Arriving) == 0 || f.MostlyUnknown())
+}
+
+// MostlyUnknown reports whether most of the arrivals were not seen, however those are grouped.
+func (f figures) MostlyUnknown() bool {
+	var unseen int64
+	for _, group := range f.Arriving {
+		if group.Reason == death.Unknown {
+			unseen += group.Messages
+		}
+	}
+	return 2*unseen > f.Arrived
+}
+
+// seenSources are those of what is arriving, inferred or held, in that order.
+func (f figures) seenSources() (names []string) {
+	for _, group := range f.Arriving {
+		names = append(names, group.Source)
+	}
+	for _, burst := range f.Inferred {
+		names = append(names, burst.Source)
+	}
+	for i := 0; f.Sample != nil && i < len(f.Sample.Groups); i++ {
+		names = append(names, f.Sample.Groups[i].Source)
+	}
+	return names
 }
 
 // OtherCauses is how many groups of arrivals there are besides the largest.

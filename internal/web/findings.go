@@ -1,11 +1,13 @@
 package web
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -17,6 +19,8 @@ type findings struct {
 	// Estimates are the lost messages, and the count-maxed ones that nobody has seen.
 	Estimates []estimate
 	Loops     []infer.Loop
+	// Listed says when the routes behind the problems were looked at.
+	Listed string
 }
 
 type estimate struct {
@@ -37,6 +41,7 @@ func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool
 		return chosen
 	}
 	f.Problems, f.Accepted = among(s.Problems), among(s.Accepted)
+	f.Listed = listed(s, f.Problems)
 	for _, held := range s.Pending {
 		if concerns(held.VHost, held.Name) {
 			f.Pending = append(f.Pending, held)
@@ -58,4 +63,21 @@ func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool
 // Any reports whether there is something to show.
 func (f findings) Any() bool {
 	return len(f.Problems)+len(f.Accepted)+len(f.Pending)+len(f.Estimates)+len(f.Loops) > 0
+}
+
+func listed(s *snapshot.Snapshot, problems []topology.Problem) string {
+	var oldest time.Time
+	for _, p := range problems {
+		if at := s.ListedAt[p.VHost]; oldest.IsZero() || at.Before(oldest) {
+			oldest = at
+		}
+	}
+	if oldest.IsZero() {
+		return ""
+	}
+	next := "is due"
+	if wait := oldest.Add(s.TopologyInterval).Sub(s.Time); wait >= time.Second {
+		next = "comes in about " + report.Duration(wait.Seconds())
+	}
+	return fmt.Sprintf("The routes were last looked at %s ago. A fix shows after the next look, which %s.", report.Age(s.Time, oldest), next)
 }

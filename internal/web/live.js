@@ -2,6 +2,7 @@
 // Keeps a page current: fetches it again, and changes only what differs. The pages work without it.
 
 const TIMEOUT_MS = 10_000;
+const BEING_READ = ".list:is(:hover, :has(:focus-visible))";
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -10,6 +11,8 @@ const notice = byId("connection");
 const pauseButton = byId("pause");
 
 let paused = false;
+/** Why the exporter is not answering, if it is not. */
+let trouble = "";
 let timer = 0;
 let request = new AbortController();
 
@@ -28,12 +31,12 @@ function update(node, model) {
     if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;
     return;
   }
-  if (node.isEqualNode(model)) return;
+  if (node.isEqualNode(model) || node.matches(BEING_READ)) return;
   for (const name of node.getAttributeNames()) {
     if (name !== "open" && !model.hasAttribute(name)) node.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
-    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+    if (name !== "open" && node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
 
   const spare = Map.groupBy(node.childNodes, keyOf);
@@ -65,18 +68,17 @@ function keepingPlace(change) {
     .map(({ element, box }) => element.getBoundingClientRect().top - box.top)
     .sort((a, b) => a - b);
   if (shifts.length > 0) scrollBy(0, shifts[shifts.length >> 1]);
-  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (focused instanceof HTMLElement && focused !== document.activeElement) (focused.isConnected ? focused : figures).focus({ preventScroll: true });
 }
 
-/**
- * @param {string} text
- * @param {boolean} lost
- */
-function say(text, lost = false) {
-  const full = text && `${text} These figures are from ${figures.dataset.time}.`;
-  if (notice.textContent !== full) notice.textContent = full;
+/** Says why the figures are not current, if they are not. */
+function tell() {
+  const why = [trouble, hold()].filter(Boolean).join(" ");
+  const list = figures.querySelector(BEING_READ) ? "The list of messages stands still while you are in it." : "";
+  const text = why ? `${why} These figures are from ${figures.dataset.time}.` : list;
+  if (notice.textContent !== text) notice.textContent = text;
   notice.hidden = !text;
-  document.body.classList.toggle("lost", lost);
+  document.body.classList.toggle("lost", Boolean(trouble));
 }
 
 /** Says why the figures must stand still, if they must. */
@@ -86,10 +88,12 @@ function hold() {
   return selection && !selection.isCollapsed && figures.contains(selection.anchorNode) ? "Paused while text is selected." : "";
 }
 
+// Not location.href, which may have a login in it.
+const address = () => location.origin + location.pathname + location.search;
+
 /** @param {AbortSignal} signal */
 async function fetchPage(signal) {
-  // Not location.href, which fetch refuses if it has a login in it.
-  const response = await fetch(location.origin + location.pathname + location.search, { signal });
+  const response = await fetch(address(), { signal });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   return { page, status: response.status };
 }
@@ -102,31 +106,50 @@ async function refresh(asked = false) {
   if (asked || !(document.hidden || hold())) {
     const answer = await fetchPage(AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)])).catch(() => null);
     if (signal.aborted) return;
-    show(answer, asked);
-  } else if (hold()) {
-    say(hold());
+    trouble = show(answer, asked);
   }
+  tell();
   timer = setTimeout(refresh, Number(figures.dataset.refresh));
 }
 
 /**
+ * Returns why the answer cannot be shown, if it cannot.
  * @param {{page: Document, status: number} | null} answer
  * @param {boolean} asked
  */
 function show(answer, asked) {
-  if (!answer) return say("The exporter is not answering. Check that it is running; this page keeps trying.", true);
+  if (!answer) return "The exporter is not answering. Check that it is running; this page keeps trying.";
   const { page, status } = answer;
-  if (!page.getElementById(figures.id)) return say(`The exporter is not answering: HTTP ${status} came in place of this page. Reload to see why.`, true);
+  if (!page.getElementById(figures.id)) return `The exporter is not answering: HTTP ${status} came in place of this page. Reload to see why.`;
   if (asked || !hold()) {
     keepingPlace(() => {
       for (const part of [figures, byId("polled")]) update(part, page.getElementById(part.id) ?? part);
     });
     document.title = page.title;
   }
-  say(hold());
+  return "";
 }
 
-pauseButton.hidden = false;
+/** @param {string} text */
+function copy(text) {
+  // navigator.clipboard exists only over HTTPS.
+  /** @param {ClipboardEvent} event */
+  const fill = (event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  byId("copied").textContent = document.execCommand("copy") ? "Copied." : "The browser refused to copy.";
+  document.removeEventListener("copy", fill);
+  setTimeout(() => (byId("copied").textContent = ""), 2000);
+}
+
+document.body.classList.add("live");
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLElement) || target.dataset.copy === undefined) return;
+  copy(target.dataset.copy + ("withAddress" in target.dataset ? `\n${address()}` : ""));
+});
+
 pauseButton.addEventListener("click", () => {
   paused = !paused;
   pauseButton.textContent = paused ? "Resume" : "Pause";
@@ -137,12 +160,13 @@ pauseButton.addEventListener("click", () => {
 const filter = document.forms.namedItem("filter");
 filter?.addEventListener("submit", (event) => event.preventDefault());
 filter?.addEventListener("input", () => {
-  const query = new URLSearchParams(location.search);
-  if (filter.q.value) query.set("q", filter.q.value);
-  else query.delete("q");
-  history.replaceState(null, "", "?" + query);
+  history.replaceState(null, "", "?" + new URLSearchParams({ q: filter.q.value, sort: filter.sort.value }));
   refresh(true);
 });
 
-document.addEventListener("visibilitychange", () => refresh());
-timer = setTimeout(refresh, Number(figures.dataset.refresh));
+// A search is not run again and again.
+if (figures.dataset.refresh) {
+  pauseButton.hidden = false;
+  document.addEventListener("visibilitychange", () => refresh());
+  timer = setTimeout(refresh, Number(figures.dataset.refresh));
+}

@@ -22,9 +22,12 @@ type overviewPage struct {
 	Queues, Quiet []figures
 	// Total counts the dead-letter queues before the filter, and Matching after it.
 	Total, Matching, Failing int
-	Others                   []snapshot.Queue
+	Others                   []figures
 	Delayed, Retrying        []snapshot.Count
 	Findings                 findings
+	// Sources are the first of the MatchingSources, which are listed only under a filter.
+	Sources         []source
+	MatchingSources int
 }
 
 const defaultOrder = "arrivals"
@@ -37,7 +40,11 @@ var orders = map[string]func(a, b figures) int{
 	"age": func(a, b figures) int {
 		return cmp.Or(trueFirst(!a.Oldest().IsZero(), !b.Oldest().IsZero()), a.Oldest().Compare(b.Oldest()), deepestFirst(a, b))
 	},
-	"name": func(a, b figures) int { return cmp.Compare(a.Name, b.Name) },
+	"name": func(a, b figures) int { return byName(a.Name, b.Name) },
+}
+
+func byName(a, b string) int {
+	return cmp.Or(cmp.Compare(strings.ToLower(a), strings.ToLower(b)), cmp.Compare(a, b))
 }
 
 func deepestFirst(a, b figures) int { return cmp.Compare(b.Messages.V, a.Messages.V) }
@@ -53,13 +60,20 @@ func trueFirst(a, b bool) int {
 }
 
 func (s site) overview(w http.ResponseWriter, r *http.Request) {
-	latest, values := s.latest(), r.URL.Query()
-	p := overviewPage{frame: frame{s.About, latest}, Filter: strings.TrimSpace(values.Get("q")), Sort: values.Get("sort")}
+	p, values := overviewPage{frame: s.frame()}, r.URL.Query()
+	latest := p.Snapshot
+	p.Filter, p.Sort = filterText(values, latest.Rules), values.Get("sort")
 	if orders[p.Sort] == nil {
 		p.Sort = defaultOrder
 	}
-	p.Findings = findingsAbout(latest, p.matches)
-	filteredOut := func(c snapshot.Count) bool { return !p.matches(c.VHost, c.Name) }
+	chosen, concerned := filter{strings.Fields(p.Filter), latest.Rules}, map[place]bool{}
+	if p.Filter != "" {
+		concerned = chosen.concerned(latest)
+		p.listSources(chosen.sources(latest))
+	}
+	matches := func(vhost, name string) bool { return concerned[place{vhost, name}] || chosen.matches(vhost, name) }
+	p.Findings = findingsAbout(latest, matches)
+	filteredOut := func(c snapshot.Count) bool { return !matches(c.VHost, c.Name) }
 	p.Delayed, p.Retrying = slices.DeleteFunc(slices.Clone(latest.Delayed), filteredOut), slices.DeleteFunc(slices.Clone(latest.Retrying), filteredOut)
 	var matching []figures
 	for _, q := range latest.Queues {
@@ -67,11 +81,11 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 			p.Total++
 		}
 		switch {
-		case !p.matches(q.VHost, q.Name):
+		case !matches(q.VHost, q.Name):
 		case q.Role == topology.DeadLetter:
 			matching = append(matching, figuresOf(q, latest))
 		default:
-			p.Others = append(p.Others, q)
+			p.Others = append(p.Others, figuresOf(q, latest))
 		}
 	}
 	slices.SortStableFunc(matching, orders[p.Sort])
@@ -80,7 +94,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		if f.Failing() {
 			p.Failing++
 		}
-		if p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 && len(f.Inferred) == 0 {
+		if p.Filter == "" && p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 && len(f.Inferred) == 0 {
 			p.Quiet = append(p.Quiet, f)
 		} else {
 			p.Queues = append(p.Queues, f)
@@ -89,15 +103,26 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 	render(w, http.StatusOK, overviewTemplate, p)
 }
 
-// matches reports whether each word of the filter is in the name or the vhost.
-func (p overviewPage) matches(vhost, name string) bool {
-	text := strings.ToLower(name + " " + vhost)
-	for word := range strings.FieldsSeq(strings.ToLower(p.Filter)) {
-		if !strings.Contains(text, word) {
-			return false
+type source struct {
+	*topology.Queue
+	Tolls []toll
+}
+
+// listSources puts those first that have dead letters.
+func (p *overviewPage) listSources(sources []*topology.Queue) {
+	active := map[place]bool{}
+	for _, q := range p.Snapshot.Queues {
+		for _, name := range figuresOf(q, p.Snapshot).seenSources() {
+			active[place{q.VHost, name}] = true
 		}
 	}
-	return true
+	slices.SortStableFunc(sources, func(a, b *topology.Queue) int {
+		return trueFirst(active[place{a.VHost, a.Name}], active[place{b.VHost, b.Name}])
+	})
+	p.MatchingSources = len(sources)
+	for _, q := range sources[:min(len(sources), 2*shortList)] {
+		p.Sources = append(p.Sources, source{q, tollsOf(p.Snapshot, q.VHost, q.Name)})
+	}
 }
 
 // heading is the heading of a column by which the list can be sorted.
@@ -106,11 +131,11 @@ type heading struct {
 	Active             bool
 }
 
-// Heading links to the same list in another order.
+// Heading links to the same list in another order, and to itself, so that it keeps the focus.
 func (p overviewPage) Heading(order, title string) heading {
 	values := url.Values{"sort": {order}}
 	if p.Filter != "" {
 		values.Set("q", p.Filter)
 	}
-	return heading{title, "?" + values.Encode(), order, order == p.Sort}
+	return heading{title, "?" + values.Encode() + "#by-" + order, order, order == p.Sort}
 }

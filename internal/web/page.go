@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
+	"github.com/dlx-exporter/dlx-exporter/internal/search"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
@@ -30,18 +32,25 @@ var (
 		"script-src 'sha256-" + base64.StdEncoding.EncodeToString(scriptHash[:]) + "'"
 )
 
-func parsePage(name string) *template.Template {
+func parsePage(names ...string) *template.Template {
+	for i, name := range names {
+		names[i] = "templates/" + name
+	}
 	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"text":   report.Printable, "age": report.Age, "ttl": report.TTL, "deaths": report.Deaths, "number": report.Number,
 		"estimate": report.Estimate, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
-		"int64": func(n int) int64 { return int64(n) },
-		"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
-		"date":  func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
-		"link":  link, "meaning": meaning, "legend": func() []reason { return reasons },
-	}).ParseFS(templates, "templates/layout.html", "templates/parts.html", "templates/"+name))
+		"int64":   func(n int) int64 { return int64(n) },
+		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+		"date":    func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
+		"unknown": func() death.Reason { return death.Unknown }, "minute": minute, "reasons": func() []death.Reason { return search.Reasons }, "labelled": func(name, text string) labelled { return labelled{name, text} },
+		"link": link, "meaning": meaning, "legend": func() []reason { return reasons },
+	}).ParseFS(templates, append([]string{"templates/layout.html", "templates/parts.html"}, names...)...))
 }
+
+// labelled is a text that can be copied.
+type labelled struct{ Name, Text string }
 
 // link is relative, so that the pages work under any path of a proxy.
 func link(vhost, name string) string {
@@ -53,7 +62,12 @@ func link(vhost, name string) string {
 type frame struct {
 	About
 	Snapshot *snapshot.Snapshot
+	// Still is for a page that does not fetch itself again, and ID fills the search field.
+	Still bool
+	ID    string
 }
+
+func (s site) frame() frame { return frame{About: s.About, Snapshot: s.known()} }
 
 // RefreshMilliseconds follows the poll, but often enough that a lost exporter is soon noticed.
 func (f frame) RefreshMilliseconds() int64 {

@@ -1,79 +1,102 @@
 package web
 
 import (
-	"fmt"
-	"hash/fnv"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
-	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/search"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-var queueTemplate = parsePage("queue.html")
+var queueTemplate = parsePage("queue.html", "timeline.html", "replay.html")
 
 type queuePage struct {
 	frame
 	// Refusal says why there is no queue to show.
-	Refusal  string
-	Queue    figures
-	Messages []message
+	Refusal string
+	Queue   figures
+	Chart   chart
+	// Asked has the parameters, and Filtered means that they choose among the messages.
+	Asked    url.Values
+	Filtered bool
+	Messages messageList
 	Caveat   string
 	Route    route
+	// Tolls are its own dead letters, where it is a source.
+	Tolls    []toll
+	Replay   replay
 	Findings findings
 	Notes    []string
 }
 
-// message has a key by which a refresh finds its row again.
-type message struct {
-	snapshot.Message
-	Key string
-}
-
 func (s site) queue(w http.ResponseWriter, r *http.Request) {
-	latest := s.latest()
-	p := queuePage{frame: frame{s.About, latest}}
-	var q snapshot.Queue
-	values, refused := parameters(r)
-	if refused == nil {
-		q, refused = find(latest, values, "name")
-	}
-	if refused != nil {
-		p.Refusal, p.Queue.Name = refused.text, values.Get("name")
+	p := queuePage{frame: s.frame()}
+	if refused := p.fill(r); refused != nil {
+		p.Refusal, p.Queue.Name = refused.text, p.Asked.Get("name")
 		render(w, refused.code, queueTemplate, p)
 		return
-	}
-
-	p.Queue, p.Messages, p.Caveat = figuresOf(q, latest), keyed(q.Recent), report.RecentCaveat(latest, q)
-	p.Route = routeOf(latest.Topology[q.VHost], q.Name)
-	p.Findings = findingsAbout(latest, func(vhost, name string) bool { return vhost == q.VHost && p.Route.involves[name] })
-	for _, note := range latest.Notes {
-		if !strings.HasPrefix(note, "vhost ") || strings.HasPrefix(note, "vhost "+q.VHost+": ") {
-			p.Notes = append(p.Notes, note)
-		}
 	}
 	render(w, http.StatusOK, queueTemplate, p)
 }
 
-// keyed numbers equal messages from the oldest on, so that an arrival changes no key.
-func keyed(recent []snapshot.Message) []message {
-	messages, equals := make([]message, len(recent)), map[uint64]int{}
-	for i, m := range slices.Backward(recent) {
-		hash := fnv.New64a()
-		fmt.Fprint(hash, m.Time.UnixNano(), m.Source, m.Reason, *m.Details)
-		equals[hash.Sum64()]++
-		messages[i] = message{m, fmt.Sprintf("%x-%d", hash.Sum64(), equals[hash.Sum64()])}
+func (p *queuePage) fill(r *http.Request) (refused *refusal) {
+	known := p.Snapshot
+	if p.Asked, refused = parameters(r); refused != nil {
+		return refused
 	}
-	return messages
+	q, refused := named(known, p.Asked, "name")
+	if refused != nil {
+		return refused
+	}
+	query, refused := filtersOf(p.Asked, known.Time)
+	if refused != nil {
+		return refused
+	}
+	p.Queue, p.Filtered, p.Route = figuresOf(q, known), query.Narrows(), routeOf(known.Topology[q.VHost], q.Name)
+	p.Tolls = tollsOf(known, q.VHost, q.Name)
+	if query.VHost = q.VHost; q.Role.Watched() {
+		query.Queue, query.Limit = q.Name, maxLimit
+		p.Chart, p.Caveat = chartOf(slices.Collect(q.Timeline.Points())), report.RecentCaveat(known, q)
+	} else {
+		query.Source, p.Chart = q.Name, chartOf(pointsOf(p.Tolls, q.Name))
+	}
+	p.Messages = listOf(search.Run(r.Context(), known, query, nil).Messages, known.Time, query.Queue == "")
+	p.Findings = findingsAbout(known, func(vhost, name string) bool { return vhost == q.VHost && p.Route.involves[name] })
+	for _, note := range known.Notes {
+		if !strings.HasPrefix(note, "vhost ") || strings.HasPrefix(note, "vhost "+q.VHost+": ") {
+			p.Notes = append(p.Notes, note)
+		}
+	}
+	p.Replay, refused = replayOf(p.Queue, p.Route, p.Asked.Get("replay"))
+	return refused
 }
 
 // DeadLetter reports whether the page is that of a dead-letter queue.
 func (p queuePage) DeadLetter() bool { return p.Queue.Role == topology.DeadLetter }
 
-// MessagesLink leads to the same messages in the API.
-func (p queuePage) MessagesLink() string {
-	return "api/v1/messages?" + url.Values{"vhost": {p.Queue.VHost}, "queue": {p.Queue.Name}}.Encode()
+// Query asks the API, or a search, for the messages that the page lists.
+func (p queuePage) Query(path string) string {
+	values := url.Values{"vhost": {p.Queue.VHost}, "queue": {p.Queue.Name}}
+	for _, name := range []string{"source_queue", "reason", "exception", "since", "until"} {
+		if value := p.Asked.Get(name); value != "" {
+			values.Set(name, value)
+		}
+	}
+	return path + "?" + values.Encode()
+}
+
+// Sources are those by which the list can be filtered.
+func (p queuePage) Sources() (names []string) {
+	for _, m := range slices.Concat(p.Queue.Recent, p.Queue.Earlier) {
+		names = append(names, m.Source)
+	}
+	for _, source := range p.Route.In {
+		names = append(names, source.Name)
+	}
+	names = slices.DeleteFunc(append(names, p.Asked.Get("source_queue")), func(name string) bool { return name == "" })
+	slices.SortFunc(names, byName)
+	return slices.Compact(names)
 }

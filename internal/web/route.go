@@ -38,7 +38,7 @@ func routeOf(v *topology.VHost, name string) route {
 	}
 	q := v.Queue(name)
 	feeders, _ := q.Feeders(len(v.Queues))
-	slices.SortFunc(feeders, func(a, b *topology.Queue) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(feeders, func(a, b *topology.Queue) int { return byName(a.Name, b.Name) })
 	for i, source := range feeders {
 		r.involves[source.Name] = true
 		if i < maxSources {

@@ -1,4 +1,4 @@
-// Package web serves the pages and the API. Both show the latest snapshot, and never ask the broker.
+// Package web serves the pages and the API. They show the latest snapshot, and only a search asks the broker.
 package web
 
 import (
@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/search"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
@@ -14,21 +15,26 @@ import (
 type About struct {
 	MetricsPath, Version string
 	Started              time.Time
+	Scan                 search.Scan
 }
 
 type site struct {
 	About
 	latest func() *snapshot.Snapshot
+	// searching is full while a search runs.
+	searching chan struct{}
 }
 
-// Handler serves the overview, the page of each queue, and the API.
+// Handler serves the pages and the API.
 func Handler(latest func() *snapshot.Snapshot, about About) http.Handler {
-	s := site{about, latest}
+	s := site{about, latest, make(chan struct{}, 1)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", s.overview)
 	mux.HandleFunc("GET /queue", s.queue)
+	mux.HandleFunc("GET /find", s.find)
 	mux.HandleFunc("GET /api/v1/status", s.status)
 	mux.HandleFunc("GET /api/v1/messages", s.messages)
+	mux.HandleFunc("GET /api/v1/history", s.history)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -54,15 +60,12 @@ func parameters(r *http.Request) (url.Values, *refusal) {
 	return values, nil
 }
 
-// find returns the queue that a request names. The vhost may be left out where only one has such a queue.
+// named returns the queue that a request names. The vhost may be left out where only one has such a queue.
 // A queue that is not watched comes with what the topology says of it.
-func find(s *snapshot.Snapshot, values url.Values, parameter string) (snapshot.Queue, *refusal) {
+func named(s *snapshot.Snapshot, values url.Values, parameter string) (snapshot.Queue, *refusal) {
 	vhost, name := values.Get("vhost"), values.Get(parameter)
 	if name == "" {
 		return snapshot.Queue{}, refuse(http.StatusBadRequest, "The parameter %q is missing. Add ?vhost=VHOST&%[1]s=QUEUE to the address.", parameter)
-	}
-	if !s.Up {
-		return snapshot.Queue{}, refuse(http.StatusServiceUnavailable, "The broker cannot be polled: %s", s.Failure)
 	}
 	found := map[string]snapshot.Queue{}
 	for _, v := range s.Topology {
@@ -83,9 +86,34 @@ func find(s *snapshot.Snapshot, values url.Values, parameter string) (snapshot.Q
 			return q, nil
 		}
 	}
+	if refused := unavailable(s); refused != nil {
+		return snapshot.Queue{}, refused
+	}
 	where := "the watched vhosts"
 	if vhost != "" {
 		where = fmt.Sprintf("vhost %q", vhost)
 	}
 	return snapshot.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval.", name, where)
+}
+
+// unavailable says why a snapshot may lack queues, if it may.
+func unavailable(s *snapshot.Snapshot) *refusal {
+	switch {
+	case s.Loading:
+		return refuse(http.StatusServiceUnavailable, "The exporter is still loading the broker's queues. Try again in a moment.")
+	case !s.Up:
+		return refuse(http.StatusServiceUnavailable, "The broker cannot be polled: %s", s.Failure)
+	}
+	return nil
+}
+
+// known is the latest snapshot. While the broker is down, it has the last figures that there were.
+func (s site) known() *snapshot.Snapshot {
+	latest := s.latest()
+	if latest.LastUp == nil {
+		return latest
+	}
+	last := *latest.LastUp
+	last.Time, last.Up, last.Failure, last.Loading, last.Rules = latest.Time, false, latest.Failure, false, latest.Rules
+	return &last
 }

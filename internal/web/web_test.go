@@ -141,8 +141,8 @@ func TestQueuePage(t *testing.T) {
 	s.Accepted = []topology.Problem{{VHost: "shop", Queue: "dlq", Kind: "not_persistent", Why: "only a cache"}}
 	s.Notes = []string{"vhost shop: ours", "vhost /: theirs"}
 	expect(t, words(get(t, s, "/queue?vhost=shop&name=dlq", 200)),
-		"Arriving now .* orders rejected .* 2,000 .*What it holds .*the rest not seen 2,000 .*died 3 times .*Newest messages .*id order-2000 trace "+
-			fixture.Trace(2000)+" .*Route .*source-9 .*All 14 sources Problems .*target_full source-11 .*only a cache What is known.*A lower bound.*ours",
+		"Arriving now .* orders rejected .* 2,000 .*What it holds .*the rest not seen 2,000 .*died 3 times .*Newest messages .*id order-2000 Copy trace "+
+			fixture.Trace(2000)+" .*Route .*source-9 .*All 14 sources Problems .*target_full source-11 .*only a cache Replay .*What is known.*A lower bound.*ours",
 		"!no_binding", "!theirs")
 
 	expect(t, words(get(t, s, "/queue?vhost=shop&name=source-11", 200)), `Its own dead letters go through the default exchange .* to dlq`, "Drain it", "!Depth")
