@@ -65,7 +65,7 @@ test-frameworks:
 	$(E2E) -timeout 30m -tags frameworks -run TestReal -v
 
 test-audit:
-	DLX_TEST_TOPOLOGIES=500 $(E2E) -timeout 60m -run TestGeneratedTopologies -v
+	DLX_TEST_TOPOLOGIES=1000 $(E2E) -timeout 60m -run TestGeneratedTopologies -v
 
 test-prometheus3:
 	dir=$$(scripts/prometheus3) && export PATH="$$dir:$$PATH" && \
@@ -76,7 +76,7 @@ fuzz:
 	go test ./internal/death -run '^$$' -fuzz FuzzExplain -fuzztime $(FUZZ_TIME)
 	go test ./internal/broker -run '^$$' -fuzz FuzzManagementReplies -fuzztime $(FUZZ_TIME)
 	go test ./internal/topology -run '^$$' -fuzz FuzzParseDefinitions -fuzztime $(FUZZ_TIME)
-	go test ./internal/manifest -run '^$$' -fuzz FuzzAdd -fuzztime $(FUZZ_TIME)
+	go test ./internal/audit/input -run '^$$' -fuzz FuzzAdd -fuzztime $(FUZZ_TIME)
 
 # The linter's cache holds absolute paths, so one that checkouts share gives findings in another's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache

@@ -86,7 +86,7 @@ func newCatalogue() *catalogue {
 
 	c.routeProblem = perQueue(gauge, "dlx_route_problem", "1 while the queue's dead-letter route has this problem.", "problem", "severity")
 	c.pendingDeadLetters = perQueue(gauge, "dlx_pending_dead_letters", "Dead letters held in an at-least-once source.")
-	c.delayedMessages = global(gauge, "dlx_delayed_exchange_messages", "Messages waiting in an x-delayed-message exchange.", "vhost", "exchange")
+	c.delayedMessages = global(gauge, "dlx_delayed_exchange_messages", "Messages waiting in an x-delayed-message exchange, on the one node that answered.", "vhost", "exchange")
 	c.delayedRetries = perQueue(gauge, "dlx_queue_delayed_messages", "Messages waiting in a quorum queue's own delayed retry.")
 
 	c.brokerDeaths = global(counter, "dlx_broker_dead_letters_total", "Deaths in all vhosts since the exporter started, as the broker counts them.", "reason", "queue_type", "strategy")

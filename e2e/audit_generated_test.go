@@ -54,18 +54,33 @@ func testGeneratedTopology(t *testing.T, v *lab.VHost, seed uint64) (tally map[s
 	prepare(t, v, "sample: {enabled: false}").commandJSON(&live, "check")
 	expectEqual(t, "the offline audit", auditOffline(t, v), live)
 
+	for _, q := range live.Queues {
+		for i := 0; q.Route != nil && i < len(q.Route.ByKey); i++ {
+			if k := q.Route.ByKey[i]; k.Pattern != "" {
+				g.entrances = append(g.entrances, entrance{q.Name, "amq.topic", k.Key, false, true})
+			}
+		}
+	}
 	fates, meant := killByEachEntrance(t, v, g), meantToDeadLetter(v)
 	for _, q := range live.Queues {
 		own := slices.DeleteFunc(slices.Clone(fates), func(f *fate) bool { return f.queue != q.Name })
 		switch {
 		case slices.Contains(g.rejecting, q.Name):
 			compareTargets(t, q.Route, own)
-			compareProblems(t, live, q.Name, own, meant[q.Name], g.open[q.Name])
+			// Nothing is claimed of a wildcard's keys at the default exchange, and little where they are those of other queues.
+			decided, open := q.Route != nil && q.Route.Exchange != "", g.open[q.Name]
+			for _, f := range own {
+				f.usual, open = f.usual || f.byWildcard && decided && q.Role == "work", open || f.byWildcard && q.Route != nil && !decided
+			}
+			compareProblems(t, live, q.Name, own, meant[q.Name], open)
 		case slices.Contains(g.expiring, q.Name):
 			compareExpiry(t, live, q.Name, own)
 		}
 	}
 	tally = map[string]int{"keys tried": len(fates)}
+	for _, f := range fates {
+		tally["keys by a wildcard"] += map[bool]int{true: 1}[f.byWildcard]
+	}
 	for _, p := range live.Problems {
 		tally[p.Severity+":"+p.Problem]++
 	}

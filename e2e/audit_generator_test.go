@@ -16,6 +16,8 @@ type entrance struct {
 	queue, exchange, key string
 	// usual means that a binding names this very key, or that the queue can only be filled by its name.
 	usual bool
+	// byWildcard means that a pattern lets it in.
+	byWildcard bool
 }
 
 // generated is a topology with the ways into its sources, as the generator knows them.
@@ -46,7 +48,7 @@ func generate(v *lab.VHost, seed uint64) generated {
 	g.addExpiring()
 	for _, queue := range slices.Concat(g.rejecting, g.expiring) {
 		bound := slices.ContainsFunc(g.entrances, func(e entrance) bool { return e.queue == queue })
-		g.entrances = append(g.entrances, entrance{queue, "", queue, !bound})
+		g.entrances = append(g.entrances, entrance{queue, "", queue, !bound, false})
 	}
 	return g.generated
 }
@@ -61,7 +63,7 @@ func (g *generator) addKeyKeepers() {
 	}
 	for range 3 {
 		g.v.Bind("direct", g.pick(append([]string{"k0", "k4"}, generatedKeys...)...), g.pick(g.resting...))
-		g.v.Bind("topic", g.pick("a", "b", "*", "a.*", "*.b", "b.#", "#.a", "k1"), g.pick(g.resting...))
+		g.v.Bind("topic", g.pick("a", "k1", g.pattern(), g.pattern(), g.pattern(), g.pattern()), g.pick(g.resting...))
 	}
 	// "direct" and "topic" also carry work, so that dead letters can come back to a source.
 	dlx := func() string { return g.pick("direct", "direct", "direct", "topic", "topic", "x0", "x1", "x2", "") }
@@ -91,9 +93,9 @@ func (g *generator) bindSource(queue string) {
 	exchange, key := "amq.direct", g.pick(generatedKeys...)
 	keys, arguments := []string{key}, amqp.Table{}
 	switch g.IntN(16) {
-	case 0:
-		exchange, key = "amq.topic", g.pick("a.*", "b.#")
-		keys = slices.DeleteFunc(slices.Clone(generatedKeys), func(k string) bool { return !strings.HasPrefix(k, key[:2]) })
+	case 0, 8, 9, 10, 11:
+		g.bindByWildcard(queue)
+		return
 	case 1:
 		exchange, keys = "amq.fanout", generatedKeys
 	case 2:
@@ -107,7 +109,34 @@ func (g *generator) bindSource(queue string) {
 	literal := len(keys) == 1
 	g.open[queue] = g.open[queue] || !literal
 	for _, key := range keys {
-		g.entrances = append(g.entrances, entrance{queue, exchange, key, literal})
+		g.entrances = append(g.entrances, entrance{queue, exchange, key, literal, false})
+	}
+}
+
+// pattern has at least one wildcard.
+func (g *generator) pattern() string {
+	words := []string{g.pick("*", "#")}
+	for range g.IntN(3) {
+		words = slices.Insert(words, g.IntN(len(words)+1), g.pick("a", "b", "*", "#"))
+	}
+	return strings.Join(words, ".")
+}
+
+// bindByWildcard tries keys that it makes up from the pattern. The audit's own examples are tried as well.
+func (g *generator) bindByWildcard(queue string) {
+	pattern := g.pattern()
+	g.v.Bind("amq.topic", pattern, queue)
+	for range 5 {
+		var words []string
+		for word := range strings.SplitSeq(pattern, ".") {
+			for range map[string]int{"*": 1, "#": g.IntN(4)}[word] {
+				words = append(words, g.pick("a", "b", "c"))
+			}
+			if word != "*" && word != "#" {
+				words = append(words, word)
+			}
+		}
+		g.entrances = append(g.entrances, entrance{queue, "amq.topic", strings.Join(words, "."), false, true})
 	}
 }
 
@@ -133,7 +162,7 @@ func (g *generator) addExpiring() {
 			if slices.Contains(g.expiring, queue) {
 				// The same key through an exchange of its own, which puts no copy elsewhere.
 				g.v.Bind("to."+queue, key, queue)
-				g.entrances = append(g.entrances, entrance{queue, "to." + queue, key, true})
+				g.entrances = append(g.entrances, entrance{queue, "to." + queue, key, true, false})
 			}
 		}
 	}

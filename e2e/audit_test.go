@@ -23,12 +23,14 @@ type auditQueue struct {
 }
 
 type auditRoute struct {
+	Exchange string
 	Destination
 	ByKey []auditKeyRoute `json:"by_key"`
 }
 
 type auditKeyRoute struct {
-	Key string `json:"routing_key"`
+	Key     string `json:"routing_key"`
+	Pattern string `json:"example_of"`
 	Destination
 }
 

@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -85,6 +87,53 @@ func TestWarningsAreOfRealLosses(t *testing.T) {
 			v.Return("orders", 3)
 			expectNextAlone(t, v, "orders")
 		},
+		"a source that deletes itself": func(t *testing.T, v *lab.VHost) {
+			_, err := v.Channel().QueueDeclare("orders", true, true, false, false, v.DLQ("dlq"))
+			lab.Check(t, err)
+			v.Send("orders", 2)
+			expectProblems(t, v, "warning orders source_expires")
+			consumer := v.NewChannel()
+			_, err = consumer.Consume("orders", "", false, false, false, false, nil)
+			lab.Check(t, cmp.Or(err, consumer.Close()))
+			lab.Until(t, func() error { return difference("queues", len(queuesOf(v)), 1) })
+			expectNextAlone(t, v, "dlq")
+		},
+		"at-least-once without reject-publish": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", quorum, lab.To("", "dlq"), amqp.Table{"x-dead-letter-strategy": "at-least-once"})
+			expectProblems(t, v, "loss orders no_binding", "warning orders at_least_once_off")
+			v.Fail("orders", 1)
+			expectNextAlone(t, v, "orders")
+			v.Queue("dlq")
+			v.Policy("fix", "^orders$", 0, amqp.Table{"overflow": "reject-publish"})
+			expectProblems(t, v)
+			expectContents(t, v, "dlq", v.Fail("orders", 1))
+		},
+		"policies that tie": func(t *testing.T, v *lab.VHost) {
+			v.DLQ("a.dlq")
+			v.DLQ("b.dlq")
+			v.Queue("orders")
+			v.Policy("one", "^orders$", 0, amqp.Table{"dead-letter-exchange": "a.dlq.x"})
+			v.Policy("other", "^ord", 0, amqp.Table{"dead-letter-exchange": "b.dlq.x"})
+			expectProblems(t, v, "warning orders policy_tie")
+			v.Fail("orders", 1)
+			lab.Until(t, func() error { return difference("dead letters", v.Ready("a.dlq")+v.Ready("b.dlq"), 1) })
+		},
+		"a length limit into itself": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", lab.MaxLength(1), lab.To("", "orders"))
+			expectProblems(t, v, "loss orders cycle", "warning orders self_loop")
+			expectContents(t, v, "orders", v.Send("orders", 3)[2:])
+		},
+		"files that have drifted": func(t *testing.T, v *lab.VHost) {
+			v.Queue("orders", v.DLQ("dlq"), lab.MaxLength(5))
+			e, file := prepare(t, v, ""), exportVHost(t, v)
+			_, code := e.command("check", "--definitions", file, "--live", "--fail-on", "warning")
+			expectEqual(t, "the exit code", code, 0)
+			v.Policy("cap", "^orders$", 0, amqp.Table{"max-length": 3})
+			lab.Until(t, func() error {
+				output, code := e.command("check", "--definitions", file, "--live", "--fail-on", "warning")
+				return difference(output, code == 1 && strings.Contains(output, "length limit is 3 there"), true)
+			})
+		},
 		"a shadowed policy": func(t *testing.T, v *lab.VHost) {
 			v.DLQ("dlq")
 			v.Policy("route", "^orders$", 0, amqp.Table{"dead-letter-exchange": "dlq.x"})
@@ -153,7 +202,11 @@ func TestWhatARestartDeletesIsFlagged(t *testing.T) {
 	v.Reject("transient", 3)
 	kept := v.Fail("persistent", 3)
 	v.AwaitReady("transient.dlq", 3)
-	flagged := []string{"warning transient.dlq not_persistent"}
+	lab.Check(t, v.Channel().ExchangeDeclare("fleeting", "fanout", false, false, false, false, nil))
+	v.Queue("mill", lab.To("fleeting", ""))
+	v.Queue("mill.dlq")
+	v.Bind("fleeting", "", "mill.dlq")
+	flagged := []string{"warning mill dlx_not_durable", "warning transient.dlq not_persistent"}
 	if !atLeast(b, "4.3") { // which refuses such a queue
 		_, err := v.Channel().QueueDeclare("volatile.dlq", false, false, false, false, nil)
 		lab.Check(t, err)
@@ -168,4 +221,7 @@ func TestWhatARestartDeletesIsFlagged(t *testing.T) {
 	expectNextAlone(t, v, "transient.dlq")
 	v.Queue("volatile.dlq")
 	expectNextAlone(t, v, "volatile.dlq")
+	v.Fail("mill", 1)
+	expectNextAlone(t, v, "mill")
+	expectNextAlone(t, v, "mill.dlq")
 }

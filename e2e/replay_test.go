@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
@@ -49,6 +51,7 @@ func TestReplays(t *testing.T) {
 	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
 		b := ownBrokerWith(t, lab.Setup{Version: shared.Broker.Version, Plugins: withShovel})
 		t.Run("the runbook", func(t *testing.T) { whatIsPutBackIsNoNewDeadLetter(t, newVHost(t, b)) })
+		t.Run("a shovel's key", func(t *testing.T) { aShovelPublishesUnderTheQueuesName(t, newVHost(t, b)) })
 		for _, form := range []string{"rabbitmqctl", "HTTP"} {
 			t.Run(form, func(t *testing.T) {
 				t.Parallel()
@@ -114,4 +117,20 @@ func whatIsPutBackIsNoNewDeadLetter(t *testing.T, v *lab.VHost) {
 	v.AwaitReady("dlq", 3)
 	v.Reject("emails", 1)
 	e.expectOnly("retries_exhausted_total", series{"dlq emails": 3, "dlq others": 3})
+}
+
+func aShovelPublishesUnderTheQueuesName(t *testing.T, v *lab.VHost) {
+	v.Queue("old")
+	v.Queue("dlq")
+	v.Queue("carts", amqp.Table{"x-dead-letter-exchange": "amq.direct"})
+	v.Bind("amq.topic", "saved", "carts")
+	v.Bind("amq.direct", "saved", "dlq")
+	expectProblems(t, v)
+	uri := "amqp:///" + url.PathEscape(v.Name)
+	v.API(http.MethodPut, "parameters/shovel", "import", map[string]any{"value": amqp.Table{"src-uri": uri, "src-queue": "old", "dest-uri": uri, "dest-queue": "carts"}}, nil)
+	expectProblems(t, v, "warning carts key_not_routed")
+	v.Send("old", 1)
+	v.Reject("carts", 1)
+	expectNextAlone(t, v, "carts")
+	expectNextAlone(t, v, "dlq")
 }

@@ -21,8 +21,8 @@ var pure = strings.Fields("optional status explain death topology rules schedule
 
 // others lists the rest, each with the packages that it may import beside the pure ones.
 var others = map[string]string{
-	"config": "", "manifest": "", "lab": "", "fixture": "", "scene": "",
-	"broker": "config", "monitor": "config broker", "audit": "config broker manifest", "report": "audit search", "search": "", "web": "report search",
+	"config": "", "audit/input": "", "lab": "", "fixture": "", "scene": "",
+	"broker": "config", "monitor": "config broker", "audit": "config broker audit/input", "report": "audit audit/input search", "search": "", "web": "report search",
 	"../collector": "",
 }
 

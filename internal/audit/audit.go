@@ -1,4 +1,4 @@
-// Package audit checks the dead-letter routes of a live broker, of a definitions file or of Topology Operator resources.
+// Package audit checks the dead-letter routes of a live broker, of files, or of both.
 package audit
 
 import (

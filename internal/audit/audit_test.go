@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/audit/input"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -51,9 +52,13 @@ func auditOf(t *testing.T, path, stdin, settings string) Result {
 	t.Helper()
 	cfg, err := config.Load(config.Sources{File: filepath.Join(directory(t, map[string]string{"c": settings}), "c")})
 	must(t, err)
-	input, err := Read(path, strings.NewReader(stdin))
+	in, err := input.Read(path, strings.NewReader(stdin))
 	must(t, err)
-	return File(input, cfg)
+	result := File(in, cfg)
+	for i := range result.Problems {
+		result.Problems[i].File, result.Problems[i].Line = "", 0
+	}
+	return result
 }
 
 func brief(problems []topology.Problem) string {
@@ -106,7 +111,7 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestInputThatIsRefused(t *testing.T) {
 	dir := directory(t, map[string]string{
-		"empty.yaml": "\n", "other/app.yaml": "apiVersion: v1\nkind: Service", "broken/a.yaml": shop(t), "broken/b.yaml": "a: 1\nb: c: d",
+		"empty.yaml": "\n", "other/app.yaml": "apiVersion: v1\nkind: Service", "broken/b.yaml": "a: 1\nb: c: d",
 		"commented.json": "// queues\n{}", "export/definitions.json": shopExport,
 	})
 	for path, want := range map[string]string{
@@ -118,11 +123,11 @@ func TestInputThatIsRefused(t *testing.T) {
 		"commented.json": "commented.json: line 1: is not valid JSON",
 		"absent":         "no such file",
 	} {
-		if _, err := Read(filepath.Join(dir, path), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := input.Read(filepath.Join(dir, path), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", path, err, want)
 		}
 	}
-	if _, err := Read("-", io.MultiReader(strings.NewReader("{"), endless{})); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+	if _, err := input.Read("-", io.MultiReader(strings.NewReader("{"), endless{})); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("endless input: %v", err)
 	}
 }
@@ -153,7 +158,7 @@ func TestNotes(t *testing.T) {
 		{shopExport, "queues: [{match: shop.dql, role: ignore}]", "queues[0] (match: 'shop.dql') matched nothing"},
 		{shopExport, "queues: [{match: '.*', max_deaths: 2}, {match: orders, role: ignore}]", "queues[1] (match: 'orders') has no effect"},
 		{shopExport, "accept: [{match: orders, problem: cycle}]", "accept[0] (match: 'orders', problem: cycle) matched nothing"},
-		{`{"queues": [{"name": "a", "type": "quorum"}, {"name": "b", "type": "quorum"}]}`, "", "such queues: 2"},
+		{`{"queues": [{"name": "a", "type": "quorum"}, {"name": "b", "type": "quorum"}]}`, "", `such queues: 2 ("a", "b")`},
 		{strings.ReplaceAll(shop(t), "  durable: true\n", ""), "", `set durable: true on each dead-letter queue, such as "shop.dlq"`},
 	} {
 		if notes := strings.Join(auditOf(t, "-", test.input, test.settings).Notes, "\n"); strings.Count(notes, test.want) != 1 {
@@ -180,6 +185,43 @@ func TestWhatIsKnownOfEachDeadLetterQueue(t *testing.T) {
 		work, dlq := queues[0].Known, queues[2].Known
 		if work.Arrivals != "" || !strings.Contains(dlq.Causes, want[0]) || !strings.Contains(dlq.NextStep, want[1]) || (dlq.NextStep == "") != (want[1] == "") {
 			t.Errorf("%q: got %+v and %+v", settings, work, dlq)
+		}
+	}
+}
+
+func TestProblemsHaveTheirPlaceAndABrokenFileStopsNoOther(t *testing.T) {
+	dir := directory(t, map[string]string{"a.yaml": shop(t), "b.yaml": "a: b: c", "main.tf": `resource "rabbitmq_queue" "q" {}`, "export.json": shopExport})
+	in, err := input.Read(dir, nil)
+	must(t, err)
+	cfg, err := config.Load(config.Sources{})
+	must(t, err)
+	got := File(in, cfg)
+	if p := got.Problems[0]; len(got.Problems) != 1 || p.Kind != "dlq_drops" || filepath.Base(p.File) != "a.yaml" || p.Line != 61 || len(got.Faults) != 1 || len(got.Notes) != 2 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestDrift(t *testing.T) {
+	build := func(text string) *topology.VHost {
+		specs, err := topology.ParseDefinitions([]byte(text))
+		must(t, err)
+		return topology.Build(specs[0], func(string) topology.Role { return "" })
+	}
+	for _, c := range []struct{ old, new, want string }{
+		{`"name": "p"`, `"name": "renamed"`, ""},
+		{`{"name": "refunds"}`, `{"name": "refunds"}, {"name": "amq.gen-1"}`, ""},
+		{"100000", "5", "shop.dlq: its length limit is 5 there, and 100000 in the files"},
+		{`{"name": "orders"}`, `{"name": "orders", "arguments": {"x-dead-letter-routing-key": "k"}}`, `orders: its dead-letter routing key is "k" there, and not set`},
+		{`"routing_key": "orders"`, `"routing_key": "refund"`, `orders: its route's end is nowhere there, and "shop.dlq" in the files`},
+		{`{"name": "refunds"}`, `{"name": "other.dlq"}`, "refunds: it has no such queue"},
+		{`{"name": "refunds"}`, `{"name": "refunds"}, {"name": "other.dlq"}`, "other.dlq: the files have no such queue"},
+	} {
+		var got string
+		for _, p := range drift(build(shopExport), build(strings.Replace(shopExport, c.old, c.new, 1))) {
+			got += p.Queue + strings.TrimPrefix(p.Detail, "The broker differs from the files")
+		}
+		if !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }

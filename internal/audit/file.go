@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/audit/input"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
@@ -13,30 +14,38 @@ import (
 )
 
 // File audits what was read from files.
-func File(input Input, cfg *config.Config) Result {
+func File(in input.Input, cfg *config.Config) Result {
 	a := newAudit(cfg)
-	a.Notes = append(a.Notes, input.notes...)
-	if len(input.Clusters) > 1 {
-		a.Notes = append(a.Notes, fmt.Sprintf("the resources refer to %d clusters, and each was checked by itself", len(input.Clusters)))
+	a.addFiles(in, func(*topology.VHost) []topology.Problem { return nil })
+	return a.finish()
+}
+
+// addFiles takes a source of further problems of each vhost.
+func (a *audit) addFiles(in input.Input, further func(*topology.VHost) []topology.Problem) {
+	a.Notes, a.Faults = append(a.Notes, in.Notes...), in.Faults
+	if len(in.Clusters) > 1 {
+		a.Notes = append(a.Notes, fmt.Sprintf("the resources refer to %d clusters, and each was checked by itself", len(in.Clusters)))
 	}
-	for _, cluster := range input.Clusters {
+	for _, cluster := range in.Clusters {
 		a.cluster = cluster.Name
-		for _, spec := range cluster.VHosts {
-			if !cfg.VHosts.Selects(spec.VHost) {
+		for _, declared := range cluster.VHosts {
+			if !a.config.VHosts.Selects(declared.VHost) {
 				continue
 			}
-			spec.Version = cmp.Or(input.Version, spec.Version)
-			v := topology.Build(spec, cfg.Roles(spec.VHost))
+			declared.Version = cmp.Or(in.Version, declared.Version)
+			v := topology.Build(declared.Spec, a.config.Roles(declared.VHost))
 			a.addFromFile(v)
-			if policies := len(spec.Policies.User); policies > 0 && len(v.Queues) == 0 {
+			problems := append(v.Problems(nil), further(v)...)
+			for i, p := range problems {
+				problems[i].File, problems[i].Line = declared.Origins[p.Queue].File, declared.Origins[p.Queue].Line
+			}
+			a.addVHost(v, problems)
+			if len(declared.Policies.User) > 0 && len(v.Queues) == 0 {
 				a.note(v.Name, explain.PoliciesOnly)
 			}
-			if input.fromOperator {
-				a.noteDurability(v, spec)
-			}
+			a.noteDurability(v, declared.MayBeTransient)
 		}
 	}
-	return a.finish()
 }
 
 func (a *audit) addFromFile(v *topology.VHost) {
@@ -50,13 +59,12 @@ func (a *audit) addFromFile(v *topology.VHost) {
 		}
 		a.addQueue(s)
 	}
-	a.addVHost(v, v.Problems(nil))
 }
 
-func (a *audit) noteDurability(v *topology.VHost, spec topology.Spec) {
+func (a *audit) noteDurability(v *topology.VHost, unset []string) {
 	var unsure []string
-	for _, s := range spec.Queues {
-		if q := v.Queue(s.Name); q != nil && q.Role == topology.DeadLetter && q.Type == topology.Classic && !s.Durable.Known {
+	for _, name := range unset {
+		if q := v.Queue(name); q != nil && q.Role == topology.DeadLetter && q.Type == topology.Classic {
 			unsure = append(unsure, q.Name)
 		}
 	}

@@ -17,6 +17,8 @@ type Result struct {
 	Accepted []topology.Problem `json:"accepted"`
 	// Notes name what could not be checked, and what concerns a whole vhost or the configuration.
 	Notes []string `json:"notes"`
+	// Faults name what is wrong with the input and was left out, so that the audit is not whole.
+	Faults []string `json:"input_errors,omitempty"`
 	// Counters says whether a live broker's own counters can be read.
 	Counters status.Status `json:"counters,omitzero"`
 }
@@ -57,6 +59,8 @@ type Route struct {
 // KeyRoute is where the dead letters with one routing key go.
 type KeyRoute struct {
 	Key string `json:"routing_key"`
+	// Pattern is set where the key is an example of those that enter by this wildcard and go this way.
+	Pattern string `json:"example_of,omitempty"`
 	Destination
 }
 
@@ -78,7 +82,7 @@ func routeOf(q *topology.Queue) *Route {
 	route := &Route{Exchange: q.DeadLetterExchange.V, Key: q.DeadLetterKey, Destination: destinationOf(q.Route)}
 	for _, k := range q.KeyRoutes {
 		if k.Expected && len(route.ByKey) < maxListed {
-			route.ByKey = append(route.ByKey, KeyRoute{k.Key, destinationOf(k.Route)})
+			route.ByKey = append(route.ByKey, KeyRoute{k.Key, k.Pattern, destinationOf(k.Route)})
 		}
 	}
 	return route

@@ -83,6 +83,7 @@ func (c *Client) Topology(ctx context.Context, vhost string, roles func(queue st
 		return nil, nil, err
 	}
 
+	spec.Shovelled = c.shovelled(ctx, vhost)
 	consumed := sync.OnceValue(func() map[string]bool {
 		queues, err := c.consumedQueues(ctx, vhost)
 		if err != nil {
@@ -159,4 +160,18 @@ func (c *Client) consumedQueues(ctx context.Context, vhost string) (map[string]b
 		}
 	}
 	return consumed, nil
+}
+
+// shovelled takes the policymaker tag. The broker logs each refusal, so one is enough.
+func (c *Client) shovelled(ctx context.Context, vhost string) (queues []string) {
+	var shovels []struct{ Value topology.Shovel }
+	if refused := &c.vhost(vhost).shovelsRefused; !*refused {
+		*refused = errors.Is(c.get(ctx, "parameters/shovel/"+url.PathEscape(vhost), &shovels), ErrRefused)
+	}
+	for _, shovel := range shovels {
+		if into, local := shovel.Value.Into(vhost); local && into == vhost {
+			queues = append(queues, shovel.Value.Queue)
+		}
+	}
+	return queues
 }

@@ -19,7 +19,8 @@ type vhostState struct {
 	// declaring makes taps take their room under a limit one after the other.
 	declaring sync.Mutex
 	// consumed has the queues that had consumers. Only the loading of its topology touches it.
-	consumed map[string]bool
+	consumed       map[string]bool
+	shovelsRefused bool
 }
 
 func (c *Client) vhost(name string) *vhostState {

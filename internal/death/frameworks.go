@@ -81,7 +81,7 @@ func readSpring(headers Table, queue string) (Cause, bool) {
 }
 
 // springWrappers are thrown around whatever a listener throws, so they say nothing about it.
-var springWrappers = []string{".ListenerExecutionFailedException", ".MessageHandlingException", ".MessagingException"}
+var springWrappers = []string{".ListenerExecutionFailedException", ".MessageHandlingException", ".MessagingException", ".RetryException", ".MessageDeliveryException"}
 
 func springException(trace string) string {
 	for {

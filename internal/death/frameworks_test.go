@@ -31,6 +31,7 @@ var frameworkCases = []struct {
 		Table{"x-exception-stacktrace": springWrapper + ": threw\r\n\tat a.B.c(B.java:1)\r\nCaused by: com.shop.Missing\r\nCaused by: java.io.IOException: disk"},
 		Cause{Source: "orders", SourceGuessed: true, Count: 1, Exception: "com.shop.Missing"},
 	},
+	{"Spring Integration's retry", "errors", Table{"x-exception-stacktrace": "org.springframework.core.retry.RetryException: exhausted\nCaused by: java.io.IOException: no"}, Cause{Count: 1, Exception: "java.io.IOException"}},
 	{"Spring wrapper alone", "errors", Table{"x-exception-stacktrace": springWrapper + ": threw"}, Cause{Count: 1, Exception: springWrapper}},
 	{"Spring void message", ".dlq", Table{"x-exception-message": nil}, Cause{Count: 1}},
 	{"Spring forged", "errors", Table{"x-exception-stacktrace": "Ann: card declined", "retry-count": int64(-1)}, Cause{}},

@@ -30,9 +30,9 @@ func QueuesOmitted(deadLetter, others, shortLived int) string {
 }
 
 // DefaultLimited is for the quorum queues that have the default delivery limit and no dead-letter exchange.
-func DefaultLimited(limit, queues int) string {
-	return fmt.Sprintf("from RabbitMQ 4.0, a quorum queue with no dead-letter exchange drops a message that is returned more than %d times; give it one, or delivery-limit -1; such queues: %d",
-		limit, queues)
+func DefaultLimited(limit int, queues []string) string {
+	return fmt.Sprintf("from RabbitMQ 4.0, a quorum queue with no dead-letter exchange drops a message that is returned more than %d times; give it one, or delivery-limit -1; such queues: %d (%s)",
+		limit, len(queues), joinQuoted(queues, ", "))
 }
 
 // TooIntricate gives the limits on following routes.
@@ -100,3 +100,24 @@ func TapCost(taps int) string {
 	return fmt.Sprintf("the configuration asks for taps, which add up to %d queues and %d exchanges, and take about %d file descriptors and up to %.2f cores of the broker; taps: %d",
 		2*taps, 3*taps, 4*taps, max(0.01, float64(taps)/1500), taps)
 }
+
+// WildcardsUndecided is for the queues whose patterns there were no steps left for.
+func WildcardsUndecided(queues []string) string {
+	return fmt.Sprintf("the search for keys that enter by a wildcard reached its limit, so nothing is claimed about some; give each such queue a dead-letter routing key; such queues: %d (%s)",
+		len(queues), joinQuoted(queues, ", "))
+}
+
+// DelayedTopics is for delayed-message exchanges with the inner type topic.
+func DelayedTopics(exchanges []string) string {
+	return fmt.Sprintf("where a delayed-message exchange with x-delayed-type topic leads is unknown: on a broker that uses Khepri, the default from RabbitMQ 4.2, "+
+		"it loses every message; use direct, or delay with TTL queues; such exchanges: %s", joinQuoted(exchanges, ", "))
+}
+
+// DelayedTwice is for delayed-message exchanges with an alternate exchange.
+func DelayedTwice(exchanges []string) string {
+	return "a message with x-delay can arrive twice: a delayed-message exchange hands it to its alternate exchange at once, and routes it again later; " +
+		"remove the alternate exchange; such exchanges: " + joinQuoted(exchanges, ", ")
+}
+
+// Unread is for a part of the input that looks like topology.
+func Unread(what, why string) string { return fmt.Sprintf("%s was not read: %s", what, why) }

@@ -1,6 +1,10 @@
 package explain
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // Origin is where a queue's setting comes from.
 type Origin int
@@ -27,8 +31,9 @@ const (
 	acceptLoss = ". Remove that setting, or accept the loss and watch the queue's depth and age."
 )
 
-// LimitInherited is for a dead-letter queue whose delivery limit a message of source has used up. onward means that it has a route itself.
-func LimitInherited(source string, limit int64, from Origin, onward bool) string {
+// LimitInherited is for a dead-letter queue whose delivery limit a message of source has used up. unlimited means that source
+// has none, and onward that the dead-letter queue has a route itself.
+func LimitInherited(source string, unlimited bool, limit int64, from Origin, onward bool) string {
 	fate := "deletes it"
 	if onward {
 		fate = "dead-letters it again"
@@ -38,8 +43,11 @@ func LimitInherited(source string, limit int64, from Origin, onward bool) string
 		FromPolicy:   "Set delivery-limit to -1 in each policy and operator policy that sets it for this queue.",
 		FromArgument: "Empty this queue, delete it, and declare it again with x-delivery-limit -1: no policy can raise that argument.",
 	}[from]
-	return fmt.Sprintf("A message that passes the delivery limit of %q keeps its count, and arrives here already over this queue's limit of %d. The first requeue %s, also one by the management UI. %s",
-		source, limit, fate, fix)
+	arrival := fmt.Sprintf("A message that passes the delivery limit of %q keeps its count, and arrives", source)
+	if unlimited {
+		arrival = fmt.Sprintf("A message that is delivered again and again in %q keeps its count, and can arrive", source)
+	}
+	return fmt.Sprintf("%s here already over this queue's limit of %d. The first requeue %s, also one by the management UI. %s", arrival, limit, fate, fix)
 }
 
 // PolicyNotApplied is for a policy with a key that this type of queue lacks.
@@ -62,4 +70,34 @@ func LimitWithoutRoute(limit int64) string {
 // ErrorQueueMissing is for a framework's error exchange that has lost its queue.
 func ErrorQueueMissing(exchange string) string {
 	return fmt.Sprintf("Faults that the application publishes to the exchange %q vanish, because no queue is bound to it. Declare the queue %[1]q and bind it to that exchange.", exchange)
+}
+
+// SourceExpires is for a queue with a dead-letter exchange that the broker deletes by itself. policy sets its expiry, if one does.
+func SourceExpires(autoDelete bool, policy string) string {
+	const deleted = "the broker deletes this queue with the messages that it holds, and dead-letters none of them. "
+	switch {
+	case autoDelete:
+		return "When its last consumer goes, " + deleted + "Declare it again without auto-delete."
+	case policy != "":
+		return fmt.Sprintf("When nobody has consumed from it for a while, %sExclude it from the expires of policy %q.", deleted, policy)
+	}
+	return "When nobody has consumed from it for a while, " + deleted + "Declare it again without x-expires, and use a message TTL, which dead-letters."
+}
+
+// AtLeastOnceOff is for a quorum queue that asks for that strategy, with this overflow setting.
+func AtLeastOnceOff(overflow string) string {
+	return fmt.Sprintf("This queue asks for at-least-once dead-lettering, but its overflow is %s, so the broker falls back to at-most-once and can drop dead letters. "+
+		"Set overflow to reject-publish in the policy that applies to it, or in a new one if none does.", cmp.Or(overflow, "drop-head"))
+}
+
+// PolicyTie is for two policies that would give a queue different routes.
+func PolicyTie(one, other string) string {
+	return fmt.Sprintf("The policies %q and %q match with the same priority and give different dead-letter routes. Only one applies, and which one can change. "+
+		"Give the one that is meant a higher priority, and add the other's keys to it.", one, other)
+}
+
+// Drift is for a queue that differs between files and a broker. Each difference is a clause.
+func Drift(differences []string) string {
+	return fmt.Sprintf("The broker differs from the files: %s. Apply the files, or correct them. A queue's arguments and type change only when it is emptied, deleted and declared again.",
+		strings.Join(differences, "; "))
 }

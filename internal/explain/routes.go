@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,19 +39,39 @@ func (r Route) KeyUnbound(key string) string {
 	return r.undelivered("no binding leads from %q to a queue for the key %q. Bind a queue with that key, or correct the dead-letter routing key.", r.Exchange, key)
 }
 
+// Key is a routing key. With a Pattern, it is an example of those that enter by that wildcard.
+type Key struct{ Text, Pattern string }
+
+func (k Key) String() string {
+	if k.Pattern == "" {
+		return strconv.Quote(k.Text)
+	}
+	return fmt.Sprintf("such as %q, which enters by %q", k.Text, k.Pattern)
+}
+
 // KeptKeysUnbound is for a queue none of whose messages' own keys leads anywhere.
-func (r Route) KeptKeysUnbound(keys []string) string { return r.undelivered("%s", r.keptKeys(keys)) }
+func (r Route) KeptKeysUnbound(keys []Key) string { return r.undelivered("%s", r.keptKeys(keys)) }
 
 // SomeKeysUnbound is for a queue whose other keys do.
-func (r Route) SomeKeysUnbound(keys []string) string {
+func (r Route) SomeKeysUnbound(keys []Key) string {
 	if r.Holds {
 		return "Some dead letters pile up inside this at-least-once queue: " + r.keptKeys(keys)
 	}
 	return "Some dead letters are dropped: " + r.keptKeys(keys)
 }
 
-func (r Route) keptKeys(keys []string) string {
-	kept := fmt.Sprintf("they keep the routing key that they came with (%s), and ", joinQuoted(keys, ", "))
+func (r Route) keptKeys(keys []Key) string {
+	var shown []string
+	for _, key := range keys[:min(len(keys), MaxShown)] {
+		shown = append(shown, key.String())
+	}
+	if len(keys) > MaxShown {
+		shown = append(shown, "...")
+	}
+	kept := fmt.Sprintf("they keep the routing key that they came with (%s), and ", strings.Join(shown, ", "))
+	if i := slices.IndexFunc(keys, func(key Key) bool { return key.Pattern != "" }); i >= 0 && r.Exchange != "" {
+		return kept + fmt.Sprintf("no binding leads from %q to a queue for it. Give this queue a dead-letter routing key that is bound or, on a topic exchange, bind a queue with %q.", r.Exchange, keys[i].Pattern)
+	}
 	if r.Exchange == "" {
 		return kept + "the default exchange finds no queue of that name. Give this queue a dead-letter routing key that names one."
 	}
@@ -65,6 +86,17 @@ func (r Route) TargetFull(target string) string {
 // ExpiresInCircle is for messages that all come round.
 func (r Route) ExpiresInCircle(c Circle) string {
 	return r.undelivered("they expire in a circle %s. %s", c.way(), breakCircle)
+}
+
+// OverflowsIntoItself is for a queue with a length limit that is its own only target.
+func (r Route) OverflowsIntoItself() string {
+	return r.undelivered("its length limit pushes them out, and their route leads only back into it. Lead it to a dead-letter queue, or set overflow to reject-publish.")
+}
+
+// ExchangeNotDurable is for an exchange on the route that its source outlasts.
+func (r Route) ExchangeNotDurable(exchange string) string {
+	return fmt.Sprintf("The exchange %q is not durable. A restart of the broker deletes it with its bindings, and this queue's dead letters then go nowhere until somebody declares them again. "+
+		"Delete it, and declare it and its bindings again as durable.", exchange)
 }
 
 // Circle is a way by which dead letters come back to their queue.
@@ -112,8 +144,8 @@ func (c Circle) PastLengthLimit() string {
 const SelfLoop = "This queue dead-letters into itself: a rejected message comes straight back, and any other dead letter is dropped. Exclude the queue from the policy, or give it another target."
 
 // Duplicated is for a route to count dead-letter queues, of which these are the first.
-func Duplicated(queues []string, count int, withEveryKey bool) string {
-	which := "With some routing keys, a death"
+func Duplicated(queues []string, count int, withEveryKey bool, example Key) string {
+	which := fmt.Sprintf("With some routing keys (%s), a death", example)
 	if withEveryKey {
 		which = "Each death"
 	}

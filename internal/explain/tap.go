@@ -33,6 +33,9 @@ func NewExchange(exchange string) status.Status {
 
 // ExchangeType is for a binding to an exchange that shares its messages out.
 func ExchangeType(exchange, kind string) status.Status {
+	if kind == "x-delayed-message" {
+		return because(status.ExchangeType, "It is bound to %q, a delayed-message exchange. A tap's binding is not known to be harmless there, and that plugin is no longer maintained.", exchange)
+	}
 	return because(status.ExchangeType, "It is bound to %q, of type %q, where a second binding could take messages away.", exchange, kind)
 }
 

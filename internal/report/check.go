@@ -8,14 +8,27 @@ import (
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/audit"
+	"github.com/dlx-exporter/dlx-exporter/internal/audit/input"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// Audit writes an audit for a terminal. The problems come last, where the eye lands.
-func Audit(w io.Writer, result audit.Result) error {
+// FewQueues is the most queues whose routes and roles are listed unasked.
+const FewQueues = 10
+
+// Audit writes an audit for a terminal, with the verdict and the problems first.
+func Audit(w io.Writer, result audit.Result, allRoutes bool) error {
 	p := newPage()
+	p.heading(verdict(result))
+	p.list("NOT CHECKED", result.Faults)
+	p.findings("PROBLEMS", result.Problems)
+	p.findings("ACCEPTED", result.Accepted)
+	p.list("NOTES", result.Notes)
+	if !allRoutes && len(result.Queues) > FewQueues {
+		p.heading("Add --routes for each route and role, and for what can be known of each dead-letter queue.")
+		return p.writeTo(w)
+	}
 	for rest := result.Queues; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].VHost == rest[0].VHost && rest[n].Cluster == rest[0].Cluster {
@@ -28,16 +41,16 @@ func Audit(w io.Writer, result audit.Result) error {
 	if slices.ContainsFunc(result.Queues, func(q audit.Queue) bool { return q.Role == topology.DeadLetter }) {
 		p.heading(exhaustedIs)
 	}
-	if len(result.Notes) > 0 {
-		p.heading("NOTES")
-	}
-	for _, note := range result.Notes {
-		p.paragraph("  ", note)
-	}
-	p.findings("ACCEPTED", result.Accepted)
-	p.findings("PROBLEMS", result.Problems)
-	p.heading(verdict(result))
 	return p.writeTo(w)
+}
+
+func (p *page) list(heading string, entries []string) {
+	if len(entries) > 0 {
+		p.heading(heading)
+	}
+	for _, entry := range entries {
+		p.paragraph("  ", entry)
+	}
 }
 
 func (p *page) findings(heading string, problems []topology.Problem) {
@@ -46,6 +59,9 @@ func (p *page) findings(heading string, problems []topology.Problem) {
 	}
 	for _, problem := range problems {
 		p.row(fmt.Sprintf("  %s: %s at %s (vhost %s)", problem.Severity, problem.Kind, problem.Queue, audit.Place(problem.Cluster, problem.VHost)))
+		if problem.File != "" {
+			p.row("    " + input.Origin{File: problem.File, Line: problem.Line}.String())
+		}
 		p.paragraph("    ", cmp.Or(problem.Why, problem.Detail))
 	}
 }
@@ -60,6 +76,9 @@ func verdict(result audit.Result) string {
 	}
 	text := fmt.Sprintf("%s checked: %s, %s", plural(len(result.Queues), "queue"),
 		plural(severities[topology.Loss], "loss problem"), plural(severities[topology.Warning], "warning"))
+	if len(result.Faults) > 0 {
+		text += ", " + plural(len(result.Faults), "input error")
+	}
 	if len(result.Accepted) > 0 {
 		text += fmt.Sprintf(", %d accepted", len(result.Accepted))
 	}
@@ -92,7 +111,11 @@ func (p *page) keyRoutes(route *audit.Route) {
 		return
 	}
 	for _, k := range route.ByKey {
-		p.row("", "   with key ["+k.Key+"]", "-> "+targets(k.Destination))
+		key := "[" + k.Key + "]"
+		if k.Pattern != "" {
+			key += " of [" + k.Pattern + "]"
+		}
+		p.row("", "   with key "+key, "-> "+targets(k.Destination))
 	}
 }
 

@@ -24,8 +24,18 @@ func TestAuditAsText(t *testing.T) {
 		"2 queues checked: 0 loss problems, 1 warning, 1 accepted.": found,
 	} {
 		var text strings.Builder
-		if err := Audit(&text, result); err != nil || !strings.Contains(strings.Join(strings.Fields(text.String()), " "), want) {
+		if err := Audit(&text, result, false); err != nil || !strings.Contains(strings.Join(strings.Fields(text.String()), " "), want) {
 			t.Errorf("%q is not in (%v):\n%s", want, err, &text)
+		}
+	}
+}
+
+func TestALongAuditStartsWithItsProblemsAndLeavesOutTheRoutes(t *testing.T) {
+	result := audit.Result{Queues: make([]audit.Queue, FewQueues+1), Problems: []topology.Problem{{Queue: "work", Kind: "drift", File: "a.yaml", Line: 7}}}
+	for _, all := range []bool{false, true} {
+		var text strings.Builder
+		if err := Audit(&text, result, all); err != nil || !strings.HasPrefix(text.String(), "11 queues checked") || !strings.Contains(text.String(), "a.yaml: line 7") || strings.Contains(text.String(), "ROUTES") != all {
+			t.Errorf("got (%v):\n%s", err, &text)
 		}
 	}
 }

@@ -199,6 +199,15 @@ func (d *definitions) specs() []Spec {
 		s := spec(p.inVHost)
 		s.Policies.Operator = append(s.Policies.Operator, p.Policy)
 	}
+	for _, p := range d.Parameters {
+		var shovel Shovel
+		if p.Component != "shovel" || json.Unmarshal(p.Value, &shovel) != nil {
+			continue
+		}
+		if vhost, local := shovel.Into(cmp.Or(p.VHost, home)); local && byName[vhost] != nil {
+			byName[vhost].Shovelled = append(byName[vhost].Shovelled, shovel.Queue)
+		}
+	}
 	var specs []Spec
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		specs = append(specs, *byName[name])

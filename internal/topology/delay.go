@@ -3,11 +3,12 @@ package topology
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // delayEvidence holds the searches behind asDelay. None depends on a role.
 type delayEvidence struct {
-	notNamedDead, notExpiryStore, holdsBack, busy func(*Route) *Queue
+	notNamedDead, notExpiryStore, holdsBack, busy, namedForDeadLetters func(*Route) *Queue
 	// plainPolicies are the routes that policies give to queues whose names suggest no delay.
 	plainPolicies map[address]bool
 	// fedByDelay are the flows with a source that both its name and its TTL show to be a delay queue.
@@ -16,12 +17,13 @@ type delayEvidence struct {
 
 func (c *classifier) gatherDelayEvidence() delayEvidence {
 	e := delayEvidence{
-		notNamedDead:   firstTarget(func(t *Queue) bool { return !t.naming.dead() }),
-		notExpiryStore: firstTarget(func(t *Queue) bool { return !t.naming.expired }),
-		holdsBack:      firstTarget(func(t *Queue) bool { return t.naming.hint == delayHint || t.naming.dead() && t.TTL.Known }),
-		busy:           firstTarget(func(t *Queue) bool { return leadsOnward(t) || c.hasConsumers(t.Name) }),
-		plainPolicies:  map[address]bool{},
-		fedByDelay:     map[*flow]bool{},
+		notNamedDead:        firstTarget(func(t *Queue) bool { return !t.naming.dead() }),
+		notExpiryStore:      firstTarget(func(t *Queue) bool { return !t.naming.expired }),
+		holdsBack:           firstTarget(func(t *Queue) bool { return t.naming.hint == delayHint || t.naming.dead() && t.TTL.Known }),
+		busy:                firstTarget(func(t *Queue) bool { return leadsOnward(t) || c.hasConsumers(t.Name) }),
+		namedForDeadLetters: firstTarget(func(t *Queue) bool { return t.naming.hint != neutral && t.naming.hint != delayHint }),
+		plainPolicies:       map[address]bool{},
+		fedByDelay:          map[*flow]bool{},
 	}
 	for _, q := range c.vhost.Queues {
 		if q.DeadLetterExchange.Known && !q.arguments.exchange && q.naming.hint == neutral && !q.naming.timed && !q.TTL.Known {
@@ -47,6 +49,8 @@ func (c *classifier) asDelay(q *Queue) (Role, string) {
 		return Delay, fmt.Sprintf("it has a TTL, a dead-letter exchange and %q in its name", n.word)
 	case q.TTL.Known:
 		return c.asExpiring(q)
+	case c.leadsAway(q):
+		return Unclear, fmt.Sprintf("it has %q in its name, but no dead letter enters it and its own go to %q, so it may delay by per-message TTL", n.word, q.Route.Possible[0].Name)
 	case n.hint != delayHint && !n.timed || c.hasConsumers(q.Name):
 		return "", ""
 	case n.timed && leadsOnward(q) && !c.allNamedDead(q.Route) && e.holdsBack(q.Route) == nil:
@@ -72,6 +76,8 @@ func (c *classifier) asExpiring(q *Queue) (Role, string) {
 		return "", ""
 	case returnsHome(q):
 		return Delay, "its messages expire and return to the queue that their routing key names"
+	case !namedDead && loop == nil && c.storesExpired(q):
+		return "", ""
 	case !namedDead && e.holdsBack(route) != nil:
 		return "", "" // the expiring work queue of a retry loop
 	case loop != nil:
@@ -90,6 +96,20 @@ func (c *classifier) asExpiring(q *Queue) (Role, string) {
 		return Delay, fmt.Sprintf("it has no consumers, and its messages expire into the work queue %q", work.Name)
 	}
 	return Unclear, fmt.Sprintf("its messages expire into %q, so it is a delay queue or a work queue with a TTL", route.Possible[0].Name)
+}
+
+// leadsAway recognises a queue that is named for dead letters, that only clients fill, and that dead-letters into a plain one.
+// Many name a delay queue after the mechanism by which it works.
+func (c *classifier) leadsAway(q *Queue) bool {
+	return q.naming.dead() && !q.naming.weak && (q.naming.last || q.naming.word != "dlq") && !q.isFed() && leadsOnward(q) && c.delays.namedForDeadLetters(q.Route) == nil &&
+		c.delays.holdsBack(q.Route) == nil && !c.vhost.isMassTransitFailures(q) && !c.hasConsumers(q.Name)
+}
+
+// storesExpired recognises a work queue with a TTL by two signs: its exchange is named for dead letters, and its route
+// ends in queues that are named after it and after expiry.
+func (c *classifier) storesExpired(q *Queue) bool {
+	return readName(q.DeadLetterExchange.V).dead() && len(q.Route.relays) == 0 && !q.naming.timed && c.delays.notExpiryStore(q.Route) == nil &&
+		!slices.ContainsFunc(q.Route.Possible, func(t *Queue) bool { return !strings.HasPrefix(t.Name, q.Name) })
 }
 
 // retriedAndExpires recognises a work queue with a TTL: a delay queue feeds it, and its own route is named for dead letters or for expiry.

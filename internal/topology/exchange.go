@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,8 @@ type exchange struct {
 	routesAs     string
 	alternate    optional.Value[string]
 	// open means that a message may leave by a way that is not known.
-	open       bool
-	autoDelete bool
+	open                  bool
+	autoDelete, transient bool
 
 	all    *group
 	always *group // matched by every message
@@ -69,17 +70,26 @@ func (v *VHost) addExchanges(spec Spec, policies matcher) {
 		policy, _ := policies.match(s.Name, exchangeKind)
 		settings := s.Arguments.Settings().over(policy)
 		x := &exchange{
-			name: s.Name, declaredType: s.Type, routesAs: s.Type, autoDelete: s.AutoDelete.V,
+			name: s.Name, declaredType: s.Type, routesAs: s.Type, autoDelete: s.AutoDelete.V, transient: s.Durable == optional.Of(false),
 			alternate: settings.AlternateExchange, open: settings.Incomplete,
 			byKey: map[string]*group{},
 		}
 		if s.Type == DelayedExchange {
-			x.routesAs = s.Arguments.delayedType
+			// Under Khepri, the default from RabbitMQ 4.2, the plugin finds no binding for a topic.
+			if x.routesAs = s.Arguments.delayedType; x.routesAs == "topic" && v.Version.Major != 3 {
+				x.routesAs, v.delayedTopics = "", append(v.delayedTopics, s.Name)
+			}
+			if x.alternate.Known {
+				v.delayedTwice = append(v.delayedTwice, s.Name)
+			}
 			v.DelayedExchanges = append(v.DelayedExchanges, s)
 		}
 		v.exchanges[s.Name] = x
 	}
 }
+
+// ladderPattern is how NServiceBus and Celery bind their delay levels. They write each key themselves, with a bit for every level.
+var ladderPattern = regexp.MustCompile(`^(\*\.)*1\.#$`)
 
 func (v *VHost) addBindings(bindings []Binding, live bool) {
 	for _, b := range bindings {
@@ -96,11 +106,16 @@ func (v *VHost) addBindings(bindings []Binding, live bool) {
 		source := v.exchanges[b.Source]
 		if q := to.queue; q != nil {
 			q.bindings = append(q.bindings, b)
-			literal := source != nil && (source.routesAs == "direct" || source.routesAs == "topic" && !hasWildcard(b.RoutingKey))
-			if literal {
+			switch {
+			case source == nil || source.routesAs != "direct" && source.routesAs != "topic":
+				q.anyKey = true
+			case source.routesAs == "topic" && ladderPattern.MatchString(b.RoutingKey):
+				q.anyKey = true
+			case source.routesAs == "topic" && hasWildcard(b.RoutingKey):
+				q.patterns = append(q.patterns, b.RoutingKey)
+			default:
 				q.keys = append(q.keys, b.RoutingKey)
 			}
-			q.anyKey = q.anyKey || !literal
 		}
 		// A live broker has no dangling bindings: the destination appeared between two requests.
 		if source != nil && (live || !unlisted) {

@@ -50,7 +50,13 @@ func (r *router) circleFrom(q *Queue) (all circle) {
 	for _, key := range q.keys {
 		keys = append(keys, optional.Of(key))
 	}
-	if q.anyKey {
+	for _, k := range q.KeyRoutes {
+		if k.Pattern != "" {
+			keys = append(keys, optional.Of(k.Key))
+		}
+	}
+	// The examples stand for all keys only as far as the first queue.
+	if q.anyKey || len(q.patterns) > 0 {
 		keys = append(keys, optional.Value[string]{})
 	}
 	for _, key := range keys {
@@ -79,7 +85,7 @@ func (r *router) circleByKey(q *Queue, key optional.Value[string]) (found circle
 		s := frontier[0]
 		key := s.queue.DeadLetterKey.Or(s.key)
 		route := r.route(s.queue.DeadLetterExchange.V, key)
-		if steps += len(route.Possible); steps > maxLoopSearch || route.Open || route.delayed {
+		if steps += len(route.Possible); steps > maxLoopSearch || route.Open {
 			return circle{escapes: true}
 		}
 		for _, target := range route.Possible {

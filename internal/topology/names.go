@@ -141,8 +141,13 @@ func (v *VHost) doubtWeakNames() {
 	}
 }
 
-// isMassTransitFailures recognises a queue such as "orders_error" that stands beside "orders", behind a fanout exchange of its own name.
+// isMassTransitFailures recognises a queue such as "orders_error" that stands beside "orders", behind a fanout exchange
+// of its own name, or with a copy of the route of "orders".
 func (v *VHost) isMassTransitFailures(q *Queue) bool {
 	x, endpoint := v.exchanges[q.Name], v.namesake(q)
-	return x != nil && x.declaredType == "fanout" && endpoint != nil && slices.Contains(massTransitSuffixes, strings.TrimPrefix(q.Name, endpoint.Name))
+	if endpoint == nil || !slices.Contains(massTransitSuffixes, strings.TrimPrefix(q.Name, endpoint.Name)) {
+		return false
+	}
+	copied := q.arguments.exchange && q.DeadLetterExchange == endpoint.DeadLetterExchange && q.DeadLetterKey == endpoint.DeadLetterKey
+	return copied || x != nil && x.declaredType == "fanout"
 }

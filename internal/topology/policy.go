@@ -205,3 +205,17 @@ func (m matcher) settingExpiry(s QueueSpec) string {
 	}
 	return s.Policy.V
 }
+
+// tied returns the policies of the highest priority among those that are known to match.
+func (m matcher) tied(name string, kind QueueType) (tied []*rankedPolicy) {
+	candidates, _ := m.user.candidates(name)
+	for _, p := range candidates {
+		if len(tied) > 0 && p.rank < tied[0].rank {
+			break
+		}
+		if p.pattern != nil && p.covers(kind) && m.unsupportedKey(p.Policy, kind) == "" && p.pattern.MatchString(name) {
+			tied = append(tied, p)
+		}
+	}
+	return tied
+}

@@ -18,9 +18,9 @@ const (
 
 // ProblemKinds are the values that a Problem's Kind can have.
 var ProblemKinds = []string{
-	"cycle", "delay_expires", "dlq_drops", "dlq_limit_inherited", "duplicated", "error_queue_missing", "exchange_missing", "head_of_line",
-	"key_not_routed", "limit_cycle", "limit_without_dlx", "no_binding", "not_persistent", "policy_not_applied", "policy_shadowed",
-	"self_loop", "target_full",
+	"at_least_once_off", "cycle", "delay_expires", "dlq_drops", "dlq_limit_inherited", "dlx_not_durable", "drift", "duplicated", "error_queue_missing",
+	"exchange_missing", "head_of_line", "key_not_routed", "limit_cycle", "limit_without_dlx", "no_binding", "not_persistent", "policy_not_applied",
+	"policy_shadowed", "policy_tie", "self_loop", "source_expires", "target_full",
 }
 
 // Problem is a fault in a queue's dead-letter route. A queue has at most one of each kind.
@@ -33,6 +33,9 @@ type Problem struct {
 	Severity Severity `json:"severity"`
 	// Detail says what happens to the messages, and how to fix it.
 	Detail string `json:"detail"`
+	// File and Line are where the queue is declared, in an audit of files.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitzero"`
 	// Why is the user's reason for accepting the problem.
 	Why string `json:"why,omitempty"`
 }
@@ -82,7 +85,16 @@ func (v *VHost) fullTargets(full map[string]bool) (problems []Problem) {
 
 // Notes say what concerns the vhost as a whole.
 func (v *VHost) Notes() (notes []string) {
-	if v.defaultLimited > 0 {
+	if len(v.undecided) > 0 {
+		notes = append(notes, explain.WildcardsUndecided(slices.Compact(slices.Clone(v.undecided))))
+	}
+	if len(v.delayedTopics) > 0 {
+		notes = append(notes, explain.DelayedTopics(v.delayedTopics))
+	}
+	if len(v.delayedTwice) > 0 {
+		notes = append(notes, explain.DelayedTwice(v.delayedTwice))
+	}
+	if len(v.defaultLimited) > 0 {
 		notes = append(notes, explain.DefaultLimited(defaultDeliveryLimit, v.defaultLimited))
 	}
 	if v.tooIntricate {
@@ -158,6 +170,7 @@ func (v *VHost) audit(policies matcher, routes *router) {
 		} else if !q.Incomplete {
 			a.checkMissingRoute(q)
 		}
+		a.checkTie(q)
 		switch q.Role {
 		case DeadLetter:
 			a.checkDeadLetterQueue(q)
@@ -165,6 +178,7 @@ func (v *VHost) audit(policies matcher, routes *router) {
 			a.checkDelayQueue(q)
 		default:
 			a.checkErrorExchanges(q)
+			a.checkLifetime(q)
 		}
 	}
 }

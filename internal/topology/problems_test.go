@@ -27,7 +27,7 @@ func TestProblems(t *testing.T) {
 		{"a delayed exchange routes by its inner type", "exchange x x-delayed-message x-delayed-type=direct; queue a dlx=x key=k; queue b; bind x l b", "loss:no_binding@a"},
 		{"a delayed retry is no self-loop", "exchange x x-delayed-message x-delayed-type=direct; queue a dlx=x key=k; bind x k a", ""},
 		{"at least once loses nothing", "queue a dlx=x " + atLeastOnce, "warning:exchange_missing@a"},
-		{"without reject-publish it is at most once", "queue a dlx=x queue-type=quorum dead-letter-strategy=at-least-once", "loss:exchange_missing@a"},
+		{"without reject-publish it is at most once", "queue a dlx=x queue-type=quorum dead-letter-strategy=at-least-once", "loss:exchange_missing@a warning:at_least_once_off@a"},
 		{"a cycle", "queue a ttl=1 dlx= key=a.wait; queue a.wait ttl=1 dlx= key=a", "a.wait=delay loss:cycle@a loss:cycle@a.wait"},
 		{"a cycle of one", "queue a ttl=1 dlx= key=a", "loss:cycle@a warning:self_loop@a"},
 		{"a cycle with a copy in a DLQ", "exchange x fanout; queue a ttl=1 dlx=x; queue a.wait ttl=1 dlx= key=a; queue dlq; bind x - a.wait; bind x - dlq", "a.wait=delay dlq=dead_letter"},
@@ -52,8 +52,7 @@ func TestKeptKeys(t *testing.T) {
 		{"its name, but not its key", base + "bind in k a; bind x a dlq", "dlq=dead_letter warning:key_not_routed@a"},
 		{"its key, but not the name by which retries return", base + "bind in k a; bind x k dlq; queue a.wait ttl=1 dlx= key=a", "a.wait=delay dlq=dead_letter warning:key_not_routed@a"},
 		{"a literal key on a topic exchange", base + "bind amq.topic k.l* a; bind x k dlq", "dlq=dead_letter loss:no_binding@a"},
-		{"a wildcard leaves the key open", base + "bind amq.topic k.* a; bind x l dlq", "dlq=dead_letter"},
-		{"so does a header", base + "bind amq.headers - a tenant=eu; bind x l dlq", "dlq=dead_letter"},
+		{"a header leaves the key open", base + "bind amq.headers - a tenant=eu; bind x l dlq", "dlq=dead_letter"},
 		{"and an exchange that the file leaves out", base + "bind elsewhere k a; bind x l dlq", "dlq=dead_letter"},
 		{"a known key beside an open one", base + "bind amq.fanout - a; bind in k a; bind x l dlq", "dlq=dead_letter warning:key_not_routed@a"},
 		{"an alternate exchange takes the rest", "exchange x direct alternate-exchange=amq.fanout; queue a dlx=x; queue b.dlq; queue dlq; bind x l b.dlq; bind amq.fanout - dlq", "b.dlq=dead_letter dlq=dead_letter"},
@@ -106,7 +105,7 @@ func TestWhatDependsOnTheVersion(t *testing.T) {
 		{Version{}, "", "", "", 1},
 		{Version{4, 3}, "", "", "in a new one if none does", 1},
 		{Version{4, 3}, "delivery-limit=5", "", "", 1},
-		{Version{4, 3}, "delivery-limit=-1", "", "", 1},
+		{Version{4, 3}, "delivery-limit=-1", "", "again and again", 1},
 		{Version{4, 3}, "", "delivery-limit=-1", "", 0},
 		{Version{4, 3}, "", "delivery-limit=20", "declare it again", 0},
 	} {
@@ -148,7 +147,7 @@ func TestPolicies(t *testing.T) {
 			"shop.b=unclear loss:policy_not_applied@shop.b"},
 		{"the next policy steps in", "policy p ^a 1 all dlx=x delivery-limit=3; policy q ^a 0 all dlx= key=b; queue a; queue b", "b=dead_letter"},
 		{"a shadowed policy", "policy p . 0 all dlx=x; policy q . 1 all max-length=9; queue a", "warning:policy_shadowed@a"},
-		{"a tie claims nothing", "policy p . 0 all dlx=x; policy q . 0 all max-length=9; queue a", ""},
+		{"a tie claims no loss", "policy p . 0 all dlx=x; policy q . 0 all max-length=9; queue a", "warning:policy_tie@a"},
 		{"a pattern beyond RE2 claims nothing", "policy p ^(?!dlq) 1 all dlx=amq.fanout; policy q . 0 all dlx=missing; queue a", ""},
 		{"unless it is outranked", "policy p ^(?!dlq) 0 all dlx=amq.fanout; policy q . 1 all dlx=missing; queue a", "loss:exchange_missing@a"},
 		{"or may set an alternate exchange", "policy p ^(?!y) 0 exchanges alternate-exchange=y; exchange x direct; queue a dlx=x", ""},
@@ -180,6 +179,19 @@ func TestTargetFull(t *testing.T) {
 		}
 		if got != test.want || strings.Contains(summary(v, nil), "target_full") {
 			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestACountWithNoLimitIsInheritedToo(t *testing.T) {
+	for source, want := range map[string]string{
+		"queue a dlx= key=dlq": "dlq=dead_letter warning:dlq_limit_inherited@dlq",
+		"queue a queue-type=quorum delivery-limit=2 dlx=amq.fanout; queue wait ttl=1 dlx= key=a; bind amq.fanout - wait; bind amq.fanout - dlq": "dlq=dead_letter wait=delay warning:dlq_limit_inherited@dlq",
+	} {
+		spec := parse(t, lines("queue dlq queue-type=quorum; "+source))
+		spec.Version = Version{4, 3}
+		if got := summary(Build(spec, discovered), nil); got != want {
+			t.Errorf("%s: got %s", source, got)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"math"
 	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
@@ -75,20 +76,31 @@ func dropsBy(q *Queue) string {
 func (a *auditor) checkInheritedCount(q *Queue, limit int64) {
 	for _, f := range q.inflows {
 		source := a.mostPatient[f]
-		if source == nil || source == q || a.vhost.DeliveryLimit(source).V < limit {
+		if source == nil || source == q || a.mostDeliveries(source) < limit {
 			continue
 		}
-		a.report(q.problem("dlq_limit_inherited", Warning, explain.LimitInherited(source.Name, limit, q.limitOrigin(), q.LeadsOn())))
+		a.report(q.problem("dlq_limit_inherited", Warning, explain.LimitInherited(source.Name, a.mostDeliveries(source) == math.MaxInt64, limit, q.limitOrigin(), q.LeadsOn())))
 		return
 	}
 }
 
-// findMostPatient finds, for each firm flow, the source with the highest delivery limit.
+// mostDeliveries is how high a message's count can be when it leaves a queue. A classic queue counts too,
+// and each rejection on a retry loop adds one.
+func (a *auditor) mostDeliveries(q *Queue) int64 {
+	switch limit := a.vhost.DeliveryLimit(q); {
+	case q.Incomplete || !limit.Known && (q.Role == Delay || q.Role == DeadLetter):
+		return 0
+	case limit.Known && firstOnLoop(q) == nil:
+		return limit.V
+	}
+	return math.MaxInt64
+}
+
+// findMostPatient finds, for each firm flow, the source whose messages can have the highest count.
 func (a *auditor) findMostPatient() {
 	for _, f := range a.vhost.flows {
 		for _, source := range f.sources {
-			best, limit := a.mostPatient[f], a.vhost.DeliveryLimit(source)
-			if f.firm && limit.Known && !includes(f.route.Possible, source) && (best == nil || limit.V > a.vhost.DeliveryLimit(best).V) {
+			if best := a.mostPatient[f]; f.firm && !includes(f.route.Possible, source) && (best == nil || a.mostDeliveries(source) > a.mostDeliveries(best)) {
 				a.mostPatient[f] = source
 			}
 		}
@@ -103,5 +115,40 @@ func (a *auditor) checkDelayQueue(q *Queue) {
 	renewed := a.vhost.symfony && strings.HasPrefix(q.Name, "delay_") && q.Type == Classic && q.TTL.Known && q.Expires.V > q.TTL.V
 	if q.Expires.Known && !renewed {
 		a.report(q.problem("delay_expires", Warning, explain.DelayExpires))
+	}
+}
+
+// checkLifetime finds a source that the broker deletes with its messages. One that is exclusive, or that
+// the broker has named, is meant to go with its client.
+func (a *auditor) checkLifetime(q *Queue) {
+	if q.DeadLetterExchange.Known && !q.exclusive && (q.autoDelete || q.Expires.Known) && !strings.HasPrefix(q.Name, "amq.gen-") {
+		a.report(q.problem("source_expires", Warning, explain.SourceExpires(q.autoDelete, q.expiresBy)))
+	}
+}
+
+// checkStrategy finds an at-least-once queue that is not one. Other types of queue refuse the strategy.
+func (a *auditor) checkStrategy(q *Queue) {
+	if q.Type == Quorum && q.Strategy == "at-least-once" && !q.AtLeastOnce() && !q.Incomplete {
+		a.report(q.problem("at_least_once_off", Warning, explain.AtLeastOnceOff(q.Overflow)))
+	}
+}
+
+// checkTie finds policies of one priority whose choice decides the route. Arguments beat both.
+func (a *auditor) checkTie(q *Queue) {
+	routeUnder := func(p *rankedPolicy) (route Settings) {
+		if !q.arguments.exchange {
+			route.DeadLetterExchange = p.Definition.DeadLetterExchange
+		}
+		if !q.arguments.key && (q.arguments.exchange || route.DeadLetterExchange.Known) {
+			route.DeadLetterKey = p.Definition.DeadLetterKey
+		}
+		return route
+	}
+	tied := a.policies.tied(q.Name, q.Type)
+	for i := 1; i < len(tied); i++ {
+		if routeUnder(tied[i]) != routeUnder(tied[0]) {
+			a.report(q.problem("policy_tie", Warning, explain.PolicyTie(tied[0].Name, tied[i].Name)))
+			return
+		}
 	}
 }

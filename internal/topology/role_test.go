@@ -47,7 +47,7 @@ func TestRoles(t *testing.T) {
 			"exchange x direct; queue a dlx=x; queue b; queue c; bind amq.direct k a; bind x k b; bind x other c", "b=dead_letter c=unclear"},
 		{"the same on an exchange that is named for dead letters", "exchange dlx direct; queue a dlx=dlx; queue b; queue c; bind dlx a b; bind dlx other c", "b=dead_letter c=dead_letter"},
 		{"the work exchange as DLX makes no work queue a DLQ",
-			"exchange x topic; queue a dlx=x; queue b; bind x a.* a; bind x b.* b", ""},
+			"exchange x topic; queue a dlx=x; queue b; bind x a.* a; bind x b.* b", "warning:self_loop@a"},
 		{"a TTL and nothing else is unclear", "queue a ttl=5 dlx= key=b; queue b", "a=unclear b=unclear"},
 		{"a consumer on the source settles it", "queue a ttl=5 dlx= key=b +consumer; queue b", "b=dead_letter"},
 		{"so does one on the target", "queue a ttl=5 dlx= key=b; queue b +consumer", "a=delay"},

@@ -19,6 +19,8 @@ type Route struct {
 	id int
 	// delayed means that a delayed-message exchange is on the way.
 	delayed bool
+	// transient names an exchange on the way that a restart deletes.
+	transient string
 	// relays are the possible queues that have a dead-letter route themselves.
 	relays []*Queue
 }
@@ -45,11 +47,15 @@ const (
 type router struct {
 	vhost *VHost
 	// blind means that the exchanges or the bindings could not be listed.
-	blind     bool
+	blind bool
+	// partial means that there are more of them, so that a way to nowhere proves nothing.
+	partial   bool
 	byAddress map[address]*Route
 	byWay     map[string]*Route
 	routes    int
 	steps     int
+	behind    map[string]*behind
+	keySteps  int
 	// unfollowed stands for every route that there were no steps left for.
 	unfollowed *Route
 }
@@ -59,8 +65,8 @@ type address struct {
 	key      optional.Value[string]
 }
 
-func newRouter(v *VHost, blind bool) *router {
-	r := &router{vhost: v, blind: blind, byAddress: map[address]*Route{}, byWay: map[string]*Route{}}
+func newRouter(v *VHost, blind, partial bool) *router {
+	r := &router{vhost: v, blind: blind, partial: partial, byAddress: map[address]*Route{}, byWay: map[string]*Route{}, behind: map[string]*behind{}}
 	r.unfollowed = r.finish(&Route{Open: true})
 	return r
 }
@@ -96,6 +102,7 @@ func (r *router) follow(a address) *Route {
 type way struct {
 	parts         []part
 	open, delayed bool
+	transient     string
 }
 
 type part struct {
@@ -105,7 +112,7 @@ type part struct {
 
 func (w way) signature() string {
 	bit := map[bool]uint64{true: 1}
-	signature := []byte{byte(bit[w.open]<<1 | bit[w.delayed])}
+	signature := append(binary.AppendUvarint(nil, uint64(len(w.transient))<<2|bit[w.delayed]<<1|bit[w.open]), w.transient...)
 	for _, p := range w.parts {
 		signature = binary.AppendUvarint(signature, p.id<<1|bit[p.surely])
 	}
@@ -129,7 +136,9 @@ func (w *walk) visit(x *exchange, surely bool) {
 	if w.cutShort = len(w.reached) > freeSteps && !w.spend(1); w.cutShort {
 		return
 	}
-	w.delayed = w.delayed || x.declaredType == DelayedExchange
+	if w.delayed = w.delayed || x.declaredType == DelayedExchange; x.transient {
+		w.transient = cmp.Or(w.transient, x.name)
+	}
 	w.open = w.open || !standardType(x.routesAs)
 	certain, possible := x.match(w.key)
 	for _, g := range certain {
@@ -138,12 +147,13 @@ func (w *walk) visit(x *exchange, surely bool) {
 	if possible != nil {
 		w.enter(possible, false)
 	}
-	if len(certain) > 0 || w.cutShort {
+	// A message that is delayed counts as unrouted at first.
+	if len(certain) > 0 && x.declaredType != DelayedExchange || w.cutShort {
 		return
 	}
 	w.open = w.open || x.open || x.alternate == optional.Of("")
 	if alternate := w.vhost.exchanges[x.alternate.V]; alternate != nil {
-		w.visit(alternate, surely && possible == nil && standardType(x.routesAs) && !x.open)
+		w.visit(alternate, surely && len(certain) == 0 && possible == nil && standardType(x.routesAs) && !x.open)
 	}
 }
 
@@ -178,7 +188,7 @@ func (r *router) build(w way) *Route {
 	if size > freeSteps && !r.spend(size) {
 		return r.unfollowed
 	}
-	route := &Route{Open: w.open, delayed: w.delayed}
+	route := &Route{Open: w.open, delayed: w.delayed, transient: w.transient}
 	for _, p := range w.parts {
 		route.Possible = append(route.Possible, p.queues...)
 		if p.surely {
@@ -211,6 +221,9 @@ func (r *router) either(usual []*Route, rare *Route) *Route {
 		return r.unfollowed
 	}
 	merged := &Route{Certain: slices.Clone(usual[0].Certain)}
+	for _, route := range usual {
+		merged.transient = cmp.Or(merged.transient, route.transient)
+	}
 	for _, route := range usual[1:] {
 		merged.Certain = slices.DeleteFunc(merged.Certain, func(q *Queue) bool { return !includes(route.Certain, q) })
 	}
@@ -223,6 +236,9 @@ func (r *router) either(usual []*Route, rare *Route) *Route {
 }
 
 func (r *router) finish(route *Route) *Route {
+	if r.partial && route.Lost() {
+		route.Open, route.ExchangeMissing = true, false
+	}
 	slices.SortFunc(route.Certain, byName)
 	slices.SortFunc(route.Possible, byName)
 	route.Certain, route.Possible = slices.Compact(route.Certain), slices.Compact(route.Possible)

@@ -9,6 +9,7 @@ import (
 
 // checkRoute looks for faults in the way that a queue's dead letters take.
 func (a *auditor) checkRoute(q *Queue) {
+	a.checkStrategy(q)
 	if detail := whyUnrouted(q); detail != "" {
 		kind := "no_binding"
 		if q.Route.ExchangeMissing {
@@ -23,6 +24,9 @@ func (a *auditor) checkRoute(q *Queue) {
 		a.report(q.problem("self_loop", Warning, explain.SelfLoop))
 	}
 	a.checkCopies(q)
+	if x := q.Route.transient; x != "" && !q.notDurable && !q.exclusive {
+		a.report(q.problem("dlx_not_durable", Warning, q.way().ExchangeNotDurable(x)))
+	}
 }
 
 // whyUnrouted returns "" if any dead letter of the queue may arrive somewhere.
@@ -33,7 +37,7 @@ func whyUnrouted(q *Queue) string {
 	case !q.Route.Lost() || slices.ContainsFunc(q.KeyRoutes, func(k KeyRoute) bool { return !k.Lost() }):
 		return ""
 	case len(q.KeyRoutes) > 0:
-		return q.way().KeptKeysUnbound(q.keys)
+		return q.way().KeptKeysUnbound(q.lostKeys())
 	case q.DeadLetterExchange.V == "" || q.DeadLetterKey.Known:
 		return q.way().KeyUnbound(q.DeadLetterKey.V)
 	}
@@ -41,15 +45,23 @@ func whyUnrouted(q *Queue) string {
 }
 
 func (a *auditor) checkKeys(q *Queue) {
-	var lost []string
-	for _, k := range q.KeyRoutes {
-		if k.Expected && k.Lost() {
-			lost = append(lost, k.Key)
-		}
+	// A wildcard on a delay queue or a dead-letter queue is a net for the keys of other queues, and not a promise of all that match.
+	isNet := func(key explain.Key) bool {
+		return key.Pattern != "" && (q.Role == Delay || q.Role != Work && q.isFed())
 	}
-	if len(lost) > 0 {
+	if lost := slices.DeleteFunc(q.lostKeys(), isNet); len(lost) > 0 {
 		a.report(q.problem("key_not_routed", Warning, q.way().SomeKeysUnbound(lost)))
 	}
+}
+
+// lostKeys has one example for each pattern.
+func (q *Queue) lostKeys() (lost []explain.Key) {
+	for _, k := range q.KeyRoutes {
+		if k.Expected && k.Lost() && (k.Pattern == "" || len(lost) == 0 || lost[len(lost)-1].Pattern != k.Pattern) {
+			lost = append(lost, explain.Key{Text: k.Key, Pattern: k.Pattern})
+		}
+	}
+	return lost
 }
 
 // checkCircle finds dead letters that come back to their queue with no rejection on the way, which the broker takes for an endless loop.
@@ -59,8 +71,9 @@ func (a *auditor) checkCircle(q *Queue) {
 		return
 	}
 	found := a.router.circleFrom(q)
-	// A circle of one is a self_loop, and a loss only for a work queue whose messages expire.
-	if len(found.queues) == 0 || len(found.queues) == 1 && (q.Role == DeadLetter || !q.TTL.Known) {
+	// A circle of one is a self_loop, and a loss only for a work queue whose messages expire or are pushed out.
+	alone := len(found.queues) == 1
+	if len(found.queues) == 0 || alone && (q.Role == DeadLetter || !q.TTL.Known && (!overflows || found.escapes)) {
 		return
 	}
 	n := len(found.queues)
@@ -70,6 +83,8 @@ func (a *auditor) checkCircle(q *Queue) {
 		a.report(q.undeliverable("cycle", q.way().ExpiresInCircle(circle)))
 	case q.TTL.Known:
 		a.report(q.problem("cycle", Warning, circle.WithSomeKeys()))
+	case alone:
+		a.report(q.undeliverable("cycle", q.way().OverflowsIntoItself()))
 	case limit.Known:
 		a.report(q.problem("limit_cycle", Warning, circle.PastDeliveryLimit(limit.V, q.limitOrigin())))
 	default:
@@ -78,15 +93,15 @@ func (a *auditor) checkCircle(q *Queue) {
 }
 
 func (a *auditor) checkCopies(q *Queue) {
-	for _, route := range q.usualRoutes() {
-		dlqs := a.certainDLQs(route)
+	for _, k := range append([]KeyRoute{{Expected: true, Route: q.Route}}, q.KeyRoutes...) {
+		dlqs := a.certainDLQs(k.Route)
 		count := len(dlqs)
 		if includes(dlqs, q) {
 			count--
 		}
-		if count > 1 {
+		if count > 1 && k.Expected {
 			shown := slices.DeleteFunc(slices.Clone(dlqs[:min(len(dlqs), explain.MaxShown+2)]), func(t *Queue) bool { return t == q })
-			a.report(q.problem("duplicated", Warning, explain.Duplicated(Names(shown), count, route == q.Route)))
+			a.report(q.problem("duplicated", Warning, explain.Duplicated(Names(shown), count, k.Route == q.Route, explain.Key{Text: k.Key, Pattern: k.Pattern})))
 			return
 		}
 	}
@@ -107,7 +122,7 @@ func (a *auditor) checkMissingRoute(q *Queue) {
 	case limit.Known && q.DeliveryLimit.Known:
 		a.report(q.problem("limit_without_dlx", Warning, explain.LimitWithoutRoute(limit.V)))
 	case limit.Known:
-		a.vhost.defaultLimited++
+		a.vhost.defaultLimited = append(a.vhost.defaultLimited, q.Name)
 	}
 }
 

@@ -27,6 +27,8 @@ type Settings struct {
 	Strategy           string
 	// DelayedRetry means that a quorum queue of RabbitMQ 4.3 holds returned messages back for a while.
 	DelayedRetry bool
+	// Federated means that a policy has a queue draw messages from another broker.
+	Federated bool
 	// Incomplete means that something which may set an option could not be understood.
 	Incomplete bool
 }
@@ -59,6 +61,7 @@ func (s Settings) over(base Settings) Settings {
 		Overflow:           cmp.Or(s.Overflow, base.Overflow),
 		Strategy:           cmp.Or(s.Strategy, base.Strategy),
 		DelayedRetry:       s.DelayedRetry || base.DelayedRetry,
+		Federated:          s.Federated || base.Federated,
 		Incomplete:         s.Incomplete || base.Incomplete,
 	}
 }
@@ -186,6 +189,7 @@ func decodeSettings(data []byte, prefix string) (Table, Settings, error) {
 	s.Strategy = text(prefix + "dead-letter-strategy").V
 	retry := text(prefix + "delayed-retry-type")
 	s.DelayedRetry = retry.Known && retry.V != "disabled"
+	s.Federated = prefix == "" && (table["federation-upstream"] != nil || table["federation-upstream-set"] != nil)
 	s.TTL = number(prefix + "message-ttl")
 	s.Expires = number(prefix + "expires")
 	s.MaxLength = number(prefix + "max-length")

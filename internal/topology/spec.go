@@ -20,8 +20,12 @@ type Spec struct {
 	Exchanges []ExchangeSpec
 	Bindings  []Binding
 	Policies  Policies
+	// Shovelled are the queues that a shovel names as its destination.
+	Shovelled []string
 	// RoutesUnavailable means that the exchanges or the bindings could not be listed.
 	RoutesUnavailable bool
+	// Partial means that a file has further queues, exchanges or bindings, which could not be read.
+	Partial bool
 	// HasConsumers is nil for a file. It is called only where a role depends on the answer.
 	HasConsumers func(queue string) bool
 	// Before is the last analysis of the same vhost, if there is one. It tells where consumers have been seen.
@@ -89,6 +93,7 @@ type ExchangeSpec struct {
 	Name       string               `json:"name"`
 	Type       string               `json:"type"`
 	Arguments  Arguments            `json:"arguments"`
+	Durable    optional.Value[bool] `json:"durable"`
 	Internal   optional.Value[bool] `json:"internal"`
 	AutoDelete optional.Value[bool] `json:"auto_delete"`
 	// Delayed is reported by the delayed-message plugin.

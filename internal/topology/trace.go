@@ -9,6 +9,8 @@ import (
 // KeyRoute is the route of the dead letters that entered their queue with one routing key, and keep it.
 type KeyRoute struct {
 	Key string
+	// Pattern is set where the key is only an example of those that enter by a wildcard.
+	Pattern string
 	// Expected is false for the name of a queue that is filled through its bindings. Anyone could
 	// still publish to it by name, through the default exchange.
 	Expected bool
@@ -19,7 +21,9 @@ type KeyRoute struct {
 type entrance struct {
 	// keys are sorted. They leave out the queue's name, unless something suggests that it is used.
 	keys []string
-	// anyKey means that a wildcard, a fanout or a header lets others in too.
+	// patterns are the wildcards by which it is bound to topic exchanges.
+	patterns []string
+	// anyKey means that a fanout or a header lets others in too, or a pattern that could not be decided.
 	anyKey bool
 }
 
@@ -34,9 +38,6 @@ type flow struct {
 	repeats bool
 }
 
-// AnyKey reports whether messages may enter the queue with keys beyond those of KeyRoutes.
-func (q *Queue) AnyKey() bool { return q.anyKey }
-
 // routeIsKnown is false where a policy in doubt could change the exchange or the key.
 func (q *Queue) routeIsKnown() bool {
 	pinned := q.arguments.exchange && q.arguments.key
@@ -44,9 +45,12 @@ func (q *Queue) routeIsKnown() bool {
 }
 
 // completeEntrances adds to the keys of the bindings the names by which queues are known to be filled.
-func (v *VHost) completeEntrances(bindingsUnknown bool) {
-	var named []string
+func (v *VHost) completeEntrances(spec Spec) {
+	named := slices.Clone(spec.Shovelled)
 	for _, q := range v.Queues {
+		if q.Federated {
+			named = append(named, q.Name)
+		}
 		switch {
 		case q.DeadLetterExchange != optional.Of(""):
 		case q.DeadLetterKey.Known:
@@ -61,12 +65,13 @@ func (v *VHost) completeEntrances(bindingsUnknown bool) {
 		}
 	}
 	for _, q := range v.Queues {
-		q.anyKey = q.anyKey || bindingsUnknown
-		if len(q.keys) == 0 && !q.anyKey {
+		q.anyKey = q.anyKey || spec.RoutesUnavailable
+		if len(q.keys)+len(q.patterns) == 0 && !q.anyKey {
 			q.keys = []string{q.Name}
 		}
 		slices.Sort(q.keys)
-		q.keys = slices.Compact(q.keys)
+		slices.Sort(q.patterns)
+		q.keys, q.patterns = slices.Compact(q.keys), slices.Compact(q.patterns)
 	}
 }
 
@@ -110,12 +115,23 @@ func (q *Queue) traceKeys(r *router) {
 	var usual []*Route
 	for _, key := range q.keys {
 		route := r.route(q.DeadLetterExchange.V, optional.Of(key))
-		q.KeyRoutes, usual = append(q.KeyRoutes, KeyRoute{key, true, route}), append(usual, route)
+		q.KeyRoutes, usual = append(q.KeyRoutes, KeyRoute{key, "", true, route}), append(usual, route)
+	}
+	for _, pattern := range q.patterns {
+		examples := r.keysLike(pattern, q.DeadLetterExchange.V)
+		if examples == nil && r.keySteps > maxKeySteps {
+			r.vhost.undecided = append(r.vhost.undecided, q.Name)
+		}
+		q.anyKey = q.anyKey || examples == nil
+		for _, key := range examples {
+			route := r.route(q.DeadLetterExchange.V, optional.Of(key))
+			q.KeyRoutes, usual = append(q.KeyRoutes, KeyRoute{key, pattern, true, route}), append(usual, route)
+		}
 	}
 	var rare *Route
 	if !slices.Contains(q.keys, q.Name) {
 		route := r.route(q.DeadLetterExchange.V, optional.Of(q.Name))
-		q.KeyRoutes = append(q.KeyRoutes, KeyRoute{q.Name, false, route})
+		q.KeyRoutes = append(q.KeyRoutes, KeyRoute{q.Name, "", false, route})
 		if route.Open || slices.ContainsFunc(route.Possible, func(t *Queue) bool { return t != q }) {
 			rare = route
 		}

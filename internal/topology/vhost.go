@@ -33,8 +33,12 @@ type VHost struct {
 	dangling []Binding
 	// returnsAnywhere means that a delay queue hands messages to queues that cannot be named.
 	returnsAnywhere bool
-	// defaultLimited counts the quorum queues with the default delivery limit and no dead-letter exchange.
-	defaultLimited int
+	// defaultLimited are the quorum queues with the default delivery limit and no dead-letter exchange.
+	defaultLimited []string
+	// undecided are the queues with a wildcard that there were no steps left for.
+	undecided []string
+	// delayedTopics are the delayed-message exchanges that may route nothing, and delayedTwice those with an alternate exchange.
+	delayedTopics, delayedTwice []string
 	// tooIntricate means that some routes were not followed, because of maxSteps.
 	tooIntricate bool
 	groups       uint64
@@ -111,10 +115,12 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v.addParts(spec)
 	v.addExchanges(spec, policies)
 	v.addBindings(spec.Bindings, spec.HasConsumers != nil)
-	v.findDangling(spec)
+	if !spec.Partial {
+		v.findDangling(spec)
+	}
 	v.recogniseSymfony()
-	v.completeEntrances(spec.RoutesUnavailable)
-	routes := newRouter(v, spec.RoutesUnavailable)
+	v.completeEntrances(spec)
+	routes := newRouter(v, spec.RoutesUnavailable, spec.Partial)
 	v.traceRoutes(routes)
 	v.assignRoles(configured, spec, policies)
 	v.markRepeats()

@@ -1,8 +1,12 @@
 package web
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/search"
@@ -10,8 +14,25 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 )
 
-func (s site) status(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, report.NewStatus(s.latest(), report.Listing{}))
+// warned is in a reply to a request with a parameter that means nothing.
+type warned struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func warningsOf(r *http.Request, known ...string) (w warned) {
+	for _, name := range slices.Sorted(maps.Keys(r.URL.Query())) {
+		if !slices.Contains(known, name) {
+			w.Warnings = append(w.Warnings, fmt.Sprintf("The parameter %q is not known, and was ignored. This route takes %s.", name, cmp.Or(strings.Join(known, ", "), "none")))
+		}
+	}
+	return w
+}
+
+func (s site) status(w http.ResponseWriter, r *http.Request) {
+	writeJSON(w, http.StatusOK, struct {
+		report.Status
+		warned
+	}{report.NewStatus(s.latest(), report.Listing{}), warningsOf(r)})
 }
 
 func (s site) messages(w http.ResponseWriter, r *http.Request) {
@@ -19,7 +40,9 @@ func (s site) messages(w http.ResponseWriter, r *http.Request) {
 	var reply struct {
 		Error string `json:"error,omitempty"`
 		*search.Result
+		warned
 	}
+	reply.warned = warningsOf(r, "vhost", "queue", "id", "source_queue", "reason", "exception", "since", "until", "limit")
 	query, refused := queryOf(r, known)
 	if refused == nil {
 		reply.Result, refused = s.search(r.Context(), known, query)
@@ -42,11 +65,18 @@ func (s site) history(w http.ResponseWriter, r *http.Request) {
 	if refused == nil {
 		q, refused = watched(s.known(), values)
 	}
+	reply := struct {
+		Error  string           `json:"error,omitempty"`
+		Points []timeline.Point `json:"points,omitzero"`
+		warned
+	}{warned: warningsOf(r, "vhost", "queue")}
 	if refused != nil {
-		writeJSON(w, refused.code, map[string]string{"error": refused.text})
+		reply.Error = refused.text
+		writeJSON(w, refused.code, reply)
 		return
 	}
-	writeJSON(w, http.StatusOK, map[string][]timeline.Point{"points": slices.AppendSeq([]timeline.Point{}, q.Timeline.Points())})
+	reply.Points = slices.AppendSeq([]timeline.Point{}, q.Timeline.Points())
+	writeJSON(w, http.StatusOK, reply)
 }
 
 func writeJSON[T any](w http.ResponseWriter, code int, document T) {

@@ -151,3 +151,10 @@ func TestReplaySteps(t *testing.T) {
 	s.Queues[0].Type = topology.Stream
 	expect(t, words(get(t, s, "/queue?name=shared.dlq", 200)), "shovel cannot move them", "!rabbitmqctl")
 }
+
+func TestAMisspeltParameterIsAnsweredWithAWarning(t *testing.T) {
+	expect(t, get(t, shop(), "/api/v1/messages?queue=shared.dlq&limt=1", 200), "order-149", `(?s)"warnings": .*limt.* limit`)
+	expect(t, get(t, shop(), "/api/v1/history?queue=shared.dlq&since=1h", 200), `"points"`, `(?s)"warnings": .*since`)
+	expect(t, get(t, shop(), "/api/v1/status?vhost=x", 200), `"up": true`, `(?s)"warnings": .*vhost`)
+	expect(t, get(t, shop(), "/api/v1/messages?queue=shared.dlq&limit=1", 200), `!"warnings"`)
+}

@@ -42,6 +42,16 @@ var shapes = []shape{
 		`{"source": "amq.topic", "routing_key": "order.%[1]d", "destination": "orders-%[1]d"},
 		 {"source": "amq.direct", "routing_key": "order.%[1]d", "destination": "orders-%[1]d.retry"}`,
 		`{"name": "a%[1]d", "pattern": "^orders-%[1]d$", "definition": {"dead-letter-exchange": "amq.direct"}}`)},
+	{"wildcards on both sides", definitions(
+		`{"name": "orders-%[1]d", "arguments": {"x-dead-letter-exchange": "amq.topic"}}, {"name": "orders-%[1]d.dlq"}`,
+		`{"source": "amq.rabbitmq.trace", "routing_key": "order.%[1]d.#", "destination": "orders-%[1]d"},
+		 {"source": "amq.topic", "routing_key": "order.%[1]d.*", "destination": "orders-%[1]d.dlq"}`,
+		`{"name": "a%[1]d", "pattern": "^orders-%[1]d$", "definition": {"max-length": 1000}}`)},
+	{"Terraform's state", []section{{`{"format_version": "1.0", "values": {"root_module": {"resources": [`,
+		`{"address": "rabbitmq_queue.q%[1]d", "type": "rabbitmq_queue", "values": {"name": "orders-%[1]d", "settings": [{"arguments": {"x-dead-letter-exchange": "amq.direct"}}]}},
+		 {"address": "rabbitmq_queue.d%[1]d", "type": "rabbitmq_queue", "values": {"name": "orders-%[1]d.dlq", "settings": [{"durable": true}]}},
+		 {"address": "rabbitmq_binding.b%[1]d", "type": "rabbitmq_binding", "values": {"source": "amq.direct", "routing_key": "orders-%[1]d", "destination": "orders-%[1]d.dlq"}}`,
+		",\n", "]}}}"}}},
 	{"Topology Operator YAML", []section{{each: resourceStart + "kind: Queue\nspec:\n  name: orders-%[1]d\n  durable: true\n" +
 		resourceStart + "kind: Queue\nspec:\n  name: orders-%[1]d.dlq\n  durable: true\n" +
 		resourceStart + "kind: Binding\nspec:\n  source: amq.direct\n  routingKey: orders-%[1]d\n  destination: orders-%[1]d.dlq\n  destinationType: queue\n" +

@@ -39,6 +39,7 @@ func (b bench) incidents() {
 		stages.Go(func() {
 			broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
 			defer broker.Close()
+			lab.Check(b.t, broker.API("DELETE", "vhosts/%2F", nil, nil))
 			for seed := stage; seed < realScenes; seed += scenesAtOnce {
 				b.play(broker, seed, &all)
 			}
@@ -55,7 +56,7 @@ func (b bench) play(broker *lab.Broker, seed uint64, all *played) {
 	play := scene.New(seed)
 	dir, err := os.MkdirTemp(b.dir, "scene")
 	lab.Check(b.t, err)
-	v := broker.NewVHost(b.t, "/")
+	v := broker.NewVHost(b.t, fmt.Sprint("scene-", seed))
 	defer func() {
 		v.Close()
 		lab.Check(b.t, broker.API("DELETE", v.Path("vhosts", ""), nil, nil))
@@ -75,7 +76,7 @@ func (b bench) play(broker *lab.Broker, seed uint64, all *played) {
 	var actors sync.WaitGroup
 	workers := make([]*lab.Worker, len(play.Sources))
 	for i, source := range play.Sources {
-		own := broker.NewVHost(b.t, "/")
+		own := broker.NewVHost(b.t, v.Name)
 		defer own.Close()
 		workers[i] = own.Work(source.Name, source.Prefetch)
 		actors.Go(func() { b.act(own, source, workers[i], rand.New(rand.NewPCG(seed, uint64(i)))) })

@@ -1,4 +1,4 @@
-package manifest
+package input
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -14,24 +15,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
-// resource is one queue, exchange, binding, policy or vhost, with the operator's defaults filled in.
-type resource struct {
-	kind, file string
-	line       int
-	cluster    clusterRef
-	spec
-}
-
-// spec has the fields of all kinds.
-type spec struct {
-	name, vhost, typeName                            string
-	durable, autoDelete                              optional.Value[bool]
-	source, destination, destinationType, routingKey string
-	pattern, applyTo                                 string
-	priority                                         int64
-	// table is the arguments or the definition, as JSON.
-	table string
-}
+// apiGroup starts the apiVersion of the Messaging Topology Operator's resources.
+const apiGroup = "rabbitmq.com/"
 
 // schema is what a kind's spec may and must have, as of version 1.20 of the operator.
 type schema struct {
@@ -50,14 +35,16 @@ var schemas = map[string]schema{
 		choices: map[string][]string{"applyTo": {"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}}},
 	"OperatorPolicy": {required: []string{"name", "pattern", "definition"}, optional: []string{"vhost", "applyTo", "priority"},
 		choices: map[string][]string{"applyTo": {"queues", "classic_queues", "quorum_queues", "streams"}}},
+	"SuperStream": {required: []string{"name"}, optional: []string{"vhost", "partitions", "routingKeys"}},
 	"Vhost": {required: []string{"name"}, optional: []string{"defaultQueueType", "tracing", "tags", "limits", "deletionPolicy"},
 		choices: map[string][]string{"defaultQueueType": {"classic", "quorum", "stream"}}},
 }
 
 type fields = map[string]yaml.Node
 
-func (s *Set) addResource(file string, node *yaml.Node) error {
+func (s *set) addResource(file string, node *yaml.Node) error {
 	if member(node, "kind") == nil && member(node, "apiVersion") == nil && member(node, "<<") == nil {
+		s.noteLookalike(file, node)
 		return nil
 	}
 	// Decoding applies merge keys, and notices where two documents have lost the --- between them.
@@ -68,13 +55,16 @@ func (s *Set) addResource(file string, node *yaml.Node) error {
 	kindNode, versionNode, metadata, specNode := top["kind"], top["apiVersion"], top["metadata"], top["spec"]
 	kind, version := resolved(&kindNode).Value, resolved(&versionNode).Value
 	schema, known := schemas[kind]
-	switch ours := strings.HasPrefix(version, APIGroup); {
+	switch ours := strings.HasPrefix(version, apiGroup); {
 	case ours && kind == "":
 		return fmt.Errorf("line %d: this resource has no kind; add it", node.Line)
 	case !ours && known && member(&specNode, clusterField) != nil:
-		return fmt.Errorf("line %d: this %s needs apiVersion: %sv1beta1", node.Line, kind, APIGroup)
-	case !ours || !known:
+		return fmt.Errorf("line %d: this %s needs apiVersion: %sv1beta1", node.Line, kind, apiGroup)
+	case ours && kind == "Shovel":
+		s.addShovel(Origin{file, node.Line}, &metadata, &specNode)
 		return nil
+	case !ours || !known:
+		return s.addOtherKind(file, kind, version, node)
 	case specNode.IsZero():
 		return fmt.Errorf("line %d: this %s has no spec; add it or, if this is a patch, %s", node.Line, kind, renderFirst)
 	}
@@ -83,13 +73,13 @@ func (s *Set) addResource(file string, node *yaml.Node) error {
 	if err := decodeFields(&specNode, "spec", &given); err != nil {
 		return err
 	}
-	r := resource{kind: kind, file: file, line: node.Line, cluster: clusterRef{namespace: text(&metadata, "namespace")}}
+	r := resource{kind: kind, Origin: Origin{file, node.Line}, cluster: clusterRef{namespace: text(&metadata, "namespace")}}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value := given[name]
 		meant := schema.fieldLike(name)
 		switch {
 		case meant == "":
-			s.Notes = append(s.Notes, fmt.Sprintf("%s: line %d: spec.%s is no field of a %s, and was passed over", file, value.Line, name, kind))
+			s.note(Origin{file, value.Line}, "spec.%s is no field of a %s, and was passed over", name, kind)
 		case meant != name:
 			return fmt.Errorf("line %d: spec.%s is no field of a %s; write %s", value.Line, name, kind, meant)
 		case value.ShortTag() == "!!null":
@@ -106,11 +96,46 @@ func (s *Set) addResource(file string, node *yaml.Node) error {
 		}
 	}
 	if kind == "Binding" && r.destinationType == "" {
-		s.Notes = append(s.Notes, fmt.Sprintf("%s: line %d: this Binding has no destinationType, so the operator takes %q for an exchange", file, node.Line, r.destination))
+		s.note(r.Origin, "this Binding has no destinationType, so the operator takes %q for an exchange", r.destination)
 	}
-	r.fillDefaults()
+	if r.fillDefaults(); kind == "SuperStream" {
+		return s.addSuperStream(r, cmp.Or(text(&metadata, "name"), r.name), given)
+	}
 	s.resources = append(s.resources, r)
 	return nil
+}
+
+// maxPartitions keeps a typing error from filling the memory.
+const maxPartitions = 1000
+
+// addSuperStream does as the operator does, which names the exchange and the streams after the resource and not after spec.name.
+func (s *set) addSuperStream(r resource, name string, given fields) error {
+	partitions, keys := 3, []string(nil)
+	count, listed := given["partitions"], given["routingKeys"]
+	if !count.IsZero() && count.Decode(&partitions) != nil || !listed.IsZero() && listed.Decode(&keys) != nil || partitions > maxPartitions {
+		return fmt.Errorf("line %d: a SuperStream needs a number up to %d as its partitions, and a list as its routingKeys", r.Line, maxPartitions)
+	}
+	for i := 0; listed.IsZero() && i < partitions; i++ {
+		keys = append(keys, strconv.Itoa(i))
+	}
+	add := func(kind string, part spec) {
+		part.vhost, part.table = r.vhost, "{}"
+		s.resources = append(s.resources, resource{kind, r.Origin, r.cluster, part})
+	}
+	add("Exchange", spec{name: name, typeName: "direct"})
+	for _, key := range keys {
+		add("Queue", spec{name: name + "-" + key, typeName: "stream"})
+		add("Binding", spec{source: name, destination: name + "-" + key, destinationType: "queue", routingKey: key})
+	}
+	return nil
+}
+
+// addShovel takes it that the shovel delivers into its own vhost, since its URIs are in a Secret.
+func (s *set) addShovel(at Origin, metadata, given *yaml.Node) {
+	r := resource{"Shovel", at, clusterRef{namespace: text(metadata, "namespace")}, spec{vhost: cmp.Or(text(given, "vhost"), "/"), destination: text(given, "destQueue")}}
+	if reference := member(given, clusterField); r.destination != "" && (reference == nil || r.cluster.decode(reference) == nil) {
+		s.resources = append(s.resources, r)
+	}
 }
 
 func decodeFields(node *yaml.Node, what string, into *fields) error {
@@ -203,13 +228,13 @@ func decodeTable(value *yaml.Node, into *string) error {
 	return errors.New("must be a mapping with each name once, such as {name: value}; if this is a template, " + renderFirst)
 }
 
-// fillDefaults leaves durable unknown: the operator's default is true from version 1.20, and was false.
+// fillDefaults leaves a queue's durable unknown: the operator's default is true from version 1.20, and was false.
 func (r *resource) fillDefaults() {
 	r.vhost, r.table = cmp.Or(r.vhost, "/"), cmp.Or(r.table, "{}")
 	r.autoDelete.Known = true
 	switch r.kind {
 	case "Exchange":
-		r.typeName = cmp.Or(r.typeName, "direct")
+		r.typeName, r.durable.Known = cmp.Or(r.typeName, "direct"), true
 	case "Binding":
 		r.destinationType = cmp.Or(r.destinationType, "exchange")
 	case "Policy":

@@ -1,6 +1,7 @@
-package manifest
+package input
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,15 +16,14 @@ func object(kind, spec string) string {
 
 // summarize lists each vhost with its queues' types and its problems, and then the notes.
 func summarize(text string) (string, error) {
-	var set Set
-	if err := set.Add("f.yaml", []byte(text)); err != nil {
-		return "", err
+	in, err := new(reader).single("f.yaml", []byte(text))
+	if err == nil && len(in.Faults) > 0 {
+		err = errors.New(in.Faults[0])
 	}
-	clusters, err := set.Clusters()
 	var parts []string
-	for _, cluster := range clusters {
-		for _, spec := range cluster.VHosts {
-			v := topology.Build(spec, func(string) topology.Role { return "" })
+	for _, cluster := range in.Clusters {
+		for _, declared := range cluster.VHosts {
+			v := topology.Build(declared.Spec, func(string) topology.Role { return "" })
 			parts = append(parts, "["+strings.TrimSpace(cluster.Name+" "+v.Name)+"]")
 			for _, q := range v.Queues {
 				parts = append(parts, q.Name+"="+string(q.Type))
@@ -33,7 +33,7 @@ func summarize(text string) (string, error) {
 			}
 		}
 	}
-	return strings.Join(append(parts, set.Notes...), " "), err
+	return strings.Join(append(parts, in.Notes...), " "), err
 }
 
 func TestResources(t *testing.T) {
@@ -45,7 +45,12 @@ func TestResources(t *testing.T) {
 		"an exchange is direct": {source + object("Exchange", "name: x") + object("Binding", "source: x, destination: b, destinationType: queue"),
 			"[/] a=classic b=classic no_binding@a"},
 		"unless it says otherwise": {source + object("Exchange", "name: x, type: fanout") + object("Binding", "source: x, destination: b, destinationType: queue"),
-			"[/] a=classic b=classic"},
+			"[/] a=classic b=classic dlx_not_durable@a"},
+		"a SuperStream": {object("Queue", "name: a, arguments: {x-dead-letter-exchange: s, x-dead-letter-routing-key: '1'}") + object("SuperStream", "name: s, partitions: 2"),
+			"[/] a=classic s-0=stream s-1=stream"},
+		"a Shovel": {object("Queue", "name: a, arguments: {x-dead-letter-exchange: amq.direct}") + object("Queue", "name: b") + object("Shovel", "name: s, destQueue: a") +
+			object("Binding", "source: amq.topic, routingKey: k, destination: a, destinationType: queue") + object("Binding", "source: amq.direct, routingKey: k, destination: b, destinationType: queue"),
+			"[/] a=classic b=classic key_not_routed@a"},
 		"a binding leads to an exchange": {source + object("Exchange", "name: x, type: fanout") + object("Binding", "source: x, destination: b"),
 			`[/] a=classic b=classic no_binding@a f.yaml: line 14: this Binding has no destinationType, so the operator takes "b" for an exchange`},
 		"the order of queue types": {object("Queue", "name: a, vhost: v") + object("Queue", "name: b, vhost: v, arguments: {x-queue-type: classic}") +
@@ -84,7 +89,7 @@ func TestErrorsNameTheFileTheLineAndTheCause(t *testing.T) {
 		object("Policy", "name: p, applyTo: queue"):                          "line 4: spec.applyTo must be one of all,",
 		object("Binding", "routing_key: k"):                                  "line 4: spec.routing_key is no field of a Binding; write routingKey",
 		object("Queue", "name: a") + "kind: Queue":                           `line 5: mapping key "kind" already defined at line 3; remove one, or put ---`,
-		object("Queue", "name: a") + object("Queue", "name: a, type: x"):     `line 6: the Queue "a" is declared differently in f.yaml, line 2`,
+		object("Queue", "name: a") + object("Queue", "name: a, type: x"):     `line 6: the Queue "a" is declared differently in f.yaml: line 2`,
 		"kind: Queue\nspec: {name: a, rabbitmqClusterReference: {name: c}}":  "line 1: this Queue needs apiVersion",
 		"apiVersion: rabbitmq.com/v1beta1\nspec: {name: a}":                  "line 1: this resource has no kind",
 		"apiVersion: rabbitmq.com/v1beta1\nkind: Queue\nmetadata: {name: a}": "line 1: this Queue has no spec",
@@ -104,7 +109,7 @@ func FuzzAdd(f *testing.F) {
 	f.Add(object("Queue", "name: a, arguments: &x {x-dead-letter-exchange: x}, rabbitmqClusterReference: {name: c}") + object("Binding", "destination: a, arguments: *x"))
 	f.Add("kind: List\nitems: [{apiVersion: rabbitmq.com/v1, kind: Policy, spec: {name: p, pattern: (, definition: {}}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := summarize(text); err != nil && !strings.HasPrefix(err.Error(), "f.yaml: line ") {
+		if _, err := summarize(text); err != nil && !strings.HasPrefix(err.Error(), "f.yaml: ") && !strings.HasPrefix(err.Error(), "vhost ") {
 			t.Errorf("an error with no place: %v", err)
 		}
 	})

@@ -1,5 +1,4 @@
-// Package manifest reads the Kubernetes resources of RabbitMQ's Messaging Topology Operator.
-package manifest
+package input
 
 import (
 	"bytes"
@@ -12,32 +11,19 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// APIGroup starts the apiVersion of the operator's resources.
-const APIGroup = "rabbitmq.com/"
-
-// Set gathers the resources of any number of files.
-type Set struct {
-	// Notes name what was read but may not mean what its author thinks.
-	Notes     []string
-	resources []resource
-}
-
-// Empty reports whether no queue, exchange, binding, policy or vhost has been found.
-func (s *Set) Empty() bool { return len(s.resources) == 0 }
-
-// Add reads the documents of one file, and passes over those of other kinds. An error names the file and the line.
-func (s *Set) Add(file string, data []byte) error {
+// addYAML reads the documents of one file. It fails only where the rest cannot be parsed, and then names the line.
+func (s *set) addYAML(file string, data []byte) error {
 	documents := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", file, explainSyntax(data, err))
+			return explainSyntax(data, err)
 		}
 		for _, node := range itemsOf(document.Content[0]) {
 			if err := s.addResource(file, node); err != nil {
-				return fmt.Errorf("%s: %w", file, err)
+				s.fault(fmt.Errorf("%s: %w", file, err), text(node, "kind"))
 			}
 		}
 	}

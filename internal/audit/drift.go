@@ -1,0 +1,114 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/audit/input"
+	"github.com/dlx-exporter/dlx-exporter/internal/broker"
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// Drift audits files, and compares each of their queues with a broker's.
+func Drift(ctx context.Context, in input.Input, cfg *config.Config) (Result, error) {
+	if len(in.Clusters) > 1 {
+		return Result{}, errors.New("--live compares with one broker, and the files describe several; give it the files of one")
+	}
+	client := broker.NewClient(cfg.RabbitMQ)
+	defer client.Close()
+	if _, err := client.Connect(ctx, cfg.VHosts); err != nil {
+		return Result{}, err
+	}
+	in.Version = cmp.Or(in.Version, client.Broker().Version())
+	a := newAudit(cfg)
+	var failure error
+	a.addFiles(in, func(declared *topology.VHost) []topology.Problem {
+		live, gaps, err := client.Topology(ctx, declared.Name, cfg.Roles(declared.Name), nil)
+		if errors.Is(err, broker.ErrInvisible) {
+			a.Faults = append(a.Faults, fmt.Sprintf("vhost %s was not compared: it does not exist, or %s", declared.Name, err))
+			return nil
+		}
+		if failure = cmp.Or(failure, err); err != nil {
+			return nil
+		}
+		for _, gap := range gaps {
+			a.note(declared.Name, gap.Error())
+		}
+		return drift(declared, live)
+	})
+	return a.finish(), failure
+}
+
+// drift leaves out the broker's other queues unless they have a part in dead-lettering, since clients declare many of their own.
+func drift(declared, live *topology.VHost) (problems []topology.Problem) {
+	report := func(q *topology.Queue, differences ...string) {
+		if len(differences) > 0 && q.Role != topology.Ignore {
+			problems = append(problems, topology.Problem{VHost: q.VHost, Queue: q.Name, Kind: "drift", Severity: topology.Warning, Detail: explain.Drift(differences)})
+		}
+	}
+	for _, q := range declared.Queues {
+		if other := live.Queue(q.Name); other == nil {
+			report(q, "it has no such queue")
+		} else if !q.Incomplete && !other.Incomplete {
+			report(q, differences(declared, live, q, other)...)
+		}
+	}
+	for _, q := range live.Queues {
+		if !declared.Has(q.Name) && !q.ShortLived() && (q.Route != nil || q.Role.Watched()) {
+			report(q, "the files have no such queue")
+		}
+	}
+	return problems
+}
+
+func differences(declared, live *topology.VHost, want, has *topology.Queue) (found []string) {
+	compare := func(what, inFiles, onBroker string) {
+		if inFiles != onBroker {
+			found = append(found, fmt.Sprintf("its %s is %s there, and %s in the files", what, onBroker, inFiles))
+		}
+	}
+	compare("type", string(want.Type), string(has.Type))
+	compare("dead-letter exchange", shown("%q", want.DeadLetterExchange), shown("%q", has.DeadLetterExchange))
+	compare("dead-letter routing key", shown("%q", want.DeadLetterKey), shown("%q", has.DeadLetterKey))
+	if len(found) == 0 && want.Route != nil && has.Route != nil && !want.Route.Open && !has.Route.Open {
+		compare("route's end", ends(want), ends(has))
+	}
+	compare("message TTL", shown("%d ms", want.TTL), shown("%d ms", has.TTL))
+	compare("expiry", shown("%d ms", want.Expires), shown("%d ms", has.Expires))
+	compare("length limit", shown("%d", want.MaxLength), shown("%d", has.MaxLength))
+	compare("byte limit", shown("%d", want.MaxBytes), shown("%d", has.MaxBytes))
+	compare("delivery limit", shown("%d", declared.DeliveryLimit(want)), shown("%d", live.DeliveryLimit(has)))
+	compare("overflow", cmp.Or(want.Overflow, "drop-head"), cmp.Or(has.Overflow, "drop-head"))
+	compare("dead-letter strategy", cmp.Or(want.Strategy, "at-most-once"), cmp.Or(has.Strategy, "at-most-once"))
+	// Only a broker shows consumers, which settle a role or cast doubt on it.
+	if want.Role != topology.Unclear && has.Role != topology.Unclear {
+		compare("role", string(want.Role), string(has.Role))
+	}
+	return found
+}
+
+func shown[T comparable](format string, value optional.Value[T]) string {
+	if !value.Known {
+		return "not set"
+	}
+	return fmt.Sprintf(format, value.V)
+}
+
+func ends(q *topology.Queue) string {
+	text := "nowhere"
+	if targets := q.Route.Possible; len(targets) > 0 {
+		text = fmt.Sprintf("%q", topology.Names(targets[:min(len(targets), maxListed)]))
+		text = strings.Trim(text, "[]")
+	}
+	if !q.Route.Lost() && slices.ContainsFunc(q.KeyRoutes, func(k topology.KeyRoute) bool { return k.Expected && k.Lost() }) {
+		text += " or, with some keys, nowhere"
+	}
+	return text
+}

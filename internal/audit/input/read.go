@@ -1,0 +1,168 @@
+// Package input reads topology from files: definitions, Kubernetes resources, and the output of Terraform.
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+// maxInputBytes bounds a file, or all files of a directory. An export of 5,000 queues has about 2 MiB.
+const maxInputBytes = 64 << 20
+
+// Input is a topology that was read from files.
+type Input struct {
+	Clusters []Cluster
+	// Version replaces the RabbitMQ version that the files name, if they do.
+	Version topology.Version
+	// Notes name what was read but may not mean what its author thinks.
+	Notes []string
+	// Faults name what is wrong with the input and was left out.
+	Faults []string
+}
+
+// Read reads a file, stdin for the path "-", or a directory and those below it.
+func Read(path string, stdin io.Reader) (Input, error) {
+	r := &reader{left: maxInputBytes}
+	name, read := path, r.readFile
+	if path == "-" {
+		name, read = "standard input", func(name string) ([]byte, error) { return r.read(name, stdin) }
+	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return r.directory(path)
+	}
+	data, err := read(name)
+	if err != nil {
+		return Input{}, err
+	}
+	return r.single(name, data)
+}
+
+type reader struct {
+	left int64
+	set
+}
+
+func (r *reader) readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --definitions a readable file or directory, or - for standard input", err)
+	}
+	defer file.Close()
+	return r.read(path, file)
+}
+
+func (r *reader) read(name string, from io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(from, r.left+1))
+	if r.left -= int64(len(data)); err == nil && r.left < 0 {
+		err = errors.New("the input is larger than the limit of 64 MiB; check one vhost at a time")
+	}
+	if err == nil {
+		// PowerShell's ">" saves UTF-16.
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return data, nil
+}
+
+func (r *reader) single(name string, data []byte) (Input, error) {
+	start := bytes.TrimSpace(data)
+	var err error
+	switch {
+	case len(start) == 0:
+		err = errors.New("is empty; check the command that was to write it")
+	case looksLikeHCL.Match(data) && !isJSON(name, start) || bytes.HasPrefix(data, []byte("PK\x03\x04")):
+		err = errors.New("is Terraform's own format; " + showTerraform)
+	case !isJSON(name, start):
+		err = r.addYAML(name, data)
+	default:
+		err = r.addJSON(name, data)
+	}
+	if err != nil {
+		return Input{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return r.finish(name + ": is no definitions file (JSON), and has")
+}
+
+func isJSON(name string, start []byte) bool {
+	return start[0] == '{' && !bytes.HasPrefix(start, []byte("{{")) || start[0] == '[' || extension(name) == ".json"
+}
+
+func (r *reader) addJSON(name string, data []byte) error {
+	if fromTerraform(data) {
+		return r.addTerraform(name, data)
+	}
+	err := r.addDefinitions(Origin{File: name}, data, func(line int) int { return line })
+	if err != nil && bytes.Contains(data, []byte("apiVersion")) { // resources can be written as JSON too
+		return r.addYAML(name, data)
+	}
+	return err
+}
+
+func (r *reader) directory(root string) (Input, error) {
+	// The separator makes the walk follow a root that is a symbolic link.
+	root = filepath.Clean(root) + string(filepath.Separator)
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != root && entry != nil && strings.HasPrefix(entry.Name(), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json", ".tf", ".tfstate"}, extension(path)):
+			return nil
+		}
+		data, err := r.readFile(path)
+		if err == nil {
+			r.addFromDirectory(path, data)
+		}
+		return err
+	})
+	if err != nil {
+		return Input{}, err
+	}
+	return r.finish(root + ": the .yaml, .yml and .json files here have")
+}
+
+// addFromDirectory leaves a whole topology in a file of its own to be named, since a directory often has one for each environment.
+func (r *reader) addFromDirectory(path string, data []byte) {
+	at := Origin{File: path}
+	switch ending := extension(path); {
+	case ending == ".tf":
+		if looksLikeHCL.Match(data) {
+			r.unread(at, "this Terraform source", showTerraform)
+		}
+	case ending == ".yaml" || ending == ".yml" || bytes.Contains(data, []byte(`"apiVersion"`)) && !fromTerraform(data):
+		if err := r.addYAML(path, data); err != nil {
+			r.fault(fmt.Errorf("%s: %w", path, err), "")
+		}
+	case looksLikeDefinitions.Match(data) || fromTerraform(data) && bytes.Contains(data, []byte(`"rabbitmq_`)):
+		r.unread(at, "this file", "a definitions file must be named by itself, and so must Terraform's output")
+	}
+}
+
+func (r *reader) finish(subject string) (Input, error) {
+	switch {
+	case len(r.resources)+len(r.definitions) > 0:
+		clusters := r.clusters()
+		return Input{Clusters: clusters, Notes: r.notes, Faults: r.faults}, nil
+	case len(r.faults) > 0:
+		return Input{}, errors.New(r.faults[0])
+	}
+	return Input{}, errors.New(strings.Join(append([]string{
+		fmt.Sprintf("%s no Queue, Exchange, Binding, Policy or Vhost of apiVersion %sv1beta1, no definitions in a ConfigMap or Secret, and no rabbitmq_ resource of Terraform, so nothing was checked", subject, apiGroup),
+	}, r.notes...), "\n"))
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
