@@ -40,11 +40,11 @@ func (c *cli) addCheck() {
 		if err == nil {
 			err = write(c, result, func(w io.Writer, r audit.Result) error { return report.Audit(w, r, *routes) })
 		}
-		if err == nil && len(result.Faults) > 0 {
-			return errors.New("a part of the input could not be checked; the report says which")
-		}
 		if err == nil && result.Fails(topology.Severity(*failOn)) {
 			return errReported
+		}
+		if err == nil && len(result.Faults) > 0 {
+			return errors.New("a part of the input could not be checked; the report says which")
 		}
 		return err
 	})

@@ -92,6 +92,9 @@ func AtLeastOnceOff(overflow string) string {
 
 // PolicyTie is for two policies that would give a queue different routes.
 func PolicyTie(one, other string) string {
+	if one == other {
+		return fmt.Sprintf("Two resources declare the policy %q, and each overwrites the other, so this queue can lose its dead-letter route at any time. Give each policy a name of its own.", one)
+	}
 	return fmt.Sprintf("The policies %q and %q match with the same priority and give different dead-letter routes. Only one applies, and which one can change. "+
 		"Give the one that is meant a higher priority, and add the other's keys to it.", one, other)
 }

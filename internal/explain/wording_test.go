@@ -68,14 +68,14 @@ func TestEachTextHasItsFactsInTheirPlaces(t *testing.T) {
 		StepToTap(status.Status{}, grant):                       `^Set tap.enabled\. The user needs`,
 		StepToTap(Status(status.DefaultExchange), grant):        `^It cannot have a tap.* Then set tap.enabled\.$`,
 
-		QueuesOmitted(1, 2, 3):              `1 dead-letter queues, 2 other lasting ones and 3 short`,
-		DefaultLimited(20, strings.Split("abcdefg", "")):               `more than 20 times.*: 7$`,
-		TooIntricate(1, 2):                  `more than 1 .* over 2`,
-		DurabilityUnset([]string{"a", "b"}): `such as "a".*: 2$`,
-		ShortInterval("key", time.Second):   `^key is 1s\.`,
-		BeatenRule(2, "m", 1):               `queues\[2\] \(match: 'm'\).* queues\[1\] comes before`,
-		IdleRule(2, "m"):                    `queues\[2\] \(match: 'm'\) matched nothing`,
-		IdleAcceptance(2, "m", "cycle"):     `accept\[2\] \(match: 'm', problem: cycle\)`,
+		QueuesOmitted(1, 2, 3):                           `1 dead-letter queues, 2 other lasting ones and 3 short`,
+		DefaultLimited(20, strings.Split("abcdefg", "")): `more than 20 times.*: 7 \("a", "b"`,
+		TooIntricate(1, 2):                               `more than 1 .* over 2`,
+		DurabilityUnset([]string{"a", "b"}):              `such as "a".*: 2$`,
+		ShortInterval("key", time.Second):                `^key is 1s\.`,
+		BeatenRule(2, "m", 1):                            `queues\[2\] \(match: 'm'\).* queues\[1\] comes before`,
+		IdleRule(2, "m"):                                 `queues\[2\] \(match: 'm'\) matched nothing`,
+		IdleAcceptance(2, "m", "cycle"):                  `accept\[2\] \(match: 'm', problem: cycle\)`,
 	} {
 		if !regexp.MustCompile(want).MatchString(text) || strings.Contains(text, "%!") {
 			t.Errorf("want %s, got %s", want, text)

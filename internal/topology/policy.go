@@ -16,6 +16,8 @@ type Policy struct {
 	ApplyTo    string      `json:"apply-to"`
 	Priority   json.Number `json:"priority"`
 	Definition Definition  `json:"definition"`
+	// Contested means that files declare another policy of this name, so that only one of the two will exist.
+	Contested bool `json:"-"`
 }
 
 // Policies are those of one vhost.

@@ -151,4 +151,7 @@ func (a *auditor) checkTie(q *Queue) {
 			return
 		}
 	}
+	if len(tied) == 1 && tied[0].Contested && routeUnder(tied[0]) != (Settings{}) {
+		a.report(q.problem("policy_tie", Warning, explain.PolicyTie(tied[0].Name, tied[0].Name)))
+	}
 }

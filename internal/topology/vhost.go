@@ -137,7 +137,7 @@ func newQueue(vhost string, s QueueSpec, settings *Settings, doubt string) *Queu
 		reportedLimit: s.DeliveryLimit, naming: readName(s.Name), WasDown: Unavailable(s.State.V),
 	}
 	if q.Incomplete && q.Doubt == "" {
-		q.Doubt = "an argument or a policy value has an unexpected type"
+		q.Doubt = "an argument or a policy value is not known, or has an unexpected type"
 	}
 	return q
 }

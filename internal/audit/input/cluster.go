@@ -161,21 +161,24 @@ func (s *set) withoutRepeats(resources []*resource) (distinct []*resource) {
 	for _, r := range resources {
 		id := identity{r.kind, r.vhost, r.name}
 		first := seen[id]
-		if first == nil || r.kind == "Binding" || r.kind == "Shovel" {
+		if first == nil || r.name == "" {
 			seen[id], distinct = r, append(distinct, r)
-		}
-		if first == nil || r.kind == "Binding" || r.kind == "Shovel" || first.spec == r.spec {
+			continue
+		} else if first.spec == r.spec {
 			continue
 		}
-		s.faults = append(s.faults, fmt.Sprintf("%s: the %s %q is declared differently in %s; remove one, or check each environment by itself", r.Origin, r.kind, r.name, first.Origin))
+		twice := fmt.Sprintf("%s: the %s %q is declared differently in %s; remove one, or check each environment by itself", r.Origin, r.kind, r.name, first.Origin)
 		switch r.kind {
 		case "Policy", "OperatorPolicy":
-			r.priority, distinct = first.priority, append(distinct, r)
+			first.contested, r.contested, r.priority = true, true, first.priority
+			s.notes, distinct = append(s.notes, twice), append(distinct, r)
+			continue
 		case "Queue":
-			first.table = "true"
+			first.table = notKnown
 		case "Exchange":
 			first.typeName = "x-unknown"
 		}
+		s.faults = append(s.faults, twice)
 	}
 	return distinct
 }
@@ -201,7 +204,7 @@ func (r *resource) addTo(vhost *VHost, defaultQueueType string) (err error) {
 		err = b.Arguments.UnmarshalJSON(table)
 		vhost.Bindings = append(vhost.Bindings, b)
 	case "Policy", "OperatorPolicy":
-		p := topology.Policy{Name: r.name, Pattern: r.pattern, ApplyTo: r.applyTo, Priority: json.Number(strconv.FormatInt(r.priority, 10))}
+		p := topology.Policy{Name: r.name, Pattern: r.pattern, ApplyTo: r.applyTo, Contested: r.contested, Priority: json.Number(strconv.FormatInt(r.priority, 10))}
 		err = p.Definition.UnmarshalJSON(table)
 		if r.kind == "Policy" {
 			vhost.Policies.User = append(vhost.Policies.User, p)

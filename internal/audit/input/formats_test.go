@@ -54,10 +54,11 @@ func TestDefinitionsInsideResources(t *testing.T) {
 func TestOneBadResourceStopsNoOther(t *testing.T) {
 	rest := object("Queue", "name: a") + object("Queue", "name: dlq, durable: false")
 	policy := func(exchange string, priority int) string {
-		return object("Policy", fmt.Sprintf("name: p, pattern: ^a$, priority: %d, definition: {dead-letter-exchange: %s}", priority, exchange))
+		return object("Policy", fmt.Sprintf("name: p, pattern: ^a$, priority: %d, definition: {dead-letter-exchange: '%s'}", priority, exchange))
 	}
 	expectSummaries(t, map[string]string{
-		rest + policy("x", 1) + policy("y", 2):                                        `[/] a=classic dlq=classic policy_tie@a not_persistent@dlq ERROR f.yaml: line 14: the Policy "p" is declared differently`,
+		rest + policy("x", 1) + policy("y", 2):                                        `[/] a=classic dlq=classic policy_tie@a not_persistent@dlq f.yaml: line 14: the Policy "p" is declared differently`,
+		rest + policy("", 1) + strings.Replace(policy("y", 1), "^a", "^b", 1):         "[/] a=classic dlq=classic policy_tie@a self_loop@a not_persistent@dlq f.yaml: line 14",
 		rest + policy("x", 1) + object("Exchange", "name: x, durable: 1.5"):           "[/] a=classic dlq=classic not_persistent@dlq ERROR f.yaml: line 16: spec.durable",
 		rest + object("Exchnage", "name: x"):                                          `[/] a=classic dlq=classic not_persistent@dlq ERROR f.yaml: line 10: rabbitmq.com/ has no kind "Exchnage"`,
 		`{"queues": [{"name": "a"}], "exchanges": [{"name": "x", "type": "DIRECT"}]}`: `[/] a=classic ERROR vhost /: the broker refuses the exchange "x", since its type is "DIRECT"`,

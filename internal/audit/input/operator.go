@@ -120,7 +120,7 @@ func (s *set) addSuperStream(r resource, name string, given fields) error {
 	}
 	add := func(kind string, part spec) {
 		part.vhost, part.table = r.vhost, "{}"
-		s.resources = append(s.resources, resource{kind, r.Origin, r.cluster, part})
+		s.resources = append(s.resources, resource{kind: kind, Origin: r.Origin, cluster: r.cluster, spec: part})
 	}
 	add("Exchange", spec{name: name, typeName: "direct"})
 	for _, key := range keys {
@@ -132,7 +132,8 @@ func (s *set) addSuperStream(r resource, name string, given fields) error {
 
 // addShovel takes it that the shovel delivers into its own vhost, since its URIs are in a Secret.
 func (s *set) addShovel(at Origin, metadata, given *yaml.Node) {
-	r := resource{"Shovel", at, clusterRef{namespace: text(metadata, "namespace")}, spec{vhost: cmp.Or(text(given, "vhost"), "/"), destination: text(given, "destQueue")}}
+	r := resource{kind: "Shovel", Origin: at, cluster: clusterRef{namespace: text(metadata, "namespace")}}
+	r.vhost, r.destination = cmp.Or(text(given, "vhost"), "/"), text(given, "destQueue")
 	if reference := member(given, clusterField); r.destination != "" && (reference == nil || r.cluster.decode(reference) == nil) {
 		s.resources = append(s.resources, r)
 	}

@@ -36,6 +36,7 @@ type resource struct {
 	Origin
 	cluster clusterRef
 	spec
+	contested bool
 }
 
 // spec has the fields of all kinds.
@@ -45,9 +46,12 @@ type spec struct {
 	source, destination, destinationType, routingKey string
 	pattern, applyTo                                 string
 	priority                                         int64
-	// table is the arguments or the definition, as JSON. Anything but an object stands for one that is not known.
+	// table is the arguments or the definition, as JSON.
 	table string
 }
+
+// notKnown is a table that leaves the settings incomplete.
+const notKnown = "true"
 
 func (s *set) note(at Origin, format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf("%s: %s", at, fmt.Sprintf(format, args...)))

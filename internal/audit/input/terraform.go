@@ -160,7 +160,7 @@ func (s *set) addInstance(at Origin, in instance, unknown []string) {
 			return
 		}
 		s.unread(at, "this queue's route", why)
-		r.table = "true"
+		r.table = notKnown
 	}
 	switch local := true; kind {
 	case "Vhost":
