@@ -190,8 +190,10 @@ func TestDeliveryCountIsInherited(t *testing.T) {
 }
 
 func TestWhatARestartDeletesIsFlagged(t *testing.T) {
-	t.Parallel()
-	b := ownBroker(t, brokers[len(brokers)-1].Version, "")
+	onBrokers(t, anyVersion, func(t *testing.T, shared *lab.Broker) { whatARestartDeletes(t, ownBroker(t, shared.Version, "")) })
+}
+
+func whatARestartDeletes(t *testing.T, b *lab.Broker) {
 	v := b.NewVHost(t, "restart")
 	for _, name := range []string{"transient", "persistent"} {
 		v.Queue(name, v.DLQ(name+".dlq"))
@@ -221,7 +223,10 @@ func TestWhatARestartDeletesIsFlagged(t *testing.T) {
 	expectNextAlone(t, v, "transient.dlq")
 	v.Queue("volatile.dlq")
 	expectNextAlone(t, v, "volatile.dlq")
-	v.Fail("mill", 1)
+	if ids := v.Fail("mill", 1); atLeast(b, "4.2") { // with Khepri
+		expectContents(t, v, "mill.dlq", ids)
+		return
+	}
 	expectNextAlone(t, v, "mill")
 	expectNextAlone(t, v, "mill.dlq")
 }

@@ -95,7 +95,7 @@ func (r Route) OverflowsIntoItself() string {
 
 // ExchangeNotDurable is for an exchange on the route that its source outlasts.
 func (r Route) ExchangeNotDurable(exchange string) string {
-	return fmt.Sprintf("The exchange %q is not durable. A restart of the broker deletes it with its bindings, and this queue's dead letters then go nowhere until somebody declares them again. "+
+	return fmt.Sprintf("The exchange %q is not durable. Unless the broker uses Khepri, a restart deletes it with its bindings, and this queue's dead letters then go nowhere until somebody declares them again. "+
 		"Delete it, and declare it and its bindings again as durable.", exchange)
 }
 
