@@ -1,4 +1,4 @@
-// Package browser tests the pages in Chromium, on made-up snapshots.
+// Package browser tests the pages in Chromium, mostly on made-up snapshots.
 package browser
 
 import (

@@ -162,14 +162,15 @@ func (s *set) addInstance(at Origin, in instance, unknown []string) {
 		s.unread(at, "this queue's route", why)
 		r.table = notKnown
 	}
-	switch local := true; kind {
+	switch kind {
 	case "Vhost":
 		r.vhost = r.name
 	case "Shovel":
-		r.destination = block.DestinationQueue
-		if r.vhost, local = (topology.Shovel{Queue: r.destination, URI: block.DestinationURI}).Into(r.vhost); !local {
+		into, local := topology.Shovel{Queue: block.DestinationQueue, URI: block.DestinationURI}.Into(r.vhost)
+		if !local {
 			return
 		}
+		r.vhost, r.destination = into, block.DestinationQueue
 	}
 	s.resources = append(s.resources, r)
 }
