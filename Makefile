@@ -33,8 +33,9 @@ tools:
 	for tool in promtool chromium axe curl jq helm docker-compose $(VERSIONS:%='rabbitmq %'); do scripts/tool $$tool >/dev/null || exit; done
 
 # The other packages have no goroutine, so the race detector would only slow them down.
+# On several cores, the race detector itself can crash in the fake time of testing/synctest.
 test-short: build
-	go test -race ./cmd/... ./collector ./internal/broker ./internal/monitor ./internal/web
+	go test -race -cpu 1 ./cmd/... ./collector ./internal/broker ./internal/monitor ./internal/web
 	go test $$(go list ./internal/... | grep -vE '/(broker|monitor|web)$$')
 
 test-versions:

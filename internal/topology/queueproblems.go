@@ -118,10 +118,10 @@ func (a *auditor) checkDelayQueue(q *Queue) {
 	}
 }
 
-// checkLifetime finds a source that the broker deletes with its messages. One that is exclusive, or that
-// the broker has named, is meant to go with its client.
+// checkLifetime finds a source that the broker deletes with its messages, unless it is meant to go with its client.
 func (a *auditor) checkLifetime(q *Queue) {
-	if q.DeadLetterExchange.Known && !q.exclusive && (q.autoDelete || q.Expires.Known) && !strings.HasPrefix(q.Name, "amq.gen-") {
+	clientsOwn := q.exclusive || strings.HasPrefix(q.Name, "amq.gen-") || q.notDurable && q.catchAll
+	if q.DeadLetterExchange.Known && (q.autoDelete || q.Expires.Known) && !clientsOwn {
 		a.report(q.problem("source_expires", Warning, explain.SourceExpires(q.autoDelete, q.expiresBy)))
 	}
 }
