@@ -191,7 +191,11 @@ func TestLoopsAreThoseThatNeverEnd(t *testing.T) {
 		return scene.Source{Name: name, Limit: -1, Prefetch: 5, Rate: rate, Incident: poison(1, work)}
 	}
 	stream := source("poisoned", "dlq", scene.Incident{Messages: 300, At: second, Spread: 5 * time.Minute})
-	m := story(append(neighbours("dlq"), endless("fast", 0, 1), endless("timeout", time.Minute, 0), stream)...).run(5 * time.Minute)
+	m := story(append(neighbours("dlq"), endless("fast", 0, 1), endless("timeout", time.Minute, 0), stream)...).run(25 * second)
+	if loops := m.engine.View(m.time()).Loops; len(loops) > 0 {
+		t.Errorf("too soon: %+v", loops)
+	}
+	m.run(5*time.Minute - 25*second)
 	if loops := m.engine.View(m.time()).Loops; len(loops) != 2 || loops[0].Queue != "fast" || loops[1].Queue != "timeout" {
 		t.Errorf("got %+v", loops)
 	}
@@ -213,5 +217,13 @@ func TestAQuietBrokerIsAskedNothingAndALargeOneLittle(t *testing.T) {
 	}
 	if m.run(time.Minute).expect(t, "work77>dlq delivery_limit 9"); m.asked > 4*maxSuspects {
 		t.Errorf("%d histories for one incident", m.asked)
+	}
+}
+
+func TestWhatLeftAfterADeliveryWasNotDropped(t *testing.T) {
+	rejected := Sample{Published: 9, Totals: Totals{Delivered: 6}}
+	h := History{Samples: []Sample{{}, {}, {}, rejected, rejected, rejected}}
+	if left, dropped := h.surelyLeft(1), h.surelyDropped(1); left != 6 || dropped != 3 {
+		t.Errorf("%d left after a delivery, and %d without", left, dropped)
 	}
 }

@@ -112,7 +112,7 @@ func (r *Recorder) Polled(now time.Time, depth int64) {
 	t := r.Timeline()
 	points := Timeline{open: t.open}.Points()
 	// Packed minutes are written again only where something is added to them, or after a gap.
-	if t.count == 0 || !t.open[0].Time.Equal(t.end()) || len(t.open) > 1 {
+	if t.count == 0 || !t.open[0].Time.Equal(t.end()) {
 		points, r.closed = t.Points(), Timeline{}
 	}
 	for p := range points {

@@ -68,6 +68,8 @@ func TestWildcards(t *testing.T) {
 		{"a hash also stands for nothing", "exchange x topic; queue a dlx=x; queue dlq; bind amq.topic order.# a; bind x order.*.# dlq", "dlq=dead_letter warning:key_not_routed@a"},
 		{"some land twice", source + "queue b.dlq; bind x # dlq; bind x *.paid b.dlq", "b.dlq=dead_letter dlq=dead_letter warning:duplicated@a"},
 		{"an alternate exchange takes the rest", "exchange x direct alternate-exchange=amq.fanout; queue a dlx=x; queue dlq; queue b.dlq; bind amq.topic * a; bind x k dlq; bind amq.fanout - b.dlq", "b.dlq=dead_letter dlq=dead_letter"},
+		{"or only some of it", source + "exchange y direct alternate-exchange=x; queue b dlx=y; bind amq.topic order.* b; bind x order.paid dlq",
+			"dlq=dead_letter warning:key_not_routed@a warning:key_not_routed@b"},
 		{"through a second exchange", source + "exchange y topic; bind x # y; bind y user.* dlq", "dlq=dead_letter loss:no_binding@a"},
 		{"a direct exchange has no wildcards", "exchange x direct; queue a dlx=x; queue dlq; bind amq.topic order.* a; bind x order.* dlq", "dlq=dead_letter loss:no_binding@a"},
 		{"no queue has such a name", "queue a dlx=; bind amq.topic order.* a", "warning:key_not_routed@a"},
