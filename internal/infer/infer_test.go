@@ -191,11 +191,11 @@ func TestLoopsAreThoseThatNeverEnd(t *testing.T) {
 		return scene.Source{Name: name, Limit: -1, Prefetch: 5, Rate: rate, Incident: poison(1, work)}
 	}
 	stream := source("poisoned", "dlq", scene.Incident{Messages: 300, At: second, Spread: 5 * time.Minute})
-	m := story(append(neighbours("dlq"), endless("fast", 0, 1), endless("timeout", time.Minute, 0), stream)...).run(35 * second)
+	m := story(append(neighbours("dlq"), endless("fast", 0, 1), endless("timeout", time.Minute, 0), stream)...).run(65 * second)
 	if loops := m.engine.View(m.time()).Loops; len(loops) > 0 {
 		t.Errorf("too soon: %+v", loops)
 	}
-	m.run(5*time.Minute - 35*second)
+	m.run(5*time.Minute - 65*second)
 	if loops := m.engine.View(m.time()).Loops; len(loops) != 2 || loops[0].Queue != "fast" || loops[1].Queue != "timeout" {
 		t.Errorf("got %+v", loops)
 	}
