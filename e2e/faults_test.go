@@ -6,9 +6,11 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -17,19 +19,24 @@ import (
 )
 
 // faultSources names the sources, and the method by which the dead-letter queue of each is counted.
-var faultSources = []struct{ name, method string }{{"classic", "sample"}, {"quorum", "sample"}, {"tapped", "tap"}, {"unread", "depth"}}
+var faultSources = []struct{ name, method string }{{"classic", "sample"}, {"quorum", "sample"}, {"tapped", "tap"}, {"unread", "depth"}, {"poisoned", "depth"}}
 
-// faultRun is an exporter behind two faulty links, and the truth to compare it with.
+// faultLimit is the delivery limit of the sources.
+const faultLimit = 5
+
+// faultRun is an exporter behind three faulty links, and the truth to compare it with.
 type faultRun struct {
-	t                *testing.T
-	v                *lab.VHost
-	nodes            []*lab.Broker
-	e                *exporter
-	management, amqp *link
-	random           *rand.Rand
-	ids              map[string][]string // by source
+	t                        *testing.T
+	v                        *lab.VHost
+	nodes                    []*lab.Broker
+	e                        *exporter
+	management, amqp, plugin *link
+	random                   *rand.Rand
+	ids                      map[string][]string // by source
 	// atStart is how many of them there were when the exporter last started, and spent how many of those it must not count.
 	atStart, spent map[string]int
+	// poisonedAt has the time of each death at the limit that an estimate may include.
+	poisonedAt []time.Time
 }
 
 // TestFaults runs DLX_TEST_FAULTS faults for each cluster size in DLX_TEST_NODES.
@@ -54,15 +61,21 @@ func newFaultRun(t *testing.T, version string, size int) *faultRun {
 		t.Cleanup(node.Close)
 	}
 	v, release := newVHost(t, nodes[0]), topology.ParseVersion(version)
-	f := &faultRun{t: t, v: v, nodes: nodes, management: newLink(t, nodes[0].ManagementURL), amqp: newLink(t, nodes[0].AMQPURL),
+	f := &faultRun{t: t, v: v, nodes: nodes, management: newLink(t, nodes[0].ManagementURL), amqp: newLink(t, nodes[0].AMQPURL), plugin: newLink(t, nodes[0].MetricsURL),
 		random: rand.New(rand.NewPCG(uint64(size), uint64(release.Major))), ids: map[string][]string{}, atStart: map[string]int{}, spent: map[string]int{}}
-	for source, arguments := range map[string]amqp.Table{"classic": classic, "quorum": unlimitedQuorum(v), "tapped": limitedQuorum, "unread": limitedQuorum} {
+	for source, arguments := range map[string]amqp.Table{"classic": classic, "quorum": unlimitedQuorum(v), "tapped": limitedQuorum, "unread": limitedQuorum, "poisoned": limitedQuorum} {
 		// The broker does not confirm a classic source's dead letters, so a crash could lose them with no exporter in sight.
-		v.Queue(source, lab.AtLeastOnce(), v.DLQ(source+".dlq", arguments))
+		v.Queue(source, lab.AtLeastOnce(), lab.DeliveryLimit(faultLimit), v.DLQ(source+".dlq", arguments))
 		f.ids[source] = nil
 	}
+	addIdleQueues(v)
+	plugins := []string{f.plugin.URL}
+	for _, node := range nodes[1:] {
+		plugins = append(plugins, node.MetricsURL)
+	}
 	f.e = watch(t, v, fmt.Sprintf("rabbitmq: {timeout: 3s, management_url: '%s', amqp_url: '%s'}\n", f.management.URL, f.amqp.URL)+
-		forced+"queues: [{match: tapped.dlq, tap: {enabled: true}}]")
+		fmt.Sprintf("counters: {enabled: true, urls: ['%s']}\ninference: {enabled: true}\n", strings.Join(plugins, "', '"))+
+		forced+"queues: [{match: tapped.dlq, tap: {enabled: true}}, {match: 'idle.*', sample: {enabled: false}}]")
 	return f
 }
 
@@ -83,6 +96,7 @@ func (f *faultRun) run(faults int) {
 	// The last stretch has no kill, so a leak would show.
 	f.awaitHealthy()
 	lab.Until(f.t, func() error { return f.resources().within(baseline) })
+	f.expectInference()
 	f.expectAllCounted()
 	f.expectNoOvercount()
 	f.e.stop()
@@ -116,8 +130,17 @@ func (f *faultRun) awaitHealthy() {
 
 func (f *faultRun) traffic() {
 	for _, source := range faultSources {
-		f.ids[source.name] = append(f.ids[source.name], f.v.Fail(source.name, 1+f.random.IntN(2))...)
+		if source.name != "poisoned" {
+			f.ids[source.name] = append(f.ids[source.name], f.v.Fail(source.name, 1+f.random.IntN(2))...)
+		}
 	}
+	f.poison()
+}
+
+func (f *faultRun) poison() {
+	f.ids["poisoned"] = append(f.ids["poisoned"], f.v.Send("poisoned", 1)...)
+	f.v.Return("poisoned", faultLimit+1)
+	f.poisonedAt = append(f.poisonedAt, time.Now())
 }
 
 // settle waits until every dead letter has been confirmed by its queue and its tap.
@@ -178,14 +201,19 @@ func (f *faultRun) killExporter(i int) {
 	}
 	f.spent = maps.Clone(f.atStart)
 	f.spent["tapped"] = spent
+	// Without the counters, the statistics cannot tell these from deaths just after the start.
+	f.poisonedAt = slices.DeleteFunc(f.poisonedAt, func(at time.Time) bool { return time.Since(at) > 20*time.Second })
 	f.e.start()
 	f.awaitHealthy()
 }
 
 func (f *faultRun) breakLink(i int) {
 	l, name := f.amqp, "AMQP"
-	if f.random.IntN(3) == 0 {
+	switch f.random.IntN(6) {
+	case 0, 1:
 		l, name = f.management, "management"
+	case 2:
+		l, name = f.plugin, "the plugin"
 	}
 	toxic := [][2]string{
 		{"limit_data", fmt.Sprintf(`"bytes": %d`, 1+f.random.IntN(4000))},
@@ -204,7 +232,8 @@ func (f *faultRun) breakLink(i int) {
 	}
 	f.traffic()
 	f.e.Await(f.t, func() error {
-		return difference("the fault has struck", f.e.scrape().sum("errors_total") > errors, true)
+		got := f.e.scrape()
+		return difference("the fault has struck", got.sum("errors_total") > errors || l == f.plugin && got["broker_counters_status ok"] == 0, true)
 	})
 	// Connections that have lost bytes are of no more use.
 	l.cut()
@@ -223,6 +252,37 @@ func (f *faultRun) expectNoOvercount() {
 			f.t.Fatalf("%s.dlq: counted %v of %d arrivals", source, counted, truth)
 		}
 	}
+	poisoned, rejected := float64(len(f.ids["poisoned"])-f.atStart["poisoned"]), 0.0
+	for source, ids := range f.ids {
+		if source != "poisoned" {
+			rejected += float64(len(ids) - f.atStart[source])
+		}
+	}
+	if got[faultDeaths] > poisoned || got["broker_dead_letters_total quorum rejected at_least_once"] > rejected {
+		f.t.Fatalf("%v were poisoned and %v rejected, and the broker's counts are %v", poisoned, rejected, got.under("broker_dead_letters_total"))
+	}
+	for key, n := range got.pages() {
+		if n > 0 && (!strings.HasPrefix(key, "inferred_dead_letters_total poisoned.dlq ") || n > float64(len(f.poisonedAt))) {
+			f.t.Fatalf("%v were poisoned and none lost, and the estimates are %v", len(f.poisonedAt), got.pages())
+		}
+	}
+}
+
+const faultDeaths = "broker_dead_letters_total quorum delivery_limit at_least_once"
+
+// expectInference checks that the faults have not silenced it.
+func (f *faultRun) expectInference() {
+	f.t.Helper()
+	const estimate = "inferred_dead_letters_total poisoned.dlq delivery_limit poisoned"
+	f.e.expect(series{"broker_counters_status ok": 1})
+	f.e.awaitPolls(2)
+	before := f.e.scrape()
+	f.poison()
+	f.e.Await(f.t, func() error {
+		got := f.e.scrape()
+		return difference("the count and the estimate have risen", got[faultDeaths] == before[faultDeaths]+1 && got[estimate] > before[estimate], true)
+	})
+	f.t.Log("poisoned since the last start:", len(f.ids["poisoned"])-f.atStart["poisoned"], "estimated:", f.e.scrape().pages())
 }
 
 // expectAllCounted holds because nothing is removed: depth makes up for what a sample or the tap has missed.

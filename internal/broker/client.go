@@ -19,6 +19,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 )
 
@@ -31,6 +32,8 @@ type Client struct {
 	overviews      singleflight.Group
 	nodesRefusedAt atomic.Pointer[time.Time]
 	plugins        plugins
+	// reread counts the redeliveries of our own reads, which are no sign of life.
+	reread atomic.Int64
 
 	mu                  sync.Mutex
 	broker              snapshot.Broker
@@ -72,12 +75,13 @@ func (c *Client) Broker() snapshot.Broker {
 // sorted. A monitoring user also gets those that it may not look into.
 func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string, error) {
 	var overview struct {
-		Cluster       optional.Value[string] `json:"cluster_name"`
-		Release       optional.Value[string] `json:"rabbitmq_version"`
-		LavinMQ       optional.Value[string] `json:"lavinmq_version"`
-		StatisticsOff optional.Value[bool]   `json:"disable_stats"`
-		RatesMode     optional.Value[string] `json:"rates_mode"`
-		Node          optional.Value[string] `json:"node"`
+		Cluster       optional.Value[string]        `json:"cluster_name"`
+		Release       optional.Value[string]        `json:"rabbitmq_version"`
+		LavinMQ       optional.Value[string]        `json:"lavinmq_version"`
+		StatisticsOff optional.Value[bool]          `json:"disable_stats"`
+		RatesMode     optional.Value[string]        `json:"rates_mode"`
+		Node          optional.Value[string]        `json:"node"`
+		Size          optional.Value[schedule.Size] `json:"object_totals"`
 	}
 	// Only an overview with statistics shows whether they are on. It takes far more work, and changes
 	// only with a restart, so it is asked for rarely and after each failure.
@@ -87,13 +91,14 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 	c.mu.Unlock()
 	path, recheck := "overview?disable_stats=true", time.Since(checkedAt) > statisticsCheckInterval
 	if recheck {
-		path = "overview?columns=cluster_name,rabbitmq_version,lavinmq_version,disable_stats,rates_mode,node"
+		path = "overview?columns=cluster_name,rabbitmq_version,lavinmq_version,disable_stats,rates_mode,node,object_totals"
 	}
 	if err := c.get(ctx, path, &overview); err != nil {
 		return nil, err
 	}
 	if recheck {
 		info.StatisticsOff, info.RatesOff, info.Monitoring, checkedAt = overview.StatisticsOff.V, overview.RatesMode.V == "none", overview.Node.Known, time.Now()
+		info.Size = overview.Size.V
 	}
 	if !overview.Release.Known && !overview.LavinMQ.Known {
 		return nil, errors.New("GET /api/overview: the reply names no RabbitMQ version; check management_url")

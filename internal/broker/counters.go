@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jpillora/backoff"
@@ -22,13 +23,45 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
-// plugins is what has been learned of the nodes' Prometheus plugins. One look at a time uses it.
+// plugins is what has been learned of the nodes' Prometheus plugins. One look at a time changes it.
 type plugins struct {
 	addresses map[string]*address
-	// direct has an endpoint for each node, if each has one of its own.
-	direct []config.Endpoint
+	// direct is set while each node has an endpoint of its own.
+	direct atomic.Pointer[directNodes]
+	// last is the overview of the last look, and changedAt when one last had other nodes than the one before.
+	last      pluginOverview
+	changedAt time.Time
 	// noTotals means that the list of all queues' totals is over the limit.
 	noTotals bool
+}
+
+type directNodes struct {
+	endpoints []config.Endpoint
+	changedAt time.Time
+}
+
+type pluginOverview struct {
+	listeners
+	Cluster string `json:"cluster_name"`
+	Stats   optional.Value[struct {
+		Redeliver optional.Value[int64]
+	}] `json:"message_stats"`
+}
+
+// pluginOverview leaves our own reads out of the redeliveries.
+func (c *Client) pluginOverview(ctx context.Context) (overview pluginOverview, err error) {
+	err = c.get(ctx, "overview?columns=cluster_name,node,listeners,message_stats.redeliver", &overview)
+	if total := &overview.Stats.V.Redeliver; total.Known {
+		total.V -= c.reread.Load()
+	}
+	return overview, err
+}
+
+// Stirred reports whether the broker may have redelivered a message, or gained or lost a node, since the last Counters.
+// It costs a quarter of that.
+func (c *Client) Stirred(ctx context.Context) bool {
+	now, err := c.pluginOverview(ctx)
+	return err != nil || !now.Stats.V.Redeliver.Known || now.Stats != c.plugins.last.Stats || !slices.Equal(now.running(), c.plugins.last.running())
 }
 
 type address struct {
@@ -42,16 +75,16 @@ type address struct {
 
 // Counters asks each node's Prometheus plugin for its counts of dead letters.
 func (c *Client) Counters(ctx context.Context, cfg config.Counters) infer.Counts {
-	counts := infer.Counts{AskedAt: time.Now(), Status: status.Status{Code: status.Disabled}}
-	var overview struct {
-		listeners
-		Cluster string `json:"cluster_name"`
-		Stats   optional.Value[struct {
-			Redeliver optional.Value[int64]
-		}] `json:"message_stats"`
+	counts := infer.Counts{AskedAt: time.Now(), Reread: c.reread.Load(), Status: status.Status{Code: status.Disabled}}
+	overview, err := c.pluginOverview(ctx)
+	if before := c.plugins.last.running(); err == nil && before != nil && !slices.Equal(overview.running(), before) {
+		c.plugins.changedAt = time.Now()
 	}
-	err := c.get(ctx, "overview?columns=cluster_name,node,listeners,message_stats.redeliver", &overview)
-	counts.Redelivered, c.plugins.direct = overview.Stats.V.Redeliver, nil
+	if counts.Redelivered = overview.Stats.V.Redeliver; err == nil {
+		c.plugins.last = overview
+	}
+	var direct *directNodes
+	defer func() { c.plugins.direct.Store(direct) }()
 	endpoints := cfg.URLs
 	if len(endpoints) == 0 {
 		endpoints = overview.pluginEndpoints(c.config.ManagementURL)
@@ -65,7 +98,7 @@ func (c *Client) Counters(ctx context.Context, cfg config.Counters) infer.Counts
 	case len(endpoints) == 0:
 		counts.Status = explain.NoPlugin
 	default:
-		counts.Readings, err = c.readNodes(ctx, endpoints, len(cfg.URLs) > 0, overview.listeners, overview.Cluster)
+		counts.Readings, direct, err = c.readNodes(ctx, endpoints, len(cfg.URLs) > 0, overview.listeners, overview.Cluster)
 		if counts.Status = status.Of(nil); err != nil {
 			counts.Status = explain.CountersMissing(len(counts.Readings), err)
 		}
@@ -104,7 +137,7 @@ func (l listeners) pluginEndpoints(managementURL string) (endpoints []config.End
 }
 
 // readNodes goes through the endpoints until each running node has answered. An error says why one has not.
-func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, configured bool, l listeners, cluster string) ([]infer.Reading, error) {
+func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, configured bool, l listeners, cluster string) ([]infer.Reading, *directNodes, error) {
 	running, heard := l.running(), map[string]infer.Reading{}
 	missing := func() []string {
 		return slices.DeleteFunc(slices.Clone(running), func(node string) bool { return heard[node].Node != "" })
@@ -141,10 +174,11 @@ func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, con
 	case !configured:
 		failure = nil
 	}
-	if failure == nil && len(direct) == len(heard) {
-		c.plugins.direct = direct
+	readings := slices.Collect(maps.Values(heard))
+	if failure != nil || len(direct) != len(heard) {
+		return readings, nil, failure
 	}
-	return slices.Collect(maps.Values(heard)), failure
+	return readings, &directNodes{direct, c.plugins.changedAt}, nil
 }
 
 func (c *Client) readNode(ctx context.Context, endpoint config.Endpoint, a *address, belongs func(node, cluster string) bool) (infer.Reading, error) {

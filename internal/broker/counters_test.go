@@ -100,7 +100,7 @@ func TestEachNodeBehindABalancerIsHeardOnce(t *testing.T) {
 			t.Fatalf("got %+v, want %s", got, want)
 		}
 	}
-	if len(got.Readings) != 3 || len(got.Readings[0].Deaths) != 1 || got.Readings[0].Uptime.Seconds() != 40.5 || client.plugins.direct != nil {
+	if len(got.Readings) != 3 || len(got.Readings[0].Deaths) != 1 || got.Readings[0].Uptime.Seconds() != 40.5 || client.plugins.direct.Load() != nil {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -123,5 +123,28 @@ func TestANodeIsTriedUnderItsOwnHostAndThatOfTheManagementAPI(t *testing.T) {
 		if fmt.Sprint(got) != want {
 			t.Errorf("got %v, want %s", got, want)
 		}
+	}
+}
+
+func TestAGlanceLeavesOutWhatIsInDoubt(t *testing.T) {
+	client, _ := withPlugin(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" {
+			fmt.Fprint(w, nodeMetrics("a@localhost", "ours"))
+		}
+		for _, line := range []string{`{queue="calm"} 5`, `_unacked{queue="calm"} 0`, `{queue="held"} 5`, `_unacked{queue="held"} 1`, `{queue="moved"} 5`, `{queue="moved"} 6`, `{queue="private"} 5`} {
+			fmt.Fprintln(w, perQueue+"messages"+line)
+		}
+	}, "a@localhost")
+	glance := func() string {
+		depths, err := client.Glance(t.Context(), map[infer.Key]bool{{Name: "calm"}: true, {Name: "held"}: true, {Name: "moved"}: true})
+		return fmt.Sprint(depths, err)
+	}
+	got := []string{glance()}
+	client.Counters(t.Context(), config.Counters{Enabled: true})
+	got = append(got, glance())
+	client.plugins.last.Listeners = []listener{{Node: "a@localhost"}, {Node: "gone@localhost"}}
+	client.Counters(t.Context(), config.Counters{Enabled: true})
+	if got := fmt.Sprint(append(got, glance())); got != "[map[] <nil> map[{ calm}:5] <nil> map[] <nil>]" {
+		t.Errorf("before the nodes are known, after that, and after one has gone: %s", got)
 	}
 }

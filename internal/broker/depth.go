@@ -46,7 +46,11 @@ type statistics struct {
 
 // Poll carries out a watch.Poll.
 func (c *Client) Poll(ctx context.Context, order watch.Poll) watch.Polled {
-	depth, err := c.depth(ctx, order.Queue)
+	var err error
+	depth := order.Listed.V
+	if !order.Listed.Known {
+		depth, err = c.depth(ctx, order.Queue)
+	}
 	// The broker fails on a classic queue whose node is gone. Only its list of queues says why.
 	if order.Queue.WasDown && errors.Is(err, errInternal) {
 		return watch.Polled{Depth: watch.Depth{Down: true}}
@@ -62,8 +66,7 @@ func (c *Client) Poll(ctx context.Context, order watch.Poll) watch.Polled {
 	return watch.Polled{Depth: depth, Err: err}
 }
 
-// depth asks for one queue's figures. A request per queue costs the broker a fraction of a list of
-// all queues, and lets no queue hold up another.
+// depth asks for one queue's figures.
 func (c *Client) depth(ctx context.Context, q *topology.Queue) (watch.Depth, error) {
 	if c.Broker().StatisticsOff {
 		return c.totals(ctx, q)
@@ -78,12 +81,17 @@ func (c *Client) depth(ctx context.Context, q *topology.Queue) (watch.Depth, err
 		return watch.Depth{}, err
 	case topology.Unavailable(reply.State):
 		return watch.Depth{Down: true}, nil
-	case reply.Messages != nil && (*reply.Messages > 0 || *reply.Messages == 0 && reply.Details != nil):
+	case reply.collected():
 		return reply.depth(q), nil
 	case q.Type == topology.Classic:
 		return c.totals(ctx, q) // one with no statistics yet can be asked itself
 	}
 	return watch.Depth{}, nil
+}
+
+// collected reports whether the queue is running, and has had its figures collected.
+func (s statistics) collected() bool {
+	return !topology.Unavailable(s.State) && s.Messages != nil && (*s.Messages > 0 || *s.Messages == 0 && s.Details != nil)
 }
 
 func (s statistics) depth(q *topology.Queue) watch.Depth {

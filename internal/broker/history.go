@@ -17,10 +17,10 @@ import (
 func (c *Client) Survey(ctx context.Context, order infer.SurveyOrder) (infer.Survey, error) {
 	totals := map[infer.Key]infer.Totals{}
 	// Before 4.0 the plugin has these figures by channel only, and forgets them with it.
-	if order.Plugin && len(c.plugins.direct) > 0 && c.Broker().Version().Major >= 4 && !c.plugins.noTotals {
+	if nodes := c.plugins.direct.Load(); order.Plugin && nodes != nil && c.Broker().Version().Major >= 4 && !c.plugins.noTotals {
 		var err error
-		for i := 0; i < len(c.plugins.direct) && err == nil; i++ {
-			err = c.nodeTotals(ctx, c.plugins.direct[i], totals)
+		for i := 0; i < len(nodes.endpoints) && err == nil; i++ {
+			err = c.nodeTotals(ctx, nodes.endpoints[i], totals)
 		}
 		if err == nil {
 			return infer.Survey{Totals: totals, Direct: true}, nil

@@ -52,6 +52,8 @@ type reader struct {
 	channel readChannel
 	start   int64
 	lastTag uint64
+	// redelivered counts what the broker takes for redeliveries.
+	redelivered int64
 }
 
 // quorumSilence ends the wait for messages that expired, or went to another consumer, after they were counted.
@@ -146,7 +148,9 @@ func (r *reader) spent() int64 { return r.received() - r.start }
 
 func (r *reader) keep(delivery *amqp.Delivery) (count.Sampled, error) {
 	q := r.permit.Queue()
-	r.lastTag = delivery.DeliveryTag
+	if r.lastTag = delivery.DeliveryTag; delivery.Redelivered {
+		r.redelivered++
+	}
 	if delivery.Expiration != "" && q.LeadsOn() {
 		return count.Sampled{}, explain.Status(status.MessageTTL)
 	}

@@ -34,6 +34,7 @@ func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadE
 		}
 		result.Pass, err = r.read(ctx)
 		result.Pass.Began = began
+		c.reread.Add(r.redelivered)
 		return err
 	})
 	result.Gone = errors.Is(result.Err, ErrNotFound)

@@ -23,7 +23,8 @@ type finding struct {
 	class  Class
 	source Key
 	among  []Key
-	at     time.Time
+	// from is before the first of them.
+	from, at time.Time
 	// unrouted is how many of the messages reached no queue although their source has a route.
 	messages, unrouted int64
 	evidence           explain.Evidence
@@ -37,6 +38,8 @@ type credit struct {
 	source   Key
 	messages int64
 	at       time.Time
+	// named tells the second kind.
+	named bool
 }
 
 // Series says where messages died and went, as far as that is known. A lost message's Queue is the one that it died in.
@@ -170,7 +173,7 @@ func (l *ledger) creditSeen(now time.Time, w World) {
 			}
 			for origin, n := range dlq.Seen.ByOrigin {
 				if source := v.Queue(origin.Source); source != nil && n > before.ByOrigin[origin] && w.fate(source, origin.Reason).dlq == v.Queue(name) {
-					l.credit(credit{classOf(source, origin.Reason), keyOf(source), int64(n - before.ByOrigin[origin]), now})
+					l.credit(credit{class: classOf(source, origin.Reason), source: keyOf(source), messages: int64(n - before.ByOrigin[origin]), at: now})
 				}
 			}
 		}
@@ -178,11 +181,20 @@ func (l *ledger) creditSeen(now time.Time, w World) {
 	l.seen = seen
 }
 
-// redeem takes from a finding what is accounted for. One with no witness but the count can be any source's.
-func (l *ledger) redeem(f *finding) {
+// covers reports whether a finding may be of the same deaths. One with no witness but the count can be any source's.
+func (c credit) covers(f *finding) bool {
 	byCountAlone := f.evidence.Left+f.evidence.Redelivered == 0
+	if !c.named {
+		return c.class == f.class && (c.source == f.source || byCountAlone)
+	}
+	// The count tells of them when it is whole again. Only deaths at a limit are then shared out without regard to the accounts.
+	return c.class == f.class && f.total > 0 && f.from.Before(c.at) && (byCountAlone || c.source == f.source && c.class.Reason == death.DeliveryLimit)
+}
+
+// redeem takes from a finding what is accounted for.
+func (l *ledger) redeem(f *finding) {
 	for i := range l.credits {
-		if c := &l.credits[i]; c.class == f.class && (c.source == f.source && c.source != Key{} || byCountAlone) {
+		if c := &l.credits[i]; c.covers(f) {
 			n := min(c.messages, f.messages)
 			c.messages, f.messages = c.messages-n, f.messages-n
 		}
@@ -215,7 +227,9 @@ func (l *ledger) add(now time.Time, series Series, f finding) {
 }
 
 func (l *ledger) forget(now time.Time, w World) {
-	l.credits = slices.DeleteFunc(l.credits, func(c credit) bool { return c.messages == 0 || now.Sub(c.at) > 2*patience })
+	l.credits = slices.DeleteFunc(l.credits, func(c credit) bool {
+		return c.messages == 0 || now.Sub(c.at) > Span+patience || !c.named && now.Sub(c.at) > 2*patience
+	})
 	maps.DeleteFunc(l.namedAt, func(_ accountKey, at time.Time) bool { return now.Sub(at) > Span })
 	maps.DeleteFunc(l.estimates, func(s Series, e *estimate) bool {
 		gone := func(name string) bool { return name != "" && w.queue(Key{s.VHost, name}) == nil }

@@ -150,7 +150,7 @@ func compareQueues(a, b *topology.Queue) int {
 
 // hold records deaths in one of these queues.
 func (t *trial) hold(sources []*topology.Queue, n, arrived int64) {
-	f := finding{class: t.class, at: t.deaths.began, messages: n, evidence: explain.Evidence{Arrived: arrived}}
+	f := finding{class: t.class, from: t.from, at: t.deaths.began, messages: n, evidence: explain.Evidence{Arrived: arrived}}
 	f.total, f.totalBefore = t.count()
 	for _, q := range sources {
 		f.among = append(f.among, keyOf(q))

@@ -73,7 +73,12 @@ func (e *Engine) leads(w World) (leads map[*topology.Queue]lead, dlqs []*topolog
 			follow(q, l, class.Reason == death.DeliveryLimit || l == mayBeLosing)
 		}
 		if class.Reason == death.DeliveryLimit && d.openBy(e.began.Add(-settleTime)) > 0 {
-			dlqs = append(dlqs, w.likelyDLQs(members)...)
+			suspicious, others := w.likelyDLQs(members)
+			// While a named source goes on, some deaths always wait for its statistics.
+			if slices.ContainsFunc(members, e.isGuilty) && e.survey.direct && e.began.Sub(e.tally.untracedAt) >= Span {
+				others = nil
+			}
+			dlqs = slices.Concat(dlqs, suspicious, others)
 		}
 	}
 	if e.uncountedSince.IsZero() {
@@ -118,9 +123,10 @@ func (e *Engine) leadTo(w World, q *topology.Queue, reason death.Reason, from ti
 	return noLead
 }
 
-// likelyDLQs lists where the dead letters of these queues go, the suspicious first.
-func (w World) likelyDLQs(sources []*topology.Queue) []*topology.Queue {
-	var suspicious, others []*topology.Queue
+func (e *Engine) isGuilty(q *topology.Queue) bool { return len(e.guilt[keyOf(q)]) > 0 }
+
+// likelyDLQs lists where the dead letters of these queues go.
+func (w World) likelyDLQs(sources []*topology.Queue) (suspicious, others []*topology.Queue) {
 	listed := map[*topology.Queue]bool{nil: true}
 	for _, q := range sources {
 		switch dlq := w.fate(q, death.DeliveryLimit).dlq; {
@@ -131,5 +137,5 @@ func (w World) likelyDLQs(sources []*topology.Queue) []*topology.Queue {
 			listed[dlq], others = true, append(others, dlq)
 		}
 	}
-	return append(suspicious, others...)
+	return suspicious, others
 }

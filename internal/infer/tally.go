@@ -53,6 +53,8 @@ type Counts struct {
 	Readings []Reading
 	// Redelivered is the management API's total, which also shows without the counters that something has moved.
 	Redelivered optional.Value[int64]
+	// Reread is how many of the Readings' redeliveries were the exporter's own reads.
+	Reread int64
 }
 
 const (
@@ -67,6 +69,7 @@ type tally struct {
 	nodes         map[string]heard
 	totals        map[Class]uint64
 
+	reread                               int64
 	redelivered                          optional.Value[int64]
 	redeliveredAt, foreignAt, untracedAt time.Time
 }
@@ -86,6 +89,7 @@ func (t *tally) take(now time.Time, counts Counts) (rises map[Class]rise, gap bo
 	if counts.Status.Code != status.OK && counts.Redelivered != t.redelivered {
 		t.redeliveredAt = now
 	}
+	var redelivered int64
 	for _, reading := range counts.Readings {
 		last, known := t.nodes[reading.Node]
 		t.nodes[reading.Node] = heard{reading, now}
@@ -104,9 +108,7 @@ func (t *tally) take(now time.Time, counts Counts) (rises map[Class]rise, gap bo
 				rises[class] = rise{earlier(rises[class].from, last.at), now, rises[class].deaths + n}
 			}
 		}
-		if reading.Redelivered > last.Redelivered {
-			t.redeliveredAt = now
-		}
+		redelivered += reading.Redelivered - last.Redelivered
 		if reading.Foreign > last.Foreign {
 			t.foreignAt = now
 		}
@@ -114,11 +116,14 @@ func (t *tally) take(now time.Time, counts Counts) (rises map[Class]rise, gap bo
 			t.untracedAt = now
 		}
 	}
+	if redelivered > 0 && redelivered != counts.Reread-t.reread {
+		t.redeliveredAt = now
+	}
 	maps.DeleteFunc(t.nodes, func(_ string, node heard) bool {
 		gap = gap || node.at.Equal(t.lastAt) && !node.at.Equal(now)
 		return now.Sub(node.at) > nodeMemory
 	})
-	t.lastAt, t.redelivered = now, counts.Redelivered
+	t.lastAt, t.redelivered, t.reread = now, counts.Redelivered, counts.Reread
 	return rises, gap
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/scene"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -61,5 +62,30 @@ func TestAnIncidentGoesOnBeingNamedWhenARestartTakesItsStatistics(t *testing.T) 
 			pay.collected[i] = Sample{Stamp: s.Stamp}
 		}
 		m.run(2*time.Minute).expect(t, "pay>dlq delivery_limit 8")
+	}
+}
+
+func TestOnlyTheRedeliveriesOfOthersCallForASurvey(t *testing.T) {
+	e := New(epoch)
+	for i, step := range []struct {
+		redelivered, reread int64
+		moved               bool
+	}{{10, 0, true}, {110, 100, false}, {211, 200, true}, {211, 200, false}, {212, 200, true}} {
+		now := epoch.Add(time.Duration(i) * poll)
+		e.Counted(now, Counts{AskedAt: now, Status: status.Of(nil), Reread: step.reread, Readings: []Reading{{Node: "a", Uptime: time.Hour, Redelivered: step.redelivered}}})
+		if moved := e.survey.movedAt.Equal(now); moved != step.moved {
+			t.Errorf("%+v: got %t", step, moved)
+		}
+	}
+}
+
+func TestAnIncidentThatGoesOnThroughAnOutageOfTheCountersIsCountedOnce(t *testing.T) {
+	for _, outage := range []time.Duration{poll, time.Minute, 4 * time.Minute} {
+		m := story(source("pay", "dlq", scene.Incident{Messages: 60, At: 20 * second, Spread: 6 * time.Minute})).run(time.Minute)
+		m.noCounters = true
+		m.run(outage).noCounters = false
+		if got := m.run(10 * time.Minute).pages()[scene.Toll{Source: "pay", DLQ: "dlq"}]; got > 60 || got < 54 {
+			t.Errorf("after %s without them: %d of 60", outage, got)
+		}
 	}
 }

@@ -131,10 +131,10 @@ func (e *Engine) book(s suspect, reason death.Reason, n int64) {
 // name puts up to n deaths down to a suspect.
 func (t *trial) name(s suspect, n int64) {
 	reason := t.class.Reason
-	f := finding{class: t.class, source: keyOf(s.Queue), at: t.began}
+	f := finding{class: t.class, source: keyOf(s.Queue), from: t.from, at: t.began}
 	switch {
 	case t.deaths == nil:
-		t.ledger.credit(credit{class: t.class, messages: n, at: t.began})
+		t.ledger.credit(credit{class: t.class, source: f.source, messages: n, at: t.began, named: true})
 	case reason == death.DeliveryLimit || t.world.mayLose(s.Queue, reason):
 		n = t.deaths.explain(n)
 	default:

@@ -33,7 +33,8 @@ type VHost struct {
 type DLQ struct {
 	Sight Sight
 	// Seen is nil where nothing is counted.
-	Seen *death.Arrivals
+	Seen      *death.Arrivals
+	ArrivedAt time.Time
 	// Suspicious means that it has had arrivals of unknown cause lately, or has consumers that could hide some.
 	Suspicious bool
 }

@@ -69,6 +69,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 		q.retire()
 		v.lostQueueAt = time.Now()
 	}
+	v.watched, v.filter = len(watched), v.newFilter()
 	// A broker that was down at the very start counts as recovering too.
 	v.listed = time.Since(r.lastOutage) > recovery
 	if r.mode == watch.Continuous {

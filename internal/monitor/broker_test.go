@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -22,6 +23,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
@@ -55,6 +57,8 @@ type scripted struct {
 	histories map[string]infer.History
 	// tagless means that the user lacks the monitoring tag.
 	tagless bool
+	stirred bool
+	size    schedule.Size
 
 	cluster  tap.Cluster
 	checkTap func(tap.Want) watch.TapChecked
@@ -164,7 +168,7 @@ func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts
 
 func (b *scripted) Broker() (info snapshot.Broker) {
 	b.change(func() {
-		info = snapshot.Broker{Cluster: "test", Release: "4.2.5", Monitoring: !b.tagless, VHosts: len(b.vhosts)}
+		info = snapshot.Broker{Cluster: "test", Release: "4.2.5", Monitoring: !b.tagless, VHosts: len(b.vhosts), Size: b.size}
 	})
 	return info
 }
@@ -185,7 +189,44 @@ func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string
 	return topology.Build(specs[0], roles), nil, nil
 }
 
+func (b *scripted) Glance(ctx context.Context, queues map[infer.Key]bool) (map[infer.Key]int64, error) {
+	if _, err := b.serve(ctx, "glance", ""); err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(err, ctx.Err())
+	}
+	depths := map[infer.Key]int64{}
+	b.change(func() {
+		for key := range queues {
+			depths[key] = b.depths[key.Name]
+		}
+	})
+	return depths, nil
+}
+
+func (b *scripted) List(ctx context.Context, v *topology.VHost, filter schedule.Filter) (map[string]watch.Depth, error) {
+	if _, err := b.serve(ctx, "list", v.Name); err != nil {
+		return nil, err
+	}
+	depths := map[string]watch.Depth{}
+	b.change(func() {
+		for _, q := range v.Queues {
+			if filter.Covers(q.Name) {
+				depths[q.Name] = watch.Depth{Messages: optional.Of(b.depths[q.Name]), Ready: optional.Of(b.depths[q.Name])}
+			}
+		}
+	})
+	return depths, nil
+}
+
+func (b *scripted) Stirred(ctx context.Context) (stirred bool) {
+	_, _ = b.serve(ctx, "stirred", "")
+	b.change(func() { stirred = b.stirred })
+	return stirred
+}
+
 func (b *scripted) Poll(ctx context.Context, order watch.Poll) watch.Polled {
+	if order.Listed.Known {
+		return watch.Polled{Depth: order.Listed.V}
+	}
 	depth, err := b.serve(ctx, "poll", order.Queue.Name)
 	if order.Queue.DelayedRetry {
 		return watch.Polled{Depth: watch.Depth{Messages: optional.Of(depth), Delayed: depth, CanDelay: true}, Err: err}

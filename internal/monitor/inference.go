@@ -31,7 +31,11 @@ func (r *runner) look() {
 		return
 	}
 	in.looking = true
+	calm := in.Calm(time.Now(), r.world())
 	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
+		if calm && !client.Stirred(ctx) {
+			return func() { in.looking = false }
+		}
 		counts := client.Counters(ctx, cfg.Counters)
 		return func() {
 			if r.counted(counts); !r.config.Infers() {
@@ -146,7 +150,7 @@ func (r *runner) world() infer.World {
 }
 
 func observed(q snapshot.Queue, mode watch.Mode) infer.DLQ {
-	dlq := infer.DLQ{Seen: q.Arrivals, Suspicious: q.CausesMissing() || q.Consumers.V > 0 || mode == watch.OneLook && q.Messages.V > 0}
+	dlq := infer.DLQ{Seen: q.Arrivals, ArrivedAt: q.LastArrival, Suspicious: q.CausesMissing() || q.Consumers.V > 0 || mode == watch.OneLook && q.Messages.V > 0}
 	switch {
 	case q.Counting.Exact():
 		dlq.Sight = infer.SeesAll

@@ -12,6 +12,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -23,12 +24,15 @@ type Broker interface {
 	Connect(ctx context.Context, selection config.VHosts) (vhosts []string, err error)
 	Broker() snapshot.Broker
 	Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error)
+	Glance(context.Context, map[infer.Key]bool) (map[infer.Key]int64, error)
+	List(context.Context, *topology.VHost, schedule.Filter) (map[string]watch.Depth, error)
 	Poll(context.Context, watch.Poll) watch.Polled
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded
 	KeepTap(context.Context, watch.KeepTap) watch.TapChecked
 	PruneTap(context.Context, tap.Stray) (done bool, err error)
 	Health(context.Context) (tap.Cluster, error)
+	Stirred(context.Context) bool
 	Counters(context.Context, config.Counters) infer.Counts
 	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
 	History(context.Context, *topology.Queue) (infer.History, error)

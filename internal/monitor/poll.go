@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
@@ -23,6 +24,8 @@ type round struct {
 	connected bool
 	// open counts the requests that have not been answered.
 	open int
+	// glanced has the depths that the Prometheus plugin gave.
+	glanced map[infer.Key]int64
 	// verdict judges the round if it has not ended by then.
 	verdict *time.Timer
 }
@@ -49,9 +52,11 @@ func (r *runner) poll() {
 			if r.mode == watch.Continuous {
 				r.look()
 			}
-			for _, name := range names {
-				r.pollVHost(r.vhosts[name], current)
-			}
+			r.glance(current, func() {
+				for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
+					r.pollVHost(r.vhosts[name], current)
+				}
+			})
 			current.verdict = r.after(verdictAfter, func() { r.judge(current) })
 		}
 	}})

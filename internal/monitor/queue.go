@@ -96,24 +96,6 @@ func (r *runner) carryOut(q *queue, effect watch.Effect) {
 	}
 }
 
-func (r *runner) pollQueue(q *queue, order watch.Poll) {
-	kind := schedule.Request
-	if q.slow {
-		kind = schedule.SlowRequest
-	}
-	r.submit(kind, job{work: func(ctx context.Context, client Broker) func() {
-		start := time.Now()
-		polled := client.Poll(ctx, order)
-		slow := time.Since(start) >= schedule.Patience
-		return func() {
-			waiting := q.round
-			q.round, q.slow = nil, slow
-			r.step(q, polled)
-			r.answered(waiting)
-		}
-	}})
-}
-
 // lapses withdraws an order that may no longer be allowed by the time of its turn.
 func (r *runner) lapses(q *queue, order watch.Effect) func() bool {
 	cfg := r.config

@@ -41,14 +41,15 @@ type runner struct {
 	// vhostsAt is when the vhosts were last listed, under this configuration.
 	vhostsAt time.Time
 	// loaded means that a poll has ended.
-	loaded       bool
-	connectErr   error
-	polledAt     time.Time // the start of the newest poll that has been judged
-	lastSuccess  time.Time
-	lastOutage   time.Time
-	pollDuration time.Duration
-	errors       map[snapshot.Stage]uint64
-	vhosts       map[string]*vhost
+	loaded         bool
+	connectErr     error
+	polledAt       time.Time // the start of the newest poll that has been judged
+	lastSuccess    time.Time
+	lastOutage     time.Time
+	glanceFailedAt time.Time
+	pollDuration   time.Duration
+	errors         map[snapshot.Stage]uint64
+	vhosts         map[string]*vhost
 	// idle names the parts of the configuration that had no effect at idleAt.
 	idle   []string
 	idleAt time.Time

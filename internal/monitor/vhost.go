@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
@@ -15,9 +14,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
-
-// maxSideChecks is how many quiet work queues a poll asks about for pending dead letters, delayed retries or a full queue.
-const maxSideChecks = 50
 
 type vhost struct {
 	name     string
@@ -41,9 +37,13 @@ type vhost struct {
 	// orphanedAt is when each tap was first listed without its queue.
 	orphanedAt map[string]time.Time
 
-	queues  []*queue
-	omitted int
-	said    watch.News
+	// filter picks the watched queues from a listing.
+	filter       schedule.Filter
+	listFailedAt time.Time
+
+	queues           []*queue
+	watched, omitted int
+	said             watch.News
 }
 
 func (v *vhost) invisible() bool { return errors.Is(v.loadErr, broker.ErrInvisible) }
@@ -91,7 +91,7 @@ func (v *vhost) forget() {
 	for _, q := range v.queues {
 		q.retire()
 	}
-	v.topology, v.queues, v.strayTaps, v.omitted, v.listed = nil, nil, nil, 0, false
+	v.topology, v.queues, v.strayTaps, v.watched, v.omitted, v.listed = nil, nil, nil, 0, 0, false
 }
 
 func (r *runner) pollVHost(v *vhost, current *round) {
@@ -151,28 +151,5 @@ func (r *runner) noteLoad(v *vhost) {
 		for _, note := range notes {
 			r.log.Warn("Part of a vhost cannot be seen", "vhost", v.name, "cause", note)
 		}
-	}
-}
-
-// pollQueues polls the queues that are not busy and have not been polled in this round.
-func (r *runner) pollQueues(v *vhost, current *round) {
-	var due, quiet []*queue
-	for _, q := range v.queues {
-		switch depth := q.machine.Depth(); {
-		case v.outdated || q.round != nil || !q.polledAt.Before(current.start):
-		case q.watched || depth.Pending.V > 0 || depth.Delayed > 0 || depth.Full(q.Queue):
-			due = append(due, q)
-		default:
-			quiet = append(quiet, q)
-		}
-	}
-	slices.SortStableFunc(quiet, func(a, b *queue) int { return a.polledAt.Compare(b.polledAt) })
-	if r.mode == watch.Continuous {
-		quiet = quiet[:min(len(quiet), maxSideChecks)]
-	}
-	for _, q := range append(due, quiet...) {
-		current.open++
-		q.round, q.polledAt = current, time.Now()
-		r.step(q, watch.Tick{})
 	}
 }

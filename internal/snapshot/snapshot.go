@@ -7,6 +7,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -64,8 +65,9 @@ type Broker struct {
 	// LavinMQ is the version of that broker, where it is one.
 	LavinMQ string `json:"lavinmq_version,omitzero"`
 	// VHosts is how many the user can list. With the Monitoring tag, that is all.
-	VHosts     int  `json:"-"`
-	Monitoring bool `json:"-"`
+	VHosts     int           `json:"-"`
+	Monitoring bool          `json:"-"`
+	Size       schedule.Size `json:"-"`
 }
 
 // Version is the broker's release series.

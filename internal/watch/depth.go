@@ -92,9 +92,13 @@ const (
 type gauge struct {
 	Depth
 	poll, count request
-	polledAt    time.Time
-	answer      answer
-	err         error
+	// polledAt is when the last poll began, and askedAt the last that asked for the figures. The others repeated them.
+	polledAt, askedAt time.Time
+	repeated          bool
+	// steady means that the last two answers were the same.
+	steady bool
+	answer answer
+	err    error
 	// last is the newest depth that was known.
 	last      Depth
 	lastDrain time.Time
@@ -134,8 +138,8 @@ func (g *gauge) record(now time.Time, depth Depth) {
 
 func (Tick) applyTo(m *Machine) {
 	if m.gauge.poll == idle {
-		m.gauge.poll, m.gauge.polledAt = underWay, m.now
-		m.ask(Poll{m.queue(), m.gauge.last.Messages != optional.Of[int64](0)})
+		m.gauge.poll, m.gauge.polledAt, m.gauge.askedAt = underWay, m.now, m.now
+		m.ask(Poll{Queue: m.queue(), ConfirmEmpty: m.gauge.last.Messages != empty})
 	}
 }
 
@@ -147,7 +151,7 @@ func (ContactLost) applyTo(m *Machine) {
 
 func (e Polled) applyTo(m *Machine) {
 	g := &m.gauge
-	g.poll = idle
+	g.poll, g.repeated, g.steady = idle, false, e.Depth.Malformed == nil && e.Depth == g.Depth
 	m.noteError(snapshot.StageDepth, "Cannot get a queue's depth", cmp.Or(e.Err, e.Depth.Malformed))
 	switch {
 	case e.Gone:
@@ -158,9 +162,13 @@ func (e Polled) applyTo(m *Machine) {
 		g.answer, g.err = answered, nil
 		g.record(m.now, e.Depth)
 	}
-	if !m.about.Watched {
-		return
+	if m.about.Watched {
+		m.useFigures()
 	}
+}
+
+func (m *Machine) useFigures() {
+	g := &m.gauge
 	if m.mode == Continuous && g.Messages.Known && m.isDeadLetterQueue() {
 		m.counter.Depth(m.now, g.Messages.V)
 	}

@@ -19,6 +19,8 @@ type Poll struct {
 	Queue *topology.Queue
 	// ConfirmEmpty asks for a second account if they say 0.
 	ConfirmEmpty bool
+	// Listed is filled in where a listing has brought them since.
+	Listed optional.Value[Depth]
 }
 
 // Count asks the queue itself how many messages it has.

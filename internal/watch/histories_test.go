@@ -31,6 +31,7 @@ func playHistory(t *testing.T, seed uint64, about Described) {
 	removals, faults := seed%3 != 0, seed%3 == 2
 
 	w := newWorld(t, seed, about, int(seed%7*(seed%6)))
+	w.glances = seed%4 < 2
 	w.pollInterval = []time.Duration{5 * time.Second, 15 * time.Second, 15 * time.Second, time.Minute}[w.random.IntN(4)]
 	w.collectEvery([]time.Duration{5, 5, 10, 30, 45, 60}[w.random.IntN(6)]*time.Second, w.random.IntN(3) == 0)
 	switch n := 1 + w.random.IntN(8); {

@@ -59,6 +59,8 @@ func (m *Machine) considerRead() {
 		m.refuse(explain.Status(status.Draining))
 	case m.now.Before(earliest) && r.demand != atOnce:
 		m.wakeAt(earliest)
+	case m.gauge.repeated:
+		Tick{}.applyTo(m) // a consumer may have come, which the depth does not show
 	default:
 		routine := r.demand != atOnce && !m.changedSince(r.last.statistics)
 		m.ask(Read{q, settings, m.gauge.Depth, m.expectedDepth(), routine})

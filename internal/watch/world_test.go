@@ -81,12 +81,15 @@ type world struct {
 	readErr, countErr, followErr error
 	gap                          status.Status
 
+	// glances means that the Prometheus plugin tells the depth before each poll.
+	glances bool
+
 	// run changes with each reload, which cancels what is under way.
 	run       int
 	underWay  map[reflect.Type]bool
 	following *follower
 
-	reads        int
+	polls, reads int
 	counted      int64
 	arrivalsSeen *death.Arrivals
 	log          []Log
@@ -168,9 +171,12 @@ func (w *world) wait(d time.Duration) *world {
 }
 
 func (w *world) tick() {
-	if w.down() {
+	switch {
+	case w.down():
 		w.tell(ContactLost{})
-	} else {
+	case w.glances && w.held == 0 && w.machine.Stands(w.now, int64(len(w.messages))):
+		w.tell(Unchanged{})
+	default:
 		w.tell(Tick{})
 	}
 	w.after(w.pollInterval, w.tick)
@@ -235,10 +241,14 @@ func (w *world) answer(effect Effect, reply func() Event) {
 func (w *world) carryOut(effect Effect) {
 	switch e := effect.(type) {
 	case Poll:
+		w.polls++
 		w.answer(e, func() Event { return w.poll(e) })
 	case Count:
 		w.answer(e, w.count)
 	case Read:
+		if w.machine.gauge.repeated {
+			w.fail("a read is asked for on repeated figures")
+		}
 		if err := topology.Screen(e.Queue, w.about.Topology.Version, w.about.Rule.Sample.Consent(), e.Depth.Consumers); err != nil {
 			w.fail("a read is asked for, although: %v", err)
 		}

@@ -92,10 +92,13 @@ func (b bench) startExporter(v *lab.VHost) exporter { return b.startExporterWith
 // startExporterWith takes more lines for the configuration.
 func (b bench) startExporterWith(v *lab.VHost, settings string) exporter {
 	address, started := lab.Address(lab.FreePort()), time.Now()
-	config := lab.WriteFile(b.t, b.dir, "config.yaml", "rabbitmq: {management_url: %q}\nvhosts: {include: %s}\n%s", v.Broker.ManagementURL, v.Name, settings)
-	process := lab.Start(b.t, filepath.Join(b.dir, "exporter.log"), nil, b.binary, "--config.file", config, "--web.listen-address", address)
+	process := lab.Start(b.t, filepath.Join(b.dir, "exporter.log"), nil, b.binary, "--config.file", b.configure(v, settings), "--web.listen-address", address)
 	process.AwaitReady(b.t, "http://"+address)
 	return exporter{process, "http://" + address + "/metrics", started}
+}
+
+func (b bench) configure(v *lab.VHost, settings string) (file string) {
+	return lab.WriteFile(b.t, b.dir, "config.yaml", "rabbitmq: {management_url: %q}\nvhosts: {include: %s}\n%s", v.Broker.ManagementURL, v.Name, settings)
 }
 
 func (b bench) get(url string) []byte {

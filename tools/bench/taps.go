@@ -175,7 +175,9 @@ func (b bench) taps() {
 	result("250 taps: connections, with their channels", "%d, %v", len(connections), connections)
 	result("Broker CPU at rest: without taps, with them, their share", "%.3f, %.3f, %.3f cores", without, with, with-without)
 	result("Their share of the broker's memory; the exporter's peak", "%.0f MiB; %.1f MiB", b.memory(pid, "VmRSS")-memory, b.memory(e.PID(), "VmHWM"))
-	b.cost(broker, "The listing of their bindings, as in each poll", "bindings/"+v.Name)
+	result("The listing of their bindings, as in each poll", "%s of broker CPU", median(7, func() time.Duration {
+		return b.spend(pid, func() { v.API(http.MethodGet, "bindings", "", nil, nil) }).cpu
+	}))
 	e.Terminate()
 	result("Broker CPU with the taps and no exporter", "%.3f cores", cores())
 }

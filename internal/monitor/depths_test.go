@@ -1,0 +1,116 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
+)
+
+// newFleet has 100 dead-letter queues that are not read, and more work queues.
+func newFleet(workQueues int) *scripted {
+	var queues []string
+	for i := range 100 {
+		queues = append(queues, queueSpec(fmt.Sprintf("%02d.dlq", i), "quorum"))
+	}
+	for i := range workQueues {
+		queues = append(queues, queueSpec(fmt.Sprint("work", i), "classic"))
+	}
+	b := newScripted(queues...)
+	b.size = schedule.Size{Queues: len(queues), Consumers: workQueues}
+	return b
+}
+
+// during returns how often each kind of request was made meanwhile.
+func (b *scripted) during(d time.Duration) map[string]int {
+	b.change(func() { clear(b.asked) })
+	b.after(d)
+	asked := map[string]int{}
+	for _, kind := range []string{"glance", "list", "poll", "counters"} {
+		asked[kind] = b.times(kind)
+	}
+	return asked
+}
+
+func TestOnlyAQueueThatHasChangedIsAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newFleet(300).run(t, "")
+		if s := b.after(time.Second); len(s.Queues) != 100 || !s.Queues[99].Messages.Known || b.times("list") != 1 || b.times("poll") != 0 {
+			t.Fatalf("at the start: %v", b.asked)
+		}
+		b.after(time.Minute)
+		if asked := b.during(4 * time.Minute); asked["glance"] != 16 || asked["list"] != 2 || asked["poll"] != 0 {
+			t.Errorf("at rest: %v", asked)
+		}
+		b.change(func() { b.depths["07.dlq"] = 3 })
+		if asked := b.during(15 * time.Second); asked["poll"] != 1 || asked["list"] != 0 || counted(b.after(0).Queues[7]) != 3 {
+			t.Errorf("after a change: %v", asked)
+		}
+	})
+}
+
+func TestAShortcutThatFailsHidesNothingAndIsLeftAlone(t *testing.T) {
+	for _, spoil := range []func(*scripted){
+		func(b *scripted) { b.delays["glance"] = time.Hour },
+		func(b *scripted) {
+			b.failures["glance"], b.failures["list"] = errors.New("HTTP 403"), errors.New("HTTP 400")
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newFleet(300)
+			spoil(b)
+			b.run(t, "").after(16 * time.Second)
+			b.change(func() { b.depths["07.dlq"] = 3 })
+			if s := b.after(15 * time.Second); !s.Up || s.Queues[7].Messages.V != 3 {
+				t.Errorf("got %+v", s.Queues[7])
+			}
+			if asked := b.during(4 * time.Minute); asked["glance"] > 0 || b.failures["list"] != nil && asked["list"] > 0 {
+				t.Errorf("got %v", asked)
+			}
+			if b.after(time.Hour); b.times("glance") == 0 || b.lines("Cannot get many depths") != max(1, len(b.failures)) {
+				t.Errorf("%d glances, and the log is\n%s", b.times("glance"), &b.logged)
+			}
+		})
+	}
+}
+
+func TestALargeBrokerIsAskedForItsCountersWhenSomethingHasMoved(t *testing.T) {
+	for name, happen := range map[string]func(*scripted){
+		"a redelivery": func(b *scripted) { b.stirred = true },
+		"an arrival":   func(b *scripted) { b.depths["07.dlq"]++ },
+		"a death":      func(b *scripted) { b.deaths[atLimit]++ },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newFleet(4900).run(t, "")
+			b.after(3*time.Minute + time.Second)
+			if asked := b.during(4 * time.Minute); asked["counters"] != 4 {
+				t.Errorf("at rest: %v", asked)
+			}
+			polls := 0
+			for range 12 {
+				b.change(func() { happen(b) })
+				polls += min(1, b.during(15 * time.Second)["counters"])
+			}
+			if polls < 9 {
+				t.Errorf("with %s in each of 12 polls, %d asked", name, polls)
+			}
+		})
+	}
+}
+
+func TestCountersAreAskedForAtEachPollWhereItIsCheapOrARouteIsBroken(t *testing.T) {
+	broken := newFleet(4900)
+	broken.vhosts["/"] = append(broken.vhosts["/"], `{"name": "pay", "arguments": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "missing"}}`)
+	for _, queues := range [][]string{newFleet(1000).vhosts["/"], broken.vhosts["/"]} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(queues...).run(t, "")
+			b.after(3*time.Minute + time.Second)
+			if asked := b.during(2 * time.Minute); asked["counters"] != 8 {
+				t.Errorf("at %d queues: %v", len(queues), asked)
+			}
+		})
+	}
+}
