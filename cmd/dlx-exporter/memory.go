@@ -12,7 +12,7 @@ const (
 	// smallHeap is left to Go's default: there is little to save, and collecting more often slows a busy stream down.
 	smallHeap = 5 << 20
 	// The garbage that may pile up, in percent of the live heap.
-	defaultGarbage, littleGarbage = 100, 20
+	defaultGarbage, littleGarbage = 100, 10
 )
 
 // keepGarbageSmall runs until ctx ends, unless the user has set GOGC. A large heap here is nearly all

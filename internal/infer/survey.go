@@ -87,7 +87,13 @@ func (e *Engine) Surveyed(w World, order SurveyOrder, found Survey) {
 	}
 	// The two kinds differ by their lag, so one is no baseline for the other.
 	first := s.at.IsZero() || s.direct != found.Direct
-	queues := make(map[Key]activity, len(found.Totals))
+	if s.queues == nil {
+		s.queues = make(map[Key]activity, len(found.Totals))
+	}
+	maps.DeleteFunc(s.queues, func(key Key, _ activity) bool {
+		_, exists := found.Totals[key]
+		return !exists
+	})
 	for key, totals := range found.Totals {
 		a := s.queues[key]
 		change := Totals{totals.Delivered - a.Delivered, totals.Redelivered - a.Redelivered, totals.Acked - a.Acked}
@@ -97,7 +103,11 @@ func (e *Engine) Surveyed(w World, order SurveyOrder, found Survey) {
 		if a.out /= 2; change.out() > 0 && (!first || !found.Direct) {
 			a.outAt = now
 		}
-		if q := w.queue(key); !first && q != nil {
+		q := w.queue(key)
+		if q != nil {
+			key = keyOf(q) // so that its text is kept once
+		}
+		if !first && q != nil {
 			a.out += float64(change.out())
 			s.watchLoop(now, w, q, change)
 		}
@@ -105,9 +115,9 @@ func (e *Engine) Surveyed(w World, order SurveyOrder, found Survey) {
 			a.earlier = a.Delivered
 		}
 		a.Totals = totals
-		queues[key] = a
+		s.queues[key] = a
 	}
-	s.at, s.direct, s.queues = now, found.Direct, queues
+	s.at, s.direct = now, found.Direct
 }
 
 // loop is a run of surveys between which a queue redelivered far more than it got done.

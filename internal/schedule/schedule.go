@@ -93,5 +93,8 @@ func (s *Scheduler[Job]) Next(now time.Time) *Ticket[Job] {
 	return nil
 }
 
-// Done frees the place of a job that Next has returned.
-func (s *Scheduler[Job]) Done(t *Ticket[Job]) { s.running.Remove(t.place) }
+// Done frees the place of a job that Next has returned. It lets go of the job, which may refer to a whole topology.
+func (s *Scheduler[Job]) Done(t *Ticket[Job]) {
+	s.running.Remove(t.place)
+	t.Job = *new(Job)
+}
