@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -18,6 +19,7 @@ const (
 // keepGarbageSmall runs until ctx ends, unless the user has set GOGC. A large heap here is nearly all
 // long-lived, and Go's default would let it double with garbage.
 func keepGarbageSmall(ctx context.Context) {
+	runtime.MemProfileRate = 0 // nothing serves the profile
 	if os.Getenv("GOGC") != "" {
 		return
 	}
