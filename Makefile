@@ -10,7 +10,7 @@ ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 SEQUENCES ?= 0
 
-.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -92,6 +92,9 @@ bench:
 
 dashboards:
 	go run -C tools/dashboards . ../../dashboards
+
+docs:
+	go test ./collector ./cmd/dlx-exporter -run 'TestTheManual|TestGoldenOutput' -update
 
 dist:
 	scripts/dist

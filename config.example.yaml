@@ -107,4 +107,4 @@ queues: []
 #   - match: 'orders\.wait'
 #     tap: {enabled: true}    # on a delay queue, shows messages that circle in a retry loop
 #   - match: 'failed'
-#     sample: {enabled: true} # in a rule, also reads what looks like a Symfony failure queue. See docs/configuration.md.
+#     sample: {enabled: true} # in a rule, also reads what looks like a Symfony failure queue. See docs/safety.md.

@@ -13,7 +13,7 @@ type metric struct {
 	desc       *prometheus.Desc
 }
 
-// catalogue holds every metric. A test compares it with docs/metrics.md.
+// catalogue holds every metric. "make docs" writes docs/metrics.md from it.
 type catalogue struct {
 	all []*metric
 
@@ -48,52 +48,52 @@ func newCatalogue() *catalogue {
 		return global(kind, name, help, append([]string{"vhost", "queue"}, labels...)...)
 	}
 
-	c.up = global(gauge, "dlx_up", "1 if the last poll of the broker worked.")
+	c.up = global(gauge, "dlx_up", "1 if the last poll worked for at least one vhost.")
 	c.brokerInfo = global(gauge, "dlx_broker_info", "Which broker is watched, also while it cannot be reached.", "management_url")
 	c.lastSuccess = global(gauge, "dlx_poll_last_success_timestamp_seconds", "When the last poll that worked ended.")
 	c.pollDuration = global(gauge, "dlx_poll_duration_seconds", "How long the last poll took, without the reading of messages.")
-	c.errors = global(counter, "dlx_errors_total", "Failures, by the stage of the work.", "stage")
-	c.limitExceeded = global(gauge, "dlx_limit_exceeded", "1 while one of the exporter's own limits hides something.", "limit")
+	c.errors = global(counter, "dlx_errors_total", "Failures, by stage: connect, topology, depth, sample, stream, tap or inference.", "stage")
+	c.limitExceeded = global(gauge, "dlx_limit_exceeded", "1 while one of the exporter's own limits hides something: queues, sources or response_size.", "limit")
 	c.vhostVisible = global(gauge, "dlx_vhost_visible", "0 where the user lacks permission to see the vhost.", "vhost")
 	c.vhostsSelected = global(gauge, "dlx_vhosts_selected", "Vhosts that pass the vhost filter.")
 
-	c.queueInfo = perQueue(gauge, "dlx_queue_info", "A watched queue's role and type.", "role", "type")
-	c.messages = perQueue(gauge, "dlx_queue_messages", "Ready plus unacknowledged messages.", "role")
+	c.queueInfo = perQueue(gauge, "dlx_queue_info", "A watched queue's role and type. On LavinMQ the type is lavinmq.", "role", "type")
+	c.messages = perQueue(gauge, "dlx_queue_messages", "Ready plus unacknowledged messages, or a stream's length.", "role")
 	c.consumers = perQueue(gauge, "dlx_queue_consumers", "Consumers, not counting exporters.", "role")
 	c.lastDrain = perQueue(gauge, "dlx_queue_last_drain_timestamp_seconds", "When the queue was last seen empty or falling, else first seen.", "role")
 	c.maxMessages = perQueue(gauge, "dlx_queue_max_messages", "The queue's length limit.", "role")
 	c.ttl = perQueue(gauge, "dlx_queue_ttl_seconds", "The queue's message TTL.", "role")
-	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default.", "alert")
-	c.sourceThreshold = perQueue(gauge, "dlx_source_alert_threshold", "The same for one source that has a threshold of its own.", "source_queue", "alert")
+	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default: exhausted, arrived or max_age_seconds.", "alert")
+	c.sourceThreshold = perQueue(gauge, "dlx_source_alert_threshold", "A threshold that one source has of its own, from its first dead letter on.", "source_queue", "alert")
 
 	c.sampleStatus = perQueue(gauge, "dlx_sample_status", "Whether the queue is sampled, or why not.", "status")
-	c.blind = perQueue(gauge, "dlx_queue_blind", "1 while the queue has dead letters whose causes are not seen. status is that of its sample.", "status")
+	c.blind = perQueue(gauge, "dlx_queue_blind", "1 while the queue has dead letters whose causes are not seen, or had some taken within the hour. status is that of its sample.", "status")
 	c.sampleMessages = perQueue(gauge, "dlx_sample_messages", "Messages that the queue holds now, as far as seen.", "source_queue", "reason")
 	c.sampleDeaths = perQueue(histogram, "dlx_sample_deaths", "Death counts in the sample. Rebuilt each time: do not apply rate().", "reason")
 	c.sampleExhausted = perQueue(gauge, "dlx_sample_exhausted_messages", "Sampled messages that are count-maxed: they have exhausted their retries.", "source_queue")
 	c.sampleExceptions = perQueue(gauge, "dlx_sample_exceptions", "Sampled messages by exception type: the ten commonest, then other.", "exception")
-	c.sampleOldest = perQueue(gauge, "dlx_sample_oldest_death_timestamp_seconds", "The earliest time of death in the sample.")
+	c.sampleOldest = perQueue(gauge, "dlx_sample_oldest_death_timestamp_seconds", "The earliest time of death in the sample. In a retry loop, the broker keeps that of the first death.")
 	c.sampleCoverage = perQueue(gauge, "dlx_sample_coverage_ratio", "The share of the queue that the sample covers.")
-	c.sampleTime = perQueue(gauge, "dlx_sample_timestamp_seconds", "When the sample was taken.")
+	c.sampleTime = perQueue(gauge, "dlx_sample_timestamp_seconds", "When the sample was taken. It is old for a queue that has not changed.")
 
 	c.deadLetters = perQueue(counter, "dlx_dead_letters_total", "Arrivals, each counted at most once.", "source_queue", "reason")
 	c.retriesExhausted = perQueue(counter, "dlx_retries_exhausted_total", "Arrivals that are count-maxed: they have exhausted their retries.", "source_queue")
 	c.arrivalDeaths = perQueue(histogram, "dlx_arrival_deaths", "Death counts of arrivals.")
 	c.countingInfo = perQueue(gauge, "dlx_counting_info", "What feeds the arrival counters.", "method")
 	c.tapStatus = perQueue(gauge, "dlx_tap_status", "Whether the queue's tap sees every arrival, or why not.", "status")
-	c.streamLag = perQueue(gauge, "dlx_stream_lag_entries", "Entries of the stream or tap that are yet to be read.")
+	c.streamLag = perQueue(gauge, "dlx_stream_lag_entries", "Entries of the stream or tap that are yet to be read, to the nearest chunk.")
 	c.streamMissed = perQueue(counter, "dlx_stream_missed_entries_total", "Entries that retention took before they were read, or that could not be parsed.")
 
 	c.routeProblem = perQueue(gauge, "dlx_route_problem", "1 while the queue's dead-letter route has this problem.", "problem", "severity")
 	c.pendingDeadLetters = perQueue(gauge, "dlx_pending_dead_letters", "Dead letters held in an at-least-once source.")
-	c.delayedMessages = global(gauge, "dlx_delayed_exchange_messages", "Messages waiting in an x-delayed-message exchange, on the one node that answered.", "vhost", "exchange")
-	c.delayedRetries = perQueue(gauge, "dlx_queue_delayed_messages", "Messages waiting in a quorum queue's own delayed retry.")
+	c.delayedMessages = global(gauge, "dlx_delayed_exchange_messages", "Messages waiting in an x-delayed-message exchange, at the last topology refresh and on the one node that answered.", "vhost", "exchange")
+	c.delayedRetries = perQueue(gauge, "dlx_queue_delayed_messages", "Messages waiting in a quorum queue's own delayed retry, from RabbitMQ 4.3.")
 
 	c.brokerDeaths = global(counter, "dlx_broker_dead_letters_total", "Deaths in all vhosts since the exporter started, as the broker counts them.", "reason", "queue_type", "strategy")
 	c.countersStatus = global(gauge, "dlx_broker_counters_status", "Whether the broker's own counters can be read.", "status")
 	c.inferred = perQueue(counter, "dlx_inferred_dead_letters_total", "An estimate of the causes of arrivals that were not seen. delivery_limit is count-maxed.", "source_queue", "reason")
 	c.lost = perQueue(counter, "dlx_lost_messages_total", "An estimate of messages that died in this queue and reached no other.", "reason")
-	c.evidence = perQueue(gauge, "dlx_estimate_evidence", "The figures behind the latest burst of an estimate.", "source_queue", "reason", "estimate", "figure")
+	c.evidence = perQueue(gauge, "dlx_estimate_evidence", "The figures behind the latest burst of an estimate, for an hour: counted, redelivered, left or arrived.", "source_queue", "reason", "estimate", "figure")
 	c.requeueLoop = perQueue(gauge, "dlx_requeue_loop", "1 while the queue delivers the same messages again and again, and they never leave.")
 	return c
 }

@@ -3,7 +3,6 @@ package collector
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
@@ -26,7 +26,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/metrics.txt")
+var update = flag.Bool("update", false, "rewrite testdata/metrics.txt and the table in docs/metrics.md")
 
 func load(text string) (*config.Config, error) {
 	file, err := os.CreateTemp("", "config")
@@ -109,20 +109,13 @@ func TestGoldenOutput(t *testing.T) {
 	}
 }
 
-func TestReferenceListsEveryMetric(t *testing.T) {
-	page, err := os.ReadFile("../docs/metrics.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var documented []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(dlx_[^`]*)` \\| (\\w+) \\|").FindAllStringSubmatch(string(page), -1) {
-		documented = append(documented, strings.ReplaceAll(row[1], "…", "vhost,queue")+" "+row[2])
-	}
-	exported := []string{"dlx_config_last_reload_successful gauge", "dlx_exporter_build_info gauge", "dlx_web_info{external_url} gauge"} // serve registers these
+func TestTheManualListsEveryMetric(t *testing.T) {
+	var rows [][]string
 	for _, m := range newCatalogue().all {
-		exported = append(exported, strings.Replace(fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), strings.ToLower(m.kind.String())), "{}", "", 1))
+		labels := strings.Replace(strings.Join(m.labels, ","), "vhost,queue", "…", 1)
+		rows = append(rows, []string{"`" + strings.TrimSuffix(m.name+"{"+labels+"}", "{}") + "`", strings.ToLower(m.kind.String()), m.help})
 	}
-	expectSameLines(t, "docs/metrics.md", exported, documented)
+	lab.ExpectTable(t, "../docs/metrics.md", []string{"Name", "Type", "Meaning"}, rows, *update)
 }
 
 func expectSameLines(t *testing.T, file string, fromCode, inFile []string) {

@@ -6,7 +6,6 @@ import (
 
 // amendments are for frameworks that retry by publishing a copy, so that x-death tells only part of the
 // story. Each gets the cause so far, and returns it unchanged for a message that is not its own.
-// docs/frameworks.md describes each.
 var amendments = []func(c Cause, headers Table, queue string) Cause{amendCelery, amendRascal, amendDramatiq, amendSymfony}
 
 func amendCelery(c Cause, headers Table, _ string) Cause {

@@ -17,7 +17,7 @@ type framework struct {
 	read func(headers Table, queue string) (Cause, bool)
 }
 
-// frameworks is tried in order. docs/frameworks.md describes each row.
+// frameworks is tried in order. docs/frameworks.md says what each row can tell.
 var frameworks = []framework{
 	{[]string{"x-exception-stacktrace", "x-exception-message"}, readSpring},
 	{[]string{"MT-Reason", "MT-Fault-ExceptionType", "MT-Fault-InputAddress"}, readMassTransit},

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/lab"
+)
+
+var update = flag.Bool("update", false, "rewrite the table in docs/configuration.md")
+
+func flagRows(flags *kingpin.FlagGroupModel) (rows [][]string) {
+	for _, f := range flags.Flags {
+		// The page says once what all commands share, and the socket flag exists only on Linux.
+		if f.Hidden || strings.Contains(" help vhost output web.systemd-socket ", " "+f.Name+" ") {
+			continue
+		}
+		help := f.Help
+		if len(f.Default) > 0 && f.Default[0] != "" && !f.IsBoolFlag() {
+			help = strings.TrimSuffix(help, ".") + ". Default: `" + f.Default[0] + "`."
+		}
+		rows = append(rows, []string{"`--" + f.Name + "`", help})
+	}
+	return rows
+}
+
+func commandRows(commands *kingpin.CmdGroupModel) (rows [][]string) {
+	for _, c := range commands.Commands {
+		if len(c.Commands) == 0 {
+			name := c.FullCommand
+			if len(c.Args) > 0 {
+				name += " " + c.ArgSummary()
+			}
+			rows = append(rows, []string{"**`" + name + "`**", c.Help})
+		}
+		rows = append(append(rows, flagRows(c.FlagGroupModel)...), commandRows(c.CmdGroupModel)...)
+	}
+	return rows
+}
+
+func TestTheManualListsEveryCommandAndFlag(t *testing.T) {
+	app := newCLI().app.Model()
+	rows := append(flagRows(app.FlagGroupModel), commandRows(app.CmdGroupModel)...)
+	lab.ExpectTable(t, "../../docs/configuration.md", []string{"Command or flag", "Does"}, rows, *update)
+}
