@@ -2,6 +2,7 @@ package main
 
 import (
 	"flag"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ var update = flag.Bool("update", false, "rewrite the table in docs/configuration
 func flagRows(flags *kingpin.FlagGroupModel) (rows [][]string) {
 	for _, f := range flags.Flags {
 		// The page says once what all commands share, and the socket flag exists only on Linux.
-		if f.Hidden || strings.Contains(" help vhost output web.systemd-socket ", " "+f.Name+" ") {
+		if f.Hidden || slices.Contains([]string{"help", "vhost", "output", "web.systemd-socket"}, f.Name) {
 			continue
 		}
 		help := f.Help

@@ -48,8 +48,8 @@ func newFleet(broker *lab.Broker, dlqs int) *fleet {
 		})
 	}
 	declaring.Wait()
-	go publishForEver(broker.NewVHost(lab.Program{}, f.Name), trafficPause, func(n int) (string, amqp.Publishing) {
-		return sourceName(n%dlqs, n/dlqs%sourcesPerDLQ), amqp.Publishing{}
+	go publishForEver(broker.NewVHost(lab.Program{}, f.Name), trafficPause, "", func(n int) string {
+		return sourceName(n%dlqs, n/dlqs%sourcesPerDLQ)
 	})
 	return f
 }
@@ -90,17 +90,15 @@ func work(deliveries <-chan amqp.Delivery) {
 // startIncident has a message pass the delivery limit of one source every five seconds, until stop is called.
 func (f *fleet) startIncident() (stop func()) {
 	v := f.Broker.NewVHost(lab.Program{}, f.Name)
-	go publishForEver(v, 5*time.Second, func(int) (string, amqp.Publishing) { return sourceName(0, 0), amqp.Publishing{Type: poison} })
+	go publishForEver(v, 5*time.Second, poison, func(int) string { return sourceName(0, 0) })
 	return v.Close
 }
 
 // publishForEver ends with its connection.
-func publishForEver(v *lab.VHost, pause time.Duration, next func(n int) (queue string, message amqp.Publishing)) {
+func publishForEver(v *lab.VHost, pause time.Duration, kind string, queue func(n int) string) {
 	channel, ticks := v.NewChannel(), time.Tick(pause)
 	for n := 0; !channel.IsClosed(); n++ {
-		queue, message := next(n)
-		message.MessageId = fmt.Sprint(n)
-		_ = channel.Publish("", queue, false, false, message)
+		_ = channel.Publish("", queue(n), false, false, amqp.Publishing{Type: kind, MessageId: fmt.Sprint(n)})
 		<-ticks
 	}
 }
