@@ -152,10 +152,10 @@ func expectShown(t *testing.T, e *exporter) {
 		lab.Check(t, err)
 		expectText(t, string(page), patterns...)
 	}
-	output, _ := e.command("check")
+	output, _ := e.command("check", "--routes")
 	expectText(t, output, `Can be inferred: deaths at a delivery limit`)
 	output, _ = e.command("inspect")
-	expectText(t, strings.Join(strings.Fields(output), " "), `LOST MESSAGES.*About 5 count-maxed at a delivery limit in naked`, `Inferred, of the last 5m: About 4 count-maxed at a delivery limit in slow`)
+	expectText(t, strings.Join(strings.Fields(output), " "), `LOST MESSAGES.*About 5 count-maxed at a delivery limit in naked`, `Inferred, of the last 5m: About 35 count-maxed at a delivery limit in pay`)
 }
 
 // expectPeek follows the advice for a quorum queue that the default exchange feeds.
@@ -165,7 +165,7 @@ func expectPeek(t *testing.T, v *lab.VHost, e *exporter) {
 	v.Queue("direct", quorum, lab.To("", dlq))
 	ids := v.Fail("direct", 1)
 	v.AwaitReady(dlq, 1)
-	output, _ := e.command("check")
+	output, _ := e.command("check", "--routes")
 	expectText(t, output, `(?m)^ +`+regexp.QuoteMeta(`rabbitmq-queues peek -p '/' 'it'\''s.dlq' '1'`)+`$`, `add delivery-limit -1`)
 	lab.Check(t, v.Broker.Command("rabbitmq-queues", "peek", "-p", "/", dlq, "1"))
 	v.Policy("unlimited", "^"+regexp.QuoteMeta(dlq)+"$", 0, amqp.Table{"delivery-limit": -1})

@@ -98,7 +98,11 @@ func (g *gateway) edit(pathPrefix string, change func(name string, object map[st
 		if json.Unmarshal(recorder.Body.Bytes(), &reply) != nil {
 			return false
 		}
-		switch reply := reply.(type) {
+		content := reply
+		if page, isObject := reply.(map[string]any); isObject && page["items"] != nil {
+			content = page["items"]
+		}
+		switch reply := content.(type) {
 		case map[string]any:
 			change(r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:], reply)
 		case []any:

@@ -153,7 +153,7 @@ func TestQueuesThatAreNeverRead(t *testing.T) {
 		}
 		expectEqual(t, "statuses", statuses, want)
 		expectEqual(t, "log lines for one queue", strings.Count(log, "queue=argument.dlq"), 1)
-		expectText(t, log, `queue=argument.dlq status=delivery_limit .*tap\.enabled`)
+		expectText(t, log, `queue=argument.dlq status=delivery_limit .*next_step=.*No policy can lift`)
 	})
 }
 
