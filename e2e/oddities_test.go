@@ -55,6 +55,8 @@ func TestOddQueueReplies(t *testing.T) {
 			v.Queue(name)
 			ids[name] = v.Send(name, depth)
 		}
+		// Statistics that showed this message only after it has been taken would prove an arrival.
+		awaitStatistics(t, v, map[string]int{"text.dlq": 1, "list.dlq": 1})
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/queues/", func(name string, queue map[string]any) {
 			switch name {
