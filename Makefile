@@ -4,11 +4,11 @@ STAMP = -X github.com/prometheus/common/version.Version=$(VERSION) -X github.com
 
 # The broker tests often wait for statistics, so several run at once. More would only starve two cores.
 # They build the exporter with -race.
-E2E = go test -C e2e -parallel 10
+E2E = go test -C e2e -parallel 12
 VERSIONS = 3.13.7 4.2.5
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
-SEQUENCES ?= 0
+SEQUENCES ?= 5
 
 .PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
 
@@ -47,7 +47,7 @@ test-faults:
 	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
 
 test-routines:
-	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -tags long -run TestTwinsUnderRoutines
+	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -run TestTwinsUnderRoutines
 
 test-trouble:
 	$(E2E) -timeout 30m -tags long -run TestTrouble -v
