@@ -75,7 +75,7 @@ type address struct {
 
 // Counters asks each node's Prometheus plugin for its counts of dead letters.
 func (c *Client) Counters(ctx context.Context, cfg config.Counters) infer.Counts {
-	counts := infer.Counts{AskedAt: time.Now(), Reread: c.reread.Load(), Status: status.Status{Code: status.Disabled}}
+	counts := infer.Counts{AskedAt: time.Now(), Status: status.Status{Code: status.Disabled}}
 	overview, err := c.pluginOverview(ctx)
 	if before := c.plugins.last.running(); err == nil && before != nil && !slices.Equal(overview.running(), before) {
 		c.plugins.changedAt = time.Now()
@@ -103,6 +103,7 @@ func (c *Client) Counters(ctx context.Context, cfg config.Counters) infer.Counts
 			counts.Status = explain.CountersMissing(len(counts.Readings), err)
 		}
 	}
+	counts.Reread = c.reread.Load()
 	return counts
 }
 

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -48,12 +49,12 @@ type reader struct {
 	// received counts bytes at the socket, and so includes headers. cut closes the socket.
 	received func() int64
 	cut      func()
+	// reread counts what the broker takes for redeliveries, as they happen.
+	reread *atomic.Int64
 
 	channel readChannel
 	start   int64
 	lastTag uint64
-	// redelivered counts what the broker takes for redeliveries.
-	redelivered int64
 }
 
 // quorumSilence ends the wait for messages that expired, or went to another consumer, after they were counted.
@@ -149,7 +150,7 @@ func (r *reader) spent() int64 { return r.received() - r.start }
 func (r *reader) keep(delivery *amqp.Delivery) (count.Sampled, error) {
 	q := r.permit.Queue()
 	if r.lastTag = delivery.DeliveryTag; delivery.Redelivered {
-		r.redelivered++
+		r.reread.Add(1)
 	}
 	if delivery.Expiration != "" && q.LeadsOn() {
 		return count.Sampled{}, explain.Status(status.MessageTTL)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,6 +114,7 @@ func readerOf(t *testing.T, c *recorder, minor int, arguments string) *reader {
 		t.Fatal(err)
 	}
 	return &reader{
+		reread: new(atomic.Int64),
 		permit: permit, order: watch.Read{Settings: cfg.Settings, Depth: watch.Depth{Consumers: optional.Of[int64](0)}},
 		open: func() (readChannel, error) { return c, nil }, received: func() int64 { return 100 * int64(c.delivered) }, cut: func() { c.note("cut") },
 	}

@@ -26,7 +26,7 @@ func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadE
 			return err
 		}
 		r := reader{permit: permit, order: order, received: conn.socket.received.Load, cut: conn.cut, statistics: facts.Statistics.Messages, blank: facts.Blank(),
-			open: func() (readChannel, error) { return openReadChannel(conn) }}
+			reread: &c.reread, open: func() (readChannel, error) { return openReadChannel(conn) }}
 		if q.Type == topology.Classic {
 			if r.live, err = c.totals(ctx, q); err != nil {
 				return err
@@ -34,7 +34,6 @@ func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadE
 		}
 		result.Pass, err = r.read(ctx)
 		result.Pass.Began = began
-		c.reread.Add(r.redelivered)
 		return err
 	})
 	result.Gone = errors.Is(result.Err, ErrNotFound)

@@ -89,6 +89,19 @@ func TestTheEvidenceIsASentence(t *testing.T) {
 	}
 }
 
+func TestTheEvidenceHasEachRedeliveryOnce(t *testing.T) {
+	for _, spread := range []time.Duration{7 * second, 20 * second, 50 * second, 2 * time.Minute} {
+		m := story(source("pay", "dlq", scene.Incident{Messages: 30, At: 20 * second, Spread: spread}))
+		// Looks fall between two samples too.
+		for at := 2 * second; at < 4*time.Minute; at += 2 * second {
+			m.lookAt = append(m.lookAt, at)
+		}
+		if v := m.run(4 * time.Minute).engine.View(m.time()); len(v.Inferred) != 1 || v.Inferred[0].Evidence.Redelivered != 30*20 {
+			t.Errorf("over %s: got %+v", spread, v.Inferred)
+		}
+	}
+}
+
 func TestOnlyWhatNobodyMeantIsALoss(t *testing.T) {
 	m := story(source("missing", scene.MissingExchange, rejections(30)), source("typo", scene.UnboundExchange, rejections(20)),
 		source("careless", scene.NoExchange, rejections(9)), source("accepted", scene.UnboundExchange, rejections(4)),

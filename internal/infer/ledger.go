@@ -28,6 +28,8 @@ type finding struct {
 	// unrouted is how many of the messages reached no queue although their source has a route.
 	messages, unrouted int64
 	evidence           explain.Evidence
+	// witnessed means that the source's own statistics show them.
+	witnessed bool
 	// total and totalBefore are the broker's count of the class, after and before them. Both are 0 without one.
 	total, totalBefore int64
 }
@@ -183,12 +185,11 @@ func (l *ledger) creditSeen(now time.Time, w World) {
 
 // covers reports whether a finding may be of the same deaths. One with no witness but the count can be any source's.
 func (c credit) covers(f *finding) bool {
-	byCountAlone := f.evidence.Left+f.evidence.Redelivered == 0
 	if !c.named {
-		return c.class == f.class && (c.source == f.source || byCountAlone)
+		return c.class == f.class && (c.source == f.source || !f.witnessed)
 	}
 	// The count tells of them when it is whole again. Only deaths at a limit are then shared out without regard to the accounts.
-	return c.class == f.class && f.total > 0 && f.from.Before(c.at) && (byCountAlone || c.source == f.source && c.class.Reason == death.DeliveryLimit)
+	return c.class == f.class && f.total > 0 && f.from.Before(c.at) && (!f.witnessed || c.source == f.source && c.class.Reason == death.DeliveryLimit)
 }
 
 // redeem takes from a finding what is accounted for.

@@ -53,7 +53,7 @@ type Counts struct {
 	Readings []Reading
 	// Redelivered is the management API's total, which also shows without the counters that something has moved.
 	Redelivered optional.Value[int64]
-	// Reread is how many of the Readings' redeliveries were the exporter's own reads.
+	// Reread is how many redeliveries the exporter's own reads had caused by the end. The Readings may lack the last of them.
 	Reread int64
 }
 
@@ -69,7 +69,8 @@ type tally struct {
 	nodes         map[string]heard
 	totals        map[Class]uint64
 
-	reread                               int64
+	// ahead is the part of reread that the last readings lacked.
+	reread, ahead                        int64
 	redelivered                          optional.Value[int64]
 	redeliveredAt, foreignAt, untracedAt time.Time
 }
@@ -116,7 +117,9 @@ func (t *tally) take(now time.Time, counts Counts) (rises map[Class]rise, gap bo
 			t.untracedAt = now
 		}
 	}
-	if redelivered > 0 && redelivered != counts.Reread-t.reread {
+	own := counts.Reread - t.reread
+	others := redelivered - own - t.ahead
+	if t.ahead = min(own, max(0, -others)); others > 0 {
 		t.redeliveredAt = now
 	}
 	maps.DeleteFunc(t.nodes, func(_ string, node heard) bool {

@@ -70,7 +70,13 @@ func TestOnlyTheRedeliveriesOfOthersCallForASurvey(t *testing.T) {
 	for i, step := range []struct {
 		redelivered, reread int64
 		moved               bool
-	}{{10, 0, true}, {110, 100, false}, {211, 200, true}, {211, 200, false}, {212, 200, true}} {
+	}{
+		{10, 0, true}, {110, 100, false}, {211, 200, true}, {211, 200, false}, {212, 200, true},
+		// A read goes on after the node has answered, once alone and once beside another's redelivery.
+		{252, 300, false}, {312, 300, false}, {353, 400, false}, {413, 400, true},
+		// A read that the broker never counts hides nothing for long.
+		{413, 500, false}, {413, 500, false}, {414, 500, true},
+	} {
 		now := epoch.Add(time.Duration(i) * poll)
 		e.Counted(now, Counts{AskedAt: now, Status: status.Of(nil), Reread: step.reread, Readings: []Reading{{Node: "a", Uptime: time.Hour, Redelivered: step.redelivered}}})
 		if moved := e.survey.movedAt.Equal(now); moved != step.moved {

@@ -131,7 +131,7 @@ func (e *Engine) book(s suspect, reason death.Reason, n int64) {
 // name puts up to n deaths down to a suspect.
 func (t *trial) name(s suspect, n int64) {
 	reason := t.class.Reason
-	f := finding{class: t.class, source: keyOf(s.Queue), from: t.from, at: t.began}
+	f := finding{class: t.class, source: keyOf(s.Queue), from: t.from, at: t.began, witnessed: true}
 	switch {
 	case t.deaths == nil:
 		t.ledger.credit(credit{class: t.class, source: f.source, messages: n, at: t.began, named: true})
@@ -166,8 +166,8 @@ func (t *trial) convict(s suspect, n int64) explain.Evidence {
 	key := keyOf(s.Queue)
 	limit, _ := t.world.limit(s.Queue)
 	evidence := explain.Evidence{Left: min(n, t.unexplained(s, History.left)), Redelivered: s.redelivered(s.from)}
-	if earlier := t.guilt[key]; len(earlier) > 0 {
-		evidence.Redelivered = s.redelivered(s.before(t.began.Sub(earlier[len(earlier)-1].at)))
+	if a, open := t.accounts[accountKey{key, death.DeliveryLimit}]; open && len(t.guilt[key]) > 0 {
+		evidence.Redelivered = max(0, s.Samples[s.last()].Redelivered-a.last.Redelivered)
 	} else if evidence.Redelivered < limit*n {
 		evidence.Redelivered = s.redelivered(0)
 	}
