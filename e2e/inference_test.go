@@ -144,7 +144,7 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 func expectShown(t *testing.T, e *exporter) {
 	for path, patterns := range map[string][]string{
 		"/":                        {`lost, inferred`, `requeue loop, inferred`, `About 35 count-maxed at a delivery limit in pay`},
-		"/queue?vhost=/&name=dlq":  {`Inferred source`, `pay&#34; redelivered 700 and left \d+ unacknowledged`},
+		"/queue?vhost=/&name=dlq":  {`Inferred source`, `pay&#34; redelivered 700, and \d+ left it unacknowledged`},
 		"/queue?vhost=/&name=typo": {`About 20 rejected in typo, and reached no other queue`},
 		"/api/v1/status":           {`"estimated_messages": 35`, `"evidence": "the broker counted \d+; `, `"requeue_loops": \[\s+{`},
 	} {

@@ -23,11 +23,11 @@ func (e Evidence) Sentence(reason, source, dlq string) string {
 	}
 	switch {
 	case e.Redelivered > 0 && e.Left > 0:
-		parts = append(parts, fmt.Sprintf("%q redelivered %d and left %d unacknowledged", source, e.Redelivered, e.Left))
+		parts = append(parts, fmt.Sprintf("%q redelivered %d, and %d left it unacknowledged", source, e.Redelivered, e.Left))
 	case e.Left > 0 && (reason == "expired" || reason == "maxlen"):
 		parts = append(parts, fmt.Sprintf("%d left %q without being delivered", e.Left, source))
 	case e.Left > 0:
-		parts = append(parts, fmt.Sprintf("%q left %d unacknowledged", source, e.Left))
+		parts = append(parts, fmt.Sprintf("%d left %q unacknowledged", e.Left, source))
 	case source != "":
 		parts = append(parts, fmt.Sprintf("no queue but %q could have had them", source))
 	default:

@@ -107,17 +107,17 @@ func (p InPlace) Step() string {
 	const read = "set sample.unlimited_quorum. The risk is that each read still counts, so a limit that comes later deletes what was read more often than it allows."
 	var step string
 	if p.CanPeek {
-		step = fmt.Sprintf("On a node, this shows the headers of its first message and counts no delivery: rabbitmq-queues peek -p %s %s '1' ", shellWord(p.VHost), shellWord(p.Queue))
+		step = fmt.Sprintf("On a node, this shows the headers of its oldest message and counts no delivery: rabbitmq-queues peek -p %s %s '1' ", shellWord(p.VHost), shellWord(p.Queue))
 	}
 	switch {
 	case !p.Limited:
-		return step + "To have it read, " + read
+		return step + "To have the queue read, " + read
 	case p.Origin == FromArgument:
-		return step + "No policy can lift its x-delivery-limit. To have it read, empty this queue and declare it again without that. Its sources can stay as they are."
+		return step + "No policy can lift its x-delivery-limit. To have the queue read, empty it and declare it again without that. Its sources can stay as they are."
 	case p.Before4:
-		return step + "To have it read, take delivery-limit out of its policy and operator policy, and " + read
+		return step + "To have the queue read, take delivery-limit out of its policy and operator policy, and " + read
 	case p.Origin == FromPolicy:
-		return step + "To have it read, make delivery-limit -1 in its policy and operator policy, and " + read
+		return step + "To have the queue read, make delivery-limit -1 in its policy and operator policy, and " + read
 	}
-	return step + "To have it read, add delivery-limit -1 to its policy, or to a new one if none applies, and " + read
+	return step + "To have the queue read, add delivery-limit -1 to its policy, or to a new one if none applies, and " + read
 }

@@ -80,8 +80,8 @@ func TestTheGuiltyAreNamedAmongNoisyNeighbours(t *testing.T) {
 func TestTheEvidenceIsASentence(t *testing.T) {
 	m := story(source("pay", "dlq", poison(12, 0)), source("typo", scene.UnboundExchange, rejections(3))).run(time.Minute + second)
 	v := m.engine.View(m.time())
-	if len(v.Inferred) != 1 || v.Inferred[0].Because != `the broker counted 12; "pay" redelivered 240 and left 12 unacknowledged` ||
-		len(v.Lost) != 1 || v.Lost[0].Because != `the broker counted 3; "typo" left 3 unacknowledged` || len(v.Into("/", "dlq")) != 1 {
+	if len(v.Inferred) != 1 || v.Inferred[0].Because != `the broker counted 12; "pay" redelivered 240, and 12 left it unacknowledged` ||
+		len(v.Lost) != 1 || v.Lost[0].Because != `the broker counted 3; 3 left "typo" unacknowledged` || len(v.Into("/", "dlq")) != 1 {
 		t.Errorf("got %+v", v)
 	}
 	if v = m.engine.View(m.time().Add(2 * time.Hour)); len(v.Inferred)+len(v.Lost) > 0 || len(v.Estimates) != 2 {

@@ -44,11 +44,22 @@ func (p *page) heading(text string) {
 // command finds one that is to be pasted. It ends with the text, or before the next sentence.
 var command = regexp.MustCompile(`^(.+:) ((?:rabbitmq\S+ \w+ -p '|curl -f).*?')(?:$| ([A-Z][a-z].*))`)
 
-func (p *page) paragraph(indent, text string) {
+// Advice is a text, cut around the command that it may hold.
+type Advice struct{ Before, Command, After string }
+
+// CutAdvice finds the command in a text. Without one, all of it is Before.
+func CutAdvice(text string) Advice {
 	if parts := command.FindStringSubmatch(text); parts != nil {
-		p.paragraph(indent, parts[1])
-		if p.row(indent + "  " + Printable(parts[2])); parts[3] != "" {
-			p.paragraph(indent, parts[3])
+		return Advice{parts[1], parts[2], parts[3]}
+	}
+	return Advice{Before: text}
+}
+
+func (p *page) paragraph(indent, text string) {
+	if advice := CutAdvice(text); advice.Command != "" {
+		p.paragraph(indent, advice.Before)
+		if p.row(indent + "  " + Printable(advice.Command)); advice.After != "" {
+			p.paragraph(indent, advice.After)
 		}
 		return
 	}

@@ -32,7 +32,7 @@ func TestTheNextStepWorksForItsQueue(t *testing.T) {
 		{"a tap that is refused", withTap(describe(t, quorum)), status.DeliveryLimit, status.Forbidden, false, `\|unknown\|The user lacks`},
 		{"full", withTap(describe(t, quorum)), status.DeliveryLimit, status.QueueFull, false, `also those that it refuses.*Drain it`},
 		{"published into", withTap(describe(t, quorum)), status.DeliveryLimit, status.DirectPublishes, false, `lower bound of the rest.*use an exchange`},
-		{"default exchange", through("quorum", quorum), status.DeliveryLimit, "", false, `\|On a node.*rabbitmq-queues peek -p '/' 'dlq' '1' To have it read, add delivery-limit -1.*The risk`},
+		{"default exchange", through("quorum", quorum), status.DeliveryLimit, "", false, `\|On a node.*rabbitmq-queues peek -p '/' 'dlq' '1' To have the queue read, add delivery-limit -1.*The risk`},
 		{"default exchange, with taps on", withTap(through("quorum", quorum)), status.DeliveryLimit, "", false, `\|On a node`},
 		{"default exchange, deep", through("quorum", classic), status.OK, "", true, `\|Drain it`},
 		{"default exchange, no permission", through("quorum", classic), status.Forbidden, "", false, `\|The user lacks read`},

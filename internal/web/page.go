@@ -40,7 +40,7 @@ func parsePage(names ...string) *template.Template {
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"text":   report.Printable, "age": report.Age, "ttl": report.TTL, "deaths": report.Deaths, "number": report.Number,
-		"estimate": report.Estimate, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
+		"cutAdvice": report.CutAdvice, "estimate": report.Estimate, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
 		"int64":   func(n int) int64 { return int64(n) },
 		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"date":    func(t time.Time) string { return t.UTC().Format(time.DateOnly) },

@@ -93,7 +93,7 @@ func named(s *snapshot.Snapshot, values url.Values, parameter string) (snapshot.
 	if vhost != "" {
 		where = fmt.Sprintf("vhost %q", vhost)
 	}
-	return snapshot.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval.", name, where)
+	return snapshot.Queue{}, refuse(http.StatusNotFound, "No queue %q is known in %s. Check the names. A new queue shows after up to one topology_interval, two minutes by default.", name, where)
 }
 
 // unavailable says why a snapshot may lack queues, if it may.

@@ -158,6 +158,9 @@ func TestQueuePage(t *testing.T) {
 	s = fixture.Snapshot(fixture.Unread(fixture.DLQ("dlq", 80)))
 	s.Rules.Details.Enabled = false
 	expect(t, words(get(t, s, "/queue?name=dlq", 200)), "Its messages are not read. It is a quorum queue", "details.enabled is false", "Next step Give it a tap", "!delivery_limit")
+
+	s.Queues[0].Known.NextStep = explain.InPlace{VHost: "/", Queue: "<dlq>", CanPeek: true}.Step()
+	expect(t, get(t, s, "/queue?name=dlq", 200), `no delivery: <span class="paste"><code>rabbitmq-queues peek [^<]*&lt;dlq&gt;[^<]*1&#39;</code> <button[^>]*>Copy</button></span> To have`)
 }
 
 // The time for each queue is to stay the same.
