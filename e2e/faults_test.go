@@ -279,8 +279,10 @@ func (f *faultRun) expectInference() {
 	before := f.e.scrape()
 	f.poison()
 	f.e.Await(f.t, func() error {
-		got := f.e.scrape()
-		return difference("the count and the estimate have risen", got[faultDeaths] == before[faultDeaths]+1 && got[estimate] > before[estimate], true)
+		if got := f.e.scrape(); got[faultDeaths] != before[faultDeaths]+1 || got[estimate] <= before[estimate] {
+			return fmt.Errorf("one more death took the count from %v to %v, and the estimates from %v to %v", before[faultDeaths], got[faultDeaths], before.pages(), got.pages())
+		}
+		return nil
 	})
 	f.t.Log("poisoned since the last start:", len(f.ids["poisoned"])-f.atStart["poisoned"], "estimated:", f.e.scrape().pages())
 }

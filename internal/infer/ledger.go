@@ -30,6 +30,8 @@ type finding struct {
 	evidence           explain.Evidence
 	// witnessed means that the source's own statistics show them.
 	witnessed bool
+	// dropped means that they go into no estimate. They still use up the credit of having been named, which would cancel later deaths.
+	dropped bool
 	// total and totalBefore are the broker's count of the class, after and before them. Both are 0 without one.
 	total, totalBefore int64
 }
@@ -186,7 +188,7 @@ func (l *ledger) creditSeen(now time.Time, w World) {
 // covers reports whether a finding may be of the same deaths. One with no witness but the count can be any source's.
 func (c credit) covers(f *finding) bool {
 	if !c.named {
-		return c.class == f.class && (c.source == f.source || !f.witnessed)
+		return c.class == f.class && !f.dropped && (c.source == f.source || !f.witnessed)
 	}
 	// The count tells of them when it is whole again. Only deaths at a limit are then shared out without regard to the accounts.
 	return c.class == f.class && f.total > 0 && f.from.Before(c.at) && (!f.witnessed || c.source == f.source && c.class.Reason == death.DeliveryLimit)

@@ -26,6 +26,7 @@ func (t *trial) leftover() {
 	if t.openFor(wait) == 0 {
 		return
 	}
+	t.deaths.leftoverAt = t.began.Add(-wait)
 	if atLimit {
 		t.byDLQ(possible)
 	}
@@ -37,6 +38,8 @@ func (t *trial) leftover() {
 	// What is left may have died in a vhost that is not watched.
 	if n > 0 && t.world.Rules.Inference.Enabled && (t.world.Whole || atLimit && !t.hidden()) {
 		t.hold(possible, n, 0)
+	} else {
+		t.ledger.redeem(&finding{class: t.class, from: t.from, messages: n, total: t.deaths.total, dropped: true})
 	}
 }
 

@@ -58,7 +58,7 @@ type model struct {
 	// purgeAt is for the first queue, and statistics is the broker's collect_statistics_interval.
 	purgeAt, statistics, phase time.Duration
 	node                       Reading
-	noCounters                 bool
+	noCounters, noHistories    bool
 
 	engine  *Engine
 	world   World
@@ -287,7 +287,9 @@ func (m *model) look() {
 		if m.asked++; q.Prefetch > 0 || q.drained {
 			h.Consumers = 1
 		}
-		histories[keyOf(suspect)] = h
+		if !m.noHistories {
+			histories[keyOf(suspect)] = h
+		}
 	}
 	plan := e.Judge(m.time(), m.world, histories)
 	if len(plan.Reload) > 0 {

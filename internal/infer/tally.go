@@ -159,8 +159,10 @@ type deaths struct {
 	past, unexplained []rise
 	total             int64
 	// began is when the first of the present run was noticed.
-	began   time.Time
-	episode *episode
+	began time.Time
+	// leftoverAt is when the last had been noticed that no source's figures explained.
+	leftoverAt time.Time
+	episode    *episode
 }
 
 func (d *deaths) add(r rise) {

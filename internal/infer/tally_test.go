@@ -95,3 +95,26 @@ func TestAnIncidentThatGoesOnThroughAnOutageOfTheCountersIsCountedOnce(t *testin
 		}
 	}
 }
+
+func TestWitnessesThatComeAndGoInventNoDeathAndHideNoLaterOne(t *testing.T) {
+	for seed := range uint64(200) {
+		pay := source("pay", "dlq", scene.Incident{Messages: 60, At: 10 * second, Spread: 100 * second})
+		pay.Limit = 5
+		m := newModel(seed, scene.Scene{DLQs: []string{"dlq"}, Sources: []scene.Source{pay}})
+		m.world.Whole = seed%2 == 0
+		for at := second; at < 4*time.Minute; at += second {
+			m.lookAt = append(m.lookAt, at)
+		}
+		for m.run(10 * second); m.now < 110*second; m.run(tick + m.moment(12*second)) {
+			m.noCounters, m.noHistories = m.random.IntN(2) == 0, m.random.IntN(3) == 0
+		}
+		m.noCounters, m.noHistories = false, false
+		toll := scene.Toll{Source: "pay", DLQ: "dlq"}
+		before := m.run(16 * second).pages()[toll]
+		q := m.queue("pay")
+		q.ready, q.live.Published = append(q.ready, message{requeues: 1 << 30}), q.live.Published+1
+		if after := m.run(3 * time.Minute).pages()[toll]; after <= before || after > 61 {
+			t.Errorf("seed %d: %d of 60, and then %d of 61", seed, before, after)
+		}
+	}
+}

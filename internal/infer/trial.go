@@ -149,8 +149,28 @@ func (t *trial) name(s suspect, n int64) {
 		f.evidence = t.convict(s, n)
 	}
 	f.unrouted = t.unrouted(s, n)
-	t.book(s, reason, n)
+	t.book(s, reason, n+t.unbooked(s))
 	t.ledger.hold(f)
+}
+
+// pastLeftovers is the first sample that is too late to show deaths which were dealt with and booked to no source.
+func (e *Engine) pastLeftovers(s suspect, reason death.Reason) int {
+	if d := e.classes[classOf(s.Queue, reason)]; d != nil && e.began.Sub(d.leftoverAt) < Span {
+		return s.before(max(0, e.began.Sub(d.leftoverAt)-settleTime-Step))
+	}
+	return 0
+}
+
+// unbooked counts the symptoms before that which a suspect's account lacks. They would let it be named for the same deaths twice.
+func (t *trial) unbooked(s suspect) int64 {
+	a, from, open := t.account(s, t.class.Reason)
+	if !open {
+		a, from = account{}, s.from
+	}
+	if past := t.pastLeftovers(s, t.class.Reason); past > from {
+		return max(0, s.left(from)-s.left(past)-a.explained)
+	}
+	return 0
 }
 
 // count gives the broker's total of the class now, and before the deaths in question.
@@ -248,6 +268,7 @@ func (e *Engine) withoutCount(w World, histories map[Key]History) {
 		if !examined {
 			continue
 		}
+		s.from = max(s.from, e.pastLeftovers(s, death.DeliveryLimit), e.pastLeftovers(s, death.Rejected))
 		limit, limited := w.limit(q)
 		if t.class = classOf(q, death.DeliveryLimit); limited && s.closeFit(limit) {
 			t.name(s, t.unexplained(s, History.left))
