@@ -60,7 +60,9 @@ func newFaultRun(t *testing.T, version string, size int) *faultRun {
 	for _, node := range nodes {
 		t.Cleanup(node.Close)
 	}
-	v, release := newVHost(t, nodes[0]), topology.ParseVersion(version)
+	// It is the only vhost. A steady incident among so many rejections gets no estimate where it could be an unwatched one's.
+	v, release := nodes[0].NewVHost(t, "/"), topology.ParseVersion(version)
+	t.Cleanup(v.Close)
 	f := &faultRun{t: t, v: v, nodes: nodes, management: newLink(t, nodes[0].ManagementURL), amqp: newLink(t, nodes[0].AMQPURL), plugin: newLink(t, nodes[0].MetricsURL),
 		random: rand.New(rand.NewPCG(uint64(size), uint64(release.Major))), ids: map[string][]string{}, atStart: map[string]int{}, spent: map[string]int{}}
 	for source, arguments := range map[string]amqp.Table{"classic": classic, "quorum": unlimitedQuorum(v), "tapped": limitedQuorum, "unread": limitedQuorum, "poisoned": limitedQuorum} {
@@ -261,8 +263,11 @@ func (f *faultRun) expectNoOvercount() {
 	if got[faultDeaths] > poisoned || got["broker_dead_letters_total quorum rejected at_least_once"] > rejected {
 		f.t.Fatalf("%v were poisoned and %v rejected, and the broker's counts are %v", poisoned, rejected, got.under("broker_dead_letters_total"))
 	}
+	estimated := 0.0
 	for key, n := range got.pages() {
-		if n > 0 && (!strings.HasPrefix(key, "inferred_dead_letters_total poisoned.dlq ") || n > float64(len(f.poisonedAt))) {
+		// While the statistics cannot be had, an estimate may name no queue.
+		right := strings.HasPrefix(key, "inferred_dead_letters_total poisoned.dlq ") || key == "inferred_dead_letters_total  delivery_limit"
+		if estimated += n; n > 0 && !right || estimated > float64(len(f.poisonedAt)) {
 			f.t.Fatalf("%v were poisoned and none lost, and the estimates are %v", len(f.poisonedAt), got.pages())
 		}
 	}
