@@ -41,8 +41,14 @@ func (p *page) heading(text string) {
 	p.row(text)
 }
 
-// command finds one that is to be pasted. It ends with the text, or before the next sentence.
-var command = regexp.MustCompile(`^(.+:) ((?:rabbitmq\S+ \w+ -p '|curl -f).*?')(?:$| ([A-Z][a-z].*))`)
+// Names come from the broker, and stand in double quotes in a sentence and in single ones in a command. Nothing in quotes starts or ends one.
+const (
+	prose     = `(?:[^"]|"(?:[^"\\]|\\.)*")+?`
+	shellWord = `(?:[^'\\]|\\.)*'[^']*'`
+)
+
+// command finds the first that is to be pasted. It ends with the text, or before the next sentence.
+var command = regexp.MustCompile(`^(` + prose + `:) ((?:rabbitmq\S+ \w+ -p '[^']*'|curl -f` + shellWord + `)(?:` + shellWord + `)*?)(?:$| ([A-Z][a-z].*))`)
 
 // Advice is a text, cut around the command that it may hold.
 type Advice struct{ Before, Command, After string }
