@@ -118,3 +118,16 @@ func TestWitnessesThatComeAndGoInventNoDeathAndHideNoLaterOne(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatLeftAfterADeliveryIsNotBookedAsExpiry(t *testing.T) {
+	rejected := Sample{Published: 6, Totals: Totals{Delivered: 6}}
+	pay := story(source("pay", "dlq", scene.Incident{})).run(0).world.queue(Key{"/", "pay"})
+	s := suspect{Queue: pay, History: History{Samples: []Sample{{}, {}, rejected, rejected}}}
+	for reason, want := range map[death.Reason]int64{death.Rejected: 6, death.DeliveryLimit: 6, death.Expired: 0, death.MaxLen: 0} {
+		e, class := New(epoch), classOf(s.Queue, reason)
+		e.began, e.classes[class] = epoch, &deaths{leftoverAt: epoch}
+		if got := (&trial{Engine: e, class: class}).unbooked(s); got != want {
+			t.Errorf("%s: got %d, want %d", reason, got, want)
+		}
+	}
+}

@@ -163,6 +163,9 @@ func (e *Engine) pastLeftovers(s suspect, reason death.Reason) int {
 
 // unbooked counts the symptoms before that which a suspect's account lacks. They would let it be named for the same deaths twice.
 func (t *trial) unbooked(s suspect) int64 {
+	if t.class.Reason == death.Expired || t.class.Reason == death.MaxLen {
+		return 0 // these are never named without the count
+	}
 	a, from, open := t.account(s, t.class.Reason)
 	if !open {
 		a, from = account{}, s.from
