@@ -240,8 +240,8 @@ func tapsUnderAClusterLimit(t *testing.T, v *lab.VHost, kind string) {
 	}
 	var present []struct{ Name string }
 	lab.Check(t, v.Broker.API(http.MethodGet, kind+"s?disable_stats=true", nil, &present))
-	// Six taps fit, and a part of the seventh.
-	room := map[string]int{"queue": 13, "exchange": 20}[kind]
+	// Only the very last part does not fit, and it would slip through if it were declared together with another.
+	room := map[string]int{"queue": 15, "exchange": 23}[kind]
 	v.Broker.Eval(t, fmt.Sprintf("application:set_env(rabbit, cluster_%s_limit, %d).", kind, len(present)+room))
 	defer v.Broker.Eval(t, fmt.Sprintf("application:unset_env(rabbit, cluster_%s_limit).", kind))
 
@@ -252,7 +252,7 @@ func tapsUnderAClusterLimit(t *testing.T, v *lab.VHost, kind string) {
 		for key := range e.scrape().under("tap_status") {
 			counts[strings.Fields(key)[1]]++
 		}
-		if parts := len(tapPartsIn(v)); counts["ok"] > 3 || counts["ok"]+counts["cluster_limit"] != 8 || parts != 5*counts["ok"] {
+		if parts := len(tapPartsIn(v)); counts["ok"] > 4 || counts["ok"]+counts["cluster_limit"] != 8 || parts != 5*counts["ok"] {
 			return fmt.Errorf("the taps have the statuses %v, and %d parts", counts, parts)
 		}
 		return nil

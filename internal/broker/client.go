@@ -34,6 +34,8 @@ type Client struct {
 	plugins        plugins
 	// reread counts the redeliveries of our own reads, which are no sign of life.
 	reread atomic.Int64
+	// declaration is full while one is under way.
+	declaration chan struct{}
 
 	mu                  sync.Mutex
 	broker              snapshot.Broker
@@ -54,7 +56,7 @@ func NewClient(cfg config.RabbitMQ) *Client {
 		promconfig.WithNewTLSConfigFunc(func(context.Context, *promconfig.TLSConfig, ...promconfig.TLSConfigOption) (*tls.Config, error) {
 			return cfg.TLS.Config(), nil
 		}))
-	return &Client{config: cfg, http: transport, vhosts: map[string]*vhostState{}, memberNames: map[string]bool{}}
+	return &Client{config: cfg, http: transport, declaration: make(chan struct{}, 1), vhosts: map[string]*vhostState{}, memberNames: map[string]bool{}}
 }
 
 // Close closes the connections that are not in use.

@@ -5,10 +5,25 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
+
+// inTurn makes one declaration at a time. The broker counts first and declares later, so several at once would
+// all pass a limit of the cluster, and none would get the refusal at which taps give way.
+func (c *Client) inTurn(ctx context.Context, declare func() error) error {
+	select {
+	case c.declaration <- struct{}{}:
+		defer func() { <-c.declaration }()
+		return declare()
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(c.config.Timeout):
+		return errors.New("the broker is slow to declare the parts of other taps; this one is tried again at the next poll")
+	}
+}
 
 // reserveRoom refuses new queues for a tap where the vhost's limits would leave the application too little.
 // The room stays the caller's until release.

@@ -100,7 +100,9 @@ func (c *Client) lock(ctx context.Context, vhost, name string) (unlock func(), e
 
 // declareQueue copies the arguments, which rabbit-hole adds to.
 func (c *Client) declareQueue(ctx context.Context, vhost string, q tap.Queue) error {
-	return changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(q.Type), Durable: true, Arguments: maps.Clone(q.Arguments)}))
+	return c.inTurn(ctx, func() error {
+		return changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(q.Type), Durable: true, Arguments: maps.Clone(q.Arguments)}))
+	})
 }
 
 func (c *Client) deleteQueue(ctx context.Context, vhost, name string) error {
@@ -108,9 +110,11 @@ func (c *Client) deleteQueue(ctx context.Context, vhost, name string) error {
 }
 
 func (c *Client) declareExchange(ctx context.Context, vhost string, x tap.Exchange) error {
-	return changed(c.hole(ctx).DeclareExchange(vhost, x.Name, rabbithole.ExchangeSettings{
-		Type: x.Type, Durable: true, AutoDelete: true, Arguments: map[string]any{"alternate-exchange": x.Alternate},
-	}))
+	return c.inTurn(ctx, func() error {
+		return changed(c.hole(ctx).DeclareExchange(vhost, x.Name, rabbithole.ExchangeSettings{
+			Type: x.Type, Durable: true, AutoDelete: true, Arguments: map[string]any{"alternate-exchange": x.Alternate},
+		}))
+	})
 }
 
 func (c *Client) deleteExchange(ctx context.Context, vhost, name string) error {
