@@ -10,7 +10,7 @@ ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 SEQUENCES ?= 5
 
-.PHONY: build demo test tools test-short test-versions test-faults test-routines test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-moves test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -47,7 +47,10 @@ test-faults:
 	DLX_TEST_TWIN_ROUNDS=20 $(E2E) -timeout 60m -run TestTwins -v
 
 test-routines:
-	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -timeout 0 -run TestTwinsUnderRoutines
+	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_SEQUENCES=$(SEQUENCES) $(E2E) -parallel 3 -timeout 0 -run TestTwinsUnderRoutines -v
+
+test-moves:
+	$(E2E) -timeout 30m -tags long -run TestMove -v
 
 test-trouble:
 	$(E2E) -timeout 30m -tags long -run TestTrouble -v

@@ -3,12 +3,15 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -25,48 +28,65 @@ type site struct {
 	nodes          []*lab.Broker
 	plain, watched *twin
 	e              *exporter
-	// thorough makes a routine go through every node, or every policy.
-	thorough bool
+	// seeded lets chance pick the policies, and how many nodes a routine goes through.
+	seeded bool
+	// upgradeTo is the version that nodes come back as, if that is another.
+	upgradeTo string
 }
 
-var routines = []struct {
+type routine struct {
 	name string
 	run  func(*site)
-}{
-	{"backup", (*site).backUpAndRestore}, {"alarms", (*site).raiseAlarms}, {"policies", (*site).tryPolicies},
-	{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes},
 }
+
+var (
+	commonRoutines = []routine{
+		{"backup", (*site).backUpAndRestore}, {"alarms", (*site).raiseAlarms}, {"policies", (*site).tryPolicies},
+		{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes},
+	}
+	rareRoutines = []routine{
+		{"grow, then shrink", (*site).growThenShrink}, {"reset", (*site).resetNode}, {"full stop", (*site).stopAll}, {"maintenance", (*site).maintain},
+	}
+)
 
 var siteSources = []string{"quorum", "kept"}
 
-// TestTwinsUnderRoutines grows a node into a cluster, and then runs each routine once. With DLX_TEST_SEQUENCES it
-// runs that many seeded sequences of them.
+// sequencesPerSeed share a cluster, since growing one costs as much as a sequence.
+const sequencesPerSeed = 5
+
+// TestTwinsUnderRoutines grows a node into a cluster, and then runs each common routine once. With DLX_TEST_SEQUENCES
+// it runs that many seeded sequences of three routines.
 func TestTwinsUnderRoutines(t *testing.T) {
 	sequences, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_SEQUENCES"), "0"))
 	lab.Check(t, err)
 	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
 		if sequences == 0 {
-			newSite(t, shared.Broker.Version, 0).play([]int{0, 1, 2, 3, 4})
+			newSite(t, shared.Broker.Version, 0).play(commonRoutines...)
 		}
-		for seed := 1; seed <= sequences; seed++ {
+		for seed := 1; seed <= (sequences+sequencesPerSeed-1)/sequencesPerSeed; seed++ {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-				s := newSite(t, shared.Broker.Version, uint64(seed))
-				s.thorough = true
-				s.play(s.random.Perm(len(routines))[:3])
+				t.Parallel()
+				s, all := newSite(t, shared.Broker.Version, uint64(seed)), slices.Concat(commonRoutines, commonRoutines, rareRoutines)
+				for range sequencesPerSeed {
+					s.play(some(s, all, 3)...)
+				}
 			})
 		}
 	})
 }
 
+// newSite taps one node, and grows it into a cluster.
 func newSite(t *testing.T, version string, seed uint64) *site {
-	b := ownBroker(t, version, "")
-	s := &site{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*lab.Broker{b}}
+	// The streams' coordinator takes in one new node at each tick, and the quorum check waits for that. The default is a minute.
+	b := ownBrokerWith(t, lab.Setup{Version: version, ErlangArgs: "-rabbit stream_tick_interval 3000"})
+	s := &site{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*lab.Broker{b}, seeded: seed != 0}
 	s.plain, s.watched = openTwin(t, b, "plain"), openTwin(t, b, "watched")
 	s.both(func(w *twin) {
 		w.v.Queue("quorum", quorum, w.v.DLQ("quorum.dlq", limitedQuorum))
 		w.v.Queue("kept", lab.AtLeastOnce(), w.v.DLQ("kept.dlq", limitedQuorum))
 	})
 	s.e = watch(t, s.watched.v, tapped)
+	s.grow()
 	return s
 }
 
@@ -75,15 +95,23 @@ func (s *site) both(step func(*twin)) {
 	step(s.watched)
 }
 
-func (s *site) play(order []int) {
-	s.grow()
-	for _, i := range order {
-		s.t.Log(routines[i].name)
-		routines[i].run(s)
+// some returns the first n, or any n on a seeded site.
+func some[T any](s *site, all []T, n int) []T {
+	if s.seeded {
+		s.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	}
+	return all[:n]
+}
+
+func (s *site) play(routines ...routine) {
+	for _, routine := range routines {
+		s.t.Log(routine.name)
+		routine.run(s)
 		s.awaitTaps()
 		s.work()
 	}
 	expectEqual(s.t, "what the application saw with the exporter, against without", s.watched.seen, s.plain.seen)
+	s.t.Log("no difference")
 }
 
 // work has more messages die than an at-least-once source sends without an answer.
@@ -131,8 +159,17 @@ func (s *site) run(program string, args ...string) {
 func (s *site) join() {
 	node := lab.Join(s.t, s.nodes...)
 	s.t.Cleanup(node.Close)
+	s.welcome(node)
+}
+
+func (s *site) welcome(node *lab.Broker) {
 	s.nodes = append(s.nodes, node)
 	s.run("rabbitmq-queues", "grow", node.Node, "all", "--queue-pattern", "^(quorum|kept)")
+}
+
+func (s *site) forget(node *lab.Broker) {
+	s.nodes = slices.DeleteFunc(s.nodes, func(other *lab.Broker) bool { return other == node })
+	lab.Check(s.t, s.nodes[0].Command("rabbitmqctl", "forget_cluster_node", node.Node))
 }
 
 func (s *site) grow() {
@@ -163,9 +200,13 @@ func (s *site) rotate() *lab.Broker {
 	return s.nodes[len(s.nodes)-1]
 }
 
+// eachNode mostly stops after the first, to save time.
 func (s *site) eachNode(step func(*lab.Broker)) {
-	step(s.rotate())
-	for i := 1; s.thorough && i < len(s.nodes); i++ {
+	n := some(s, []int{1, 1, 1, 3}, 1)[0]
+	if s.upgradeTo != "" {
+		n = len(s.nodes)
+	}
+	for range n {
 		step(s.rotate())
 	}
 }
@@ -173,10 +214,13 @@ func (s *site) eachNode(step func(*lab.Broker)) {
 // upgrade restarts nodes as the guide to rolling upgrades does.
 func (s *site) upgrade() {
 	s.eachNode(func(node *lab.Broker) {
-		lab.Until(s.t, func() error { return node.Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })
+		s.awaitDispensable(node)
 		lab.Check(s.t, node.Command("rabbitmq-upgrade", "drain"))
 		node.Stop()
 		s.work()
+		if s.upgradeTo != "" {
+			node.Install(s.t, s.upgradeTo)
+		}
 		node.Start(s.t)
 		s.awaitTaps()
 	})
@@ -184,9 +228,9 @@ func (s *site) upgrade() {
 
 func (s *site) replaceNodes() {
 	s.eachNode(func(node *lab.Broker) {
+		s.awaitDispensable(node)
 		node.Stop()
-		s.nodes = s.nodes[:len(s.nodes)-1]
-		s.run("rabbitmqctl", "forget_cluster_node", node.Node)
+		s.forget(node)
 		s.join()
 		s.awaitTaps()
 	})
@@ -194,6 +238,57 @@ func (s *site) replaceNodes() {
 	s.nodes[1].Stop()
 	s.work()
 	s.nodes[1].Start(s.t)
+}
+
+func (s *site) awaitDispensable(node *lab.Broker) {
+	s.t.Helper()
+	lab.Until(s.t, func() error { return node.Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })
+}
+
+// growThenShrink adds a fourth node before the old one goes.
+func (s *site) growThenShrink() {
+	s.eachNode(func(node *lab.Broker) {
+		s.join()
+		s.awaitDispensable(node)
+		node.Stop()
+		s.forget(node)
+		s.work()
+		s.awaitTaps()
+	})
+}
+
+// resetNode has a node come back under its name, with no data.
+func (s *site) resetNode() {
+	node := s.rotate()
+	s.awaitDispensable(node)
+	lab.Check(s.t, node.Command("rabbitmqctl", "stop_app"))
+	s.forget(node)
+	for _, args := range [][]string{{"reset"}, {"join_cluster", s.nodes[0].Node}, {"start_app"}} {
+		lab.Check(s.t, node.Command("rabbitmqctl", args...))
+	}
+	s.welcome(node)
+}
+
+// stopAll is what a backup of the data directories takes. No node serves until another is back.
+func (s *site) stopAll() {
+	for _, node := range s.nodes {
+		node.Stop()
+	}
+	var starting sync.WaitGroup
+	for _, node := range s.nodes {
+		starting.Go(func() { node.Start(s.t) })
+	}
+	starting.Wait()
+	s.both(func(w *twin) { w.moveTo(s.nodes[0]) })
+}
+
+// maintain drains a node with no restart, as the Kubernetes operator begins to, and spreads the leaders afterwards.
+func (s *site) maintain() {
+	node := s.rotate()
+	lab.Check(s.t, errors.Join(node.Command("rabbitmq-upgrade", "await_online_quorum_plus_one"), node.Command("rabbitmq-upgrade", "drain")))
+	s.work()
+	lab.Check(s.t, node.Command("rabbitmq-upgrade", "revive"))
+	s.run("rabbitmq-queues", "rebalance", "all")
 }
 
 // backUpAndRestore imports both kinds of export into a vhost that has nothing.
@@ -233,10 +328,7 @@ func (s *site) tryPolicies() {
 		{"dead-letter-exchange": "quorum.dlq.x"}, {"max-length": 100, "overflow": "reject-publish"}, {"max-length": 100}, {"message-ttl": 3_600_000},
 		{"expires": 3_600_000}, {"delivery-limit": 1}, {"max-age": "1s"}, {"alternate-exchange": "kept.dlq.x"}, {"queue-leader-locator": "balanced"},
 	}
-	if !s.thorough {
-		policies = policies[:2]
-	}
-	for _, definition := range policies {
+	for _, definition := range some(s, policies, 2) {
 		s.both(func(w *twin) { w.v.Policy("all", ".*", 0, definition) })
 		s.e.awaitPolls(6)
 		s.work()

@@ -27,10 +27,10 @@ type Broker struct {
 	Username, Password     string
 	MetricsURL             string
 
-	cluster *cluster
-	dir     string
-	env     []string
-	node    *Process
+	cluster     *cluster
+	server, dir string
+	env         []string
+	node        *Process
 }
 
 // Setup describes a broker or a cluster to start.
@@ -43,6 +43,8 @@ type Setup struct {
 	Conf string
 	// Plugins are enabled beside management, prometheus and the consistent-hash exchange.
 	Plugins []string
+	// ErlangArgs are for settings that rabbitmq.conf has no key for.
+	ErlangArgs string
 }
 
 // StartBroker starts a node under dir, with more lines for rabbitmq.conf.
@@ -84,12 +86,11 @@ func (s Setup) StartCluster(t Failer, dir string, size int) []*Broker {
 	Check(t, err)
 	epmdPort := FreePort()
 	env := []string{
-		// conda keeps Erlang beside the server.
-		"PATH=" + filepath.Join(server, "../../../../bin") + ":" + os.Getenv("PATH"),
+		pathFor(server),
 		"HOME=" + home, "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + strconv.Itoa(epmdPort),
 		"RABBITMQ_CONF_ENV_FILE=" + WriteFile(t, home, "env.conf", ""),
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + WriteFile(t, home, "plugins", "[%s].\n", strings.Join(plugins, ",")),
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1} " + s.ErlangArgs,
 	}
 	// Started here, or the node would leave one running as a daemon.
 	epmd := Start(t, filepath.Join(home, "epmd.log"), env, "epmd")
@@ -101,6 +102,11 @@ func (s Setup) StartCluster(t Failer, dir string, size int) []*Broker {
 		nodes = append(nodes, c.add(t, nodes, size > 1))
 	}
 	return nodes
+}
+
+// pathFor finds the Erlang that conda keeps beside a server.
+func pathFor(server string) string {
+	return "PATH=" + filepath.Join(server, "../../../../bin") + ":" + os.Getenv("PATH")
 }
 
 // cluster is what the nodes of one have in common.
@@ -126,7 +132,7 @@ func (c *cluster) add(t Failer, others []*Broker, awaitBoot bool) *Broker {
 		Node: nodeName(c.id, c.added), Username: "guest", Password: "guest",
 		AMQPURL: "amqp://" + Address(amqpPort), ManagementURL: "http://" + Address(managementPort),
 		MetricsURL: "http://" + Address(metricsPort) + "/metrics",
-		cluster:    c, dir: filepath.Join(c.home, strconv.Itoa(c.added)),
+		cluster:    c, server: c.server, dir: filepath.Join(c.home, strconv.Itoa(c.added)),
 	}
 	Check(t, os.Mkdir(b.dir, 0o700))
 	conf := WriteFile(t, b.dir, "rabbitmq.conf", `listeners.tcp.1 = %s
@@ -184,7 +190,7 @@ func (b *Broker) Start(t Failer) {
 	t.Helper()
 	booting <- struct{}{}
 	defer func() { <-booting }()
-	b.node = Start(t, filepath.Join(b.dir, "output.log"), b.env, b.cluster.server)
+	b.node = Start(t, filepath.Join(b.dir, "output.log"), b.env, b.server)
 	b.node.Await(t, func() error {
 		connection, err := b.Dial("/")
 		if err != nil {
@@ -203,6 +209,13 @@ func (b *Broker) Start(t Failer) {
 
 // Stop shuts the node down in good order.
 func (b *Broker) Stop() { b.node.Terminate() }
+
+// Install makes a stopped node start as another version.
+func (b *Broker) Install(t Failer, version string) {
+	t.Helper()
+	b.server, b.Version = Server(t, version), ""
+	b.env = append(b.env, pathFor(b.server))
+}
 
 // Kill makes the node crash.
 func (b *Broker) Kill() {

@@ -15,12 +15,12 @@ func (b *Broker) Eval(t Failer, expression string) {
 
 // Command runs one of RabbitMQ's own programs, such as rabbitmq-queues, against the node. An error has its output.
 func (b *Broker) Command(program string, args ...string) error {
-	return b.run(filepath.Join(filepath.Dir(b.cluster.server), program), args...)
+	return b.run(filepath.Join(filepath.Dir(b.server), program), args...)
 }
 
 // Paste runs lines in an operator's shell, which has those programs and the variables URL and ADMIN.
 func (b *Broker) Paste(lines string) error {
-	return b.run("env", "URL="+b.ManagementURL, "ADMIN="+b.Username+":"+b.Password, "bash", "-c", `PATH="$0:$PATH"; `+lines, filepath.Dir(b.cluster.server))
+	return b.run("env", "URL="+b.ManagementURL, "ADMIN="+b.Username+":"+b.Password, "bash", "-c", `PATH="$0:$PATH"; `+lines, filepath.Dir(b.server))
 }
 
 func (b *Broker) run(program string, args ...string) error {
