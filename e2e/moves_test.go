@@ -17,6 +17,9 @@ import (
 // TestMoveToANewerVersion upgrades a tapped cluster node by node, and then changes its metadata store.
 func TestMoveToANewerVersion(t *testing.T) {
 	t.Parallel()
+	if len(brokers) < 2 {
+		t.Fatal("DLX_TEST_VERSIONS must name the version before the upgrade, and the one after")
+	}
 	s := newSite(t, brokers[0].Version, 0)
 	s.upgradeTo = brokers[len(brokers)-1].Version
 	s.play(routine{"upgrade", (*site).upgrade}, routine{"feature flags", func(s *site) {
@@ -68,6 +71,6 @@ func TestMoveFromBlueToGreen(t *testing.T) {
 		onGreen.expect(series{"counting_info dlq tap": 1})
 		ids := green.Fail("work", 3)
 		onGreen.expect(series{"dead_letters_total dlq rejected work": 3})
-		expectUntouched(t, green, "dlq", ids)
+		expectContents(t, green, "dlq", ids)
 	})
 }

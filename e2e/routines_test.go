@@ -134,7 +134,7 @@ func (s *site) awaitTaps() {
 			Name   string
 			Online []string
 		}
-		s.watched.v.API(http.MethodGet, "queues", "", nil, &queues)
+		lab.Check(s.t, s.nodes[0].API(http.MethodGet, s.watched.v.Path("queues", "")+"?disable_stats=true", nil, &queues))
 		for _, q := range queues {
 			if len(q.Online) != len(s.nodes) {
 				return fmt.Errorf("%s lacks replicas, among %v", q.Name, queues)
