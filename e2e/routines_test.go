@@ -52,10 +52,10 @@ var (
 var siteSources = []string{"quorum", "kept"}
 
 // sequencesPerSeed share a cluster, since growing one costs as much as a sequence.
-const sequencesPerSeed = 5
+const sequencesPerSeed = 10
 
 // TestTwinsUnderRoutines grows a node into a cluster, and then runs each common routine once. With DLX_TEST_SEQUENCES
-// it runs that many seeded sequences of three routines.
+// it runs that many seeded sequences of two or three routines.
 func TestTwinsUnderRoutines(t *testing.T) {
 	sequences, err := strconv.Atoi(cmp.Or(os.Getenv("DLX_TEST_SEQUENCES"), "0"))
 	lab.Check(t, err)
@@ -68,7 +68,7 @@ func TestTwinsUnderRoutines(t *testing.T) {
 				t.Parallel()
 				s, all := newSite(t, shared.Broker.Version, uint64(seed)), slices.Concat(commonRoutines, commonRoutines, rareRoutines)
 				for range sequencesPerSeed {
-					s.play(some(s, all, 3)...)
+					s.play(some(s, all, 2+s.random.IntN(2))...)
 				}
 			})
 		}

@@ -13,9 +13,12 @@ import (
 // the broker: at 250 queues one is allowed in each poll, and at 5,000 in one of twenty.
 const listingPace = 60 * time.Millisecond
 
+// maxListed is the most queues that are ever listed. At 50,000 a listing holds up all statistics for over half a minute.
+const maxListed = 10_000
+
 // SurveyOrder asks for the totals of all queues.
 type SurveyOrder struct {
-	// List names the vhosts to list, if the Prometheus plugin cannot tell. It is empty where it is too soon for that.
+	// List names the vhosts to list, if the Prometheus plugin cannot tell. It is empty where that is too soon or too costly.
 	List []string
 	// Plugin means that every node answers.
 	Plugin bool
@@ -69,7 +72,7 @@ func (e *Engine) SurveyDue(w World) (order SurveyOrder, due bool) {
 	if !s.at.IsZero() && s.current() || len(w.VHosts) == 0 {
 		return order, false
 	}
-	if e.began.Sub(s.listedAt) >= time.Duration(w.size())*listingPace {
+	if size := w.size(); size <= maxListed && e.began.Sub(s.listedAt) >= time.Duration(size)*listingPace {
 		order.List = slices.Sorted(maps.Keys(w.VHosts))
 	}
 	order.Plugin = e.status.Code == status.OK

@@ -86,6 +86,9 @@ func (r *runner) pollQueues(v *vhost, current *round) {
 	due = append(due, quiet...)
 
 	lists, orders := r.worthListing(v, due), map[*queue]watch.Poll{}
+	if lists && time.Since(v.depthsListedAt) < v.filter.Rest() {
+		lists, due = false, slices.DeleteFunc(due, func(q *queue) bool { return v.filter.Covers(q.Name) })
+	}
 	for _, q := range unchanged {
 		if lists && v.filter.Covers(q.Name) {
 			due = append(due, q) // it costs no more, and keeps their figures of one age
@@ -117,7 +120,8 @@ func (r *runner) worthListing(v *vhost, due []*queue) bool {
 			covered++
 		}
 	}
-	return r.info.Size.Lists(v.filter, covered) && !r.info.StatisticsOff && r.info.LavinMQ == "" && !r.pausedSince(v.listFailedAt)
+	paused := r.pausedSince(v.listFailedAt) && r.info.Size.Bears(covered)
+	return r.info.Size.Lists(v.filter, covered) && !r.info.StatisticsOff && r.info.LavinMQ == "" && !paused
 }
 
 func (v *vhost) newFilter() schedule.Filter {
@@ -137,6 +141,7 @@ func (v *vhost) newFilter() schedule.Filter {
 // list spares each of these polls its first request.
 func (r *runner) list(v *vhost, orders map[*queue]watch.Poll) {
 	described, filter := v.topology, v.filter
+	v.depthsListedAt = time.Now()
 	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
 		depths, err := client.List(ctx, described, filter)
 		return func() {

@@ -77,6 +77,33 @@ func TestAShortcutThatFailsHidesNothingAndIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAHugeVHostWithoutThePluginIsListedSeldom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queues := newFleet(25_000).vhosts["/"]
+		for i := range 1000 {
+			queues = append(queues, queueSpec(fmt.Sprint(i, ".more.dlq"), "quorum"))
+		}
+		b := newScripted(queues...)
+		b.size = schedule.Size{Queues: len(queues), Consumers: 25_000}
+		b.run(t, "counters: {enabled: false}\ntopology_interval: 1h").after(time.Second)
+		if b.times("survey") != 0 {
+			t.Error("all queues were listed with their statistics")
+		}
+		b.change(func() { b.depths["0.more.dlq"] = 3 })
+		if asked, s := b.during(2*time.Minute), b.after(0); asked["list"] != 4 || asked["poll"] != 0 || !s.Up || s.Queues[0].Messages.V != 3 {
+			t.Errorf("got %v, and %+v", asked, s.Queues[0])
+		}
+
+		// A request for each queue would only make a slow broker slower.
+		b.change(func() { b.failures["list"] = errors.New("no answer") })
+		b.after(30 * time.Second)
+		b.change(func() { delete(b.failures, "list") })
+		if asked := b.during(2 * time.Minute); asked["list"] != 4 || asked["poll"] != 0 {
+			t.Errorf("after a failure: %v", asked)
+		}
+	})
+}
+
 func TestALargeBrokerIsAskedForItsCountersWhenSomethingHasMoved(t *testing.T) {
 	for name, happen := range map[string]func(*scripted){
 		"a redelivery": func(b *scripted) { b.stirred = true },

@@ -38,8 +38,8 @@ type vhost struct {
 	orphanedAt map[string]time.Time
 
 	// filter picks the watched queues from a listing.
-	filter       schedule.Filter
-	listFailedAt time.Time
+	filter                       schedule.Filter
+	depthsListedAt, listFailedAt time.Time
 
 	queues           []*queue
 	watched, omitted int

@@ -13,6 +13,8 @@ const (
 	perListed = 300 * time.Microsecond
 	// trifle is not worth saving.
 	trifle = 50 * time.Millisecond
+	// burden is too much for a poll.
+	burden = 5 * time.Second
 )
 
 // PageSize is the most queues that the management API lists on one page.
@@ -31,7 +33,15 @@ func (s Size) Glances(queues int) bool {
 }
 
 // Lists reports whether a listing costs less than a request for each of the queues in it that are due.
-func (s Size) Lists(f Filter, due int) bool {
+func (s Size) Lists(f Filter, due int) bool { return s.singly(due) > max(trifle, f.cost()) }
+
+// Bears reports whether a request for each of so many queues can take a listing's place, poll after poll.
+func (s Size) Bears(queues int) bool { return s.singly(queues) <= burden }
+
+func (f Filter) cost() time.Duration {
 	pages := (f.matching + PageSize - 1) / PageSize
-	return s.singly(due) > max(trifle, time.Duration(pages*f.among)*perSifted+time.Duration(f.matching)*perListed)
+	return time.Duration(pages*f.among)*perSifted + time.Duration(f.matching)*perListed
 }
+
+// Rest is the least time between two listings, which holds them to a tenth of one of the broker's cores.
+func (f Filter) Rest() time.Duration { return 10 * f.cost() }
