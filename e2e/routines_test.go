@@ -45,7 +45,7 @@ var (
 		{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes},
 	}
 	rareRoutines = []routine{
-		{"grow, then shrink", (*site).growThenShrink}, {"reset", (*site).resetNode}, {"full stop", (*site).stopAll}, {"maintenance", (*site).maintain},
+		{"grow, then shrink", (*site).growThenShrink}, {"full stop", (*site).stopAll}, {"maintenance", (*site).maintain},
 	}
 )
 
@@ -255,18 +255,6 @@ func (s *site) growThenShrink() {
 		s.work()
 		s.awaitTaps()
 	})
-}
-
-// resetNode has a node come back under its name, with no data.
-func (s *site) resetNode() {
-	node := s.rotate()
-	s.awaitDispensable(node)
-	lab.Check(s.t, node.Command("rabbitmqctl", "stop_app"))
-	s.forget(node)
-	for _, args := range [][]string{{"reset"}, {"join_cluster", s.nodes[0].Node}, {"start_app"}} {
-		lab.Check(s.t, node.Command("rabbitmqctl", args...))
-	}
-	s.welcome(node)
 }
 
 // stopAll is what a backup of the data directories takes. No node serves until another is back.

@@ -95,3 +95,27 @@ func TestTroubleWithNodes(t *testing.T) {
 		lab.Until(t, func() error { return nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })
 	})
 }
+
+// TestTroubleWithAResetNode follows docs/safety.md. After its next restart such a node has no stream coordinator.
+func TestTroubleWithAResetNode(t *testing.T) {
+	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
+		newSite(t, shared.Broker.Version, 0).play(routine{"reset", func(s *site) {
+			node := s.rotate()
+			s.awaitDispensable(node)
+			lab.Check(t, node.Command("rabbitmqctl", "stop_app"))
+			s.forget(node)
+			for _, args := range [][]string{{"reset"}, {"join_cluster", s.nodes[0].Node}, {"start_app"}} {
+				lab.Check(t, node.Command("rabbitmqctl", args...))
+			}
+			s.welcome(node)
+			s.awaitTaps()
+			s.awaitDispensable(node)
+			node.Stop()
+			node.Start(t)
+			s.work()
+			t.Log("before the remedy:", s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical"))
+			s.nodes[0].Eval(t, fmt.Sprintf("rabbit_stream_coordinator:forget_node('%s').", node.Node))
+			s.awaitDispensable(s.nodes[0])
+		}})
+	})
+}
