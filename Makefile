@@ -8,7 +8,7 @@ E2E = go test -C e2e -parallel 12
 VERSIONS = 3.13.7 4.2.5
 ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
-SEQUENCES ?= 5
+SEQUENCES ?= 10
 
 .PHONY: build demo test tools test-short test-versions test-faults test-routines test-moves test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
 

@@ -56,9 +56,9 @@ type scripted struct {
 	deaths    map[infer.Class]int64
 	histories map[string]infer.History
 	// tagless means that the user lacks the monitoring tag.
-	tagless bool
-	stirred bool
-	size    schedule.Size
+	tagless                bool
+	stirred, statisticsOff bool
+	size                   schedule.Size
 
 	cluster  tap.Cluster
 	checkTap func(tap.Want) watch.TapChecked
@@ -168,7 +168,7 @@ func (b *scripted) Connect(ctx context.Context, selection config.VHosts) (vhosts
 
 func (b *scripted) Broker() (info snapshot.Broker) {
 	b.change(func() {
-		info = snapshot.Broker{Cluster: "test", Release: "4.2.5", Monitoring: !b.tagless, VHosts: len(b.vhosts), Size: b.size}
+		info = snapshot.Broker{Cluster: "test", Release: "4.2.5", Monitoring: !b.tagless, VHosts: len(b.vhosts), Size: b.size, StatisticsOff: b.statisticsOff}
 	})
 	return info
 }

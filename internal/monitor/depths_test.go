@@ -77,6 +77,16 @@ func TestAShortcutThatFailsHidesNothingAndIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestNoListingIsAskedForWithTheStatisticsOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newFleet(300)
+		b.statisticsOff = true
+		if b.run(t, "").after(time.Second); b.times("list") != 0 || b.times("poll") != 100 {
+			t.Errorf("got %v", b.asked)
+		}
+	})
+}
+
 func TestAHugeVHostWithoutThePluginIsListedSeldom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		queues := newFleet(25_000).vhosts["/"]

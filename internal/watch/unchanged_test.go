@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
 
@@ -27,6 +28,17 @@ func TestWhatATapCountedIsNotCountedAgainWhenLateTakingsShow(t *testing.T) {
 		if got := w.wait(5*time.Minute+offset).die(4, rejected).take(4).wait(10 * time.Minute).counted; got != 4 {
 			t.Errorf("%d are counted", got)
 		}
+	}
+}
+
+func TestNoReadGoesByFiguresThatWereOnlyRepeated(t *testing.T) {
+	m, ten := New(Continuous), depthOf(10, 100)
+	play(m, 0, describe(t, classic), Polled{Depth: ten}, Counted{Messages: ten.Messages}, ReadEnded{Pass: count.Pass{Messages: make([]count.Sampled, 10), Ready: 10}})
+	if effects := play(m, time.Hour, Unchanged{}); asks[Read](effects) || !asks[Poll](effects) {
+		t.Errorf("with a refresh due, got %+v", effects)
+	}
+	if effects := play(m, time.Hour, Polled{Depth: ten}); !asks[Read](effects) {
+		t.Errorf("after the poll, got %+v", effects)
 	}
 }
 
