@@ -29,7 +29,7 @@ func (b *scripted) during(d time.Duration) map[string]int {
 	b.change(func() { clear(b.asked) })
 	b.after(d)
 	asked := map[string]int{}
-	for _, kind := range []string{"glance", "list", "poll", "counters"} {
+	for _, kind := range []string{"glance", "list", "poll", "counters", "survey"} {
 		asked[kind] = b.times(kind)
 	}
 	return asked
@@ -77,6 +77,16 @@ func TestAShortcutThatFailsHidesNothingAndIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAQueueThatAListingLacksIsAskedForInTheSamePoll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newFleet(300)
+		b.failures["list"], b.depths["07.dlq"] = errors.New("HTTP 500"), 3
+		if s := b.run(t, "").after(time.Second); b.times("list") != 1 || s.Queues[7].Messages.V != 3 {
+			t.Errorf("got %+v, after %v", s.Queues[7], b.asked)
+		}
+	})
+}
+
 func TestNoListingIsAskedForWithTheStatisticsOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newFleet(300)
@@ -96,11 +106,8 @@ func TestAHugeVHostWithoutThePluginIsListedSeldom(t *testing.T) {
 		b := newScripted(queues...)
 		b.size = schedule.Size{Queues: len(queues), Consumers: 25_000}
 		b.run(t, "counters: {enabled: false}\ntopology_interval: 1h").after(time.Second)
-		if b.times("survey") != 0 {
-			t.Error("all queues were listed with their statistics")
-		}
 		b.change(func() { b.depths["0.more.dlq"] = 3 })
-		if asked, s := b.during(2*time.Minute), b.after(0); asked["list"] != 4 || asked["poll"] != 0 || !s.Up || s.Queues[0].Messages.V != 3 {
+		if asked, s := b.during(2*time.Minute), b.after(0); asked["list"] != 4 || asked["poll"]+asked["survey"] != 0 || !s.Up || s.Queues[0].Messages.V != 3 {
 			t.Errorf("got %v, and %+v", asked, s.Queues[0])
 		}
 
