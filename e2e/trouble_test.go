@@ -119,3 +119,22 @@ func TestTroubleWithAResetNode(t *testing.T) {
 		}})
 	})
 }
+
+// TestTroubleWithAHollowInbox takes a replica away behind the broker's back, as a declaration soon after a deletion can.
+func TestTroubleWithAHollowInbox(t *testing.T) {
+	onBrokers(t, withStreams, func(t *testing.T, shared *lab.Broker) {
+		const journal = "dlx-exporter.tap.quorum.dlq"
+		s := newSite(t, shared.Version, 0)
+		s.awaitDispensable(s.nodes[0])
+		s.e.stop()
+		s.nodes[1].Eval(t, `{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"watched">>, queue, <<"`+journal+`~inbox">>)),
+			{Name, _} = amqqueue:get_pid(Q), ok = ra:force_delete_server(quorum_queues, {Name, node()}).`)
+		if s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") == nil {
+			t.Fatal("the inbox stands in the way of no upgrade")
+		}
+		// This gives the exporter a reason to examine the tap.
+		s.run("rabbitmq-streams", "delete_replica", "--vhost", "watched", journal, s.nodes[2].Node)
+		s.e.start()
+		s.play(routine{"upgrade", (*site).upgrade})
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -81,7 +82,28 @@ func (c *Client) examine(ctx context.Context, vhost string, parts topology.TapPa
 			return nil, err
 		}
 	}
+	if inbox := described[parts.Inbox]; len(inbox.Members) > 1 && len(inbox.Online) == len(inbox.Members) {
+		inbox.Hollow = c.hollowMembers(ctx, vhost, parts.Inbox)
+		described[parts.Inbox] = inbox
+	}
 	return described, nil
+}
+
+// hollowMembers counts the members of a quorum queue that have no process. A queue that is declared just after its
+// deletion gets none where the old one is still ending, and yet lists that node as online. Only 3.13 and later tell.
+func (c *Client) hollowMembers(ctx context.Context, vhost, name string) (n int) {
+	var members []struct {
+		State string `json:"Raft State"`
+	}
+	if c.get(ctx, "queues/quorum/"+url.PathEscape(vhost)+"/"+url.PathEscape(name)+"/status", &members) != nil {
+		return 0
+	}
+	for _, member := range members {
+		if member.State == "noproc" {
+			n++
+		}
+	}
+	return n
 }
 
 // lock takes a connection of its own, with which the queue goes.

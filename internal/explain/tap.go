@@ -137,6 +137,10 @@ func TooFewReplicas(vhost, part string, journal bool) status.Status {
 		"To do without its history, run dlx-exporter tap remove. To add a replica on a node yourself: %s", part, addReplica(vhost, part, journal))
 }
 
+// HollowInbox offers no command, since the broker adds no replica on a node that is a member already.
+var HollowInbox = because(status.TooFewReplicas, "The broker made its tap's inbox without one of its replicas, so that fails the quorum check of an upgrade. "+
+	"The exporter rebuilds it when it can. To do without its history, run dlx-exporter tap remove.")
+
 // The times at which a tap stands aside.
 var (
 	DuringAlarm  = because(status.GaveWay, "The broker has a memory or disk alarm, or has just had one, and its tap would add to that. The tap comes back by itself.")

@@ -31,8 +31,8 @@ type condition struct {
 type replicas struct {
 	// tooFew means that a new queue would have more, and minority that most of them are down.
 	tooFew, minority bool
-	// orphaned means that all were on nodes which have left the cluster.
-	orphaned bool
+	// orphaned means that all were on nodes which have left the cluster, and hollow that a member lacks its replica.
+	orphaned, hollow bool
 }
 
 func (c Cluster) conditionOf(parts topology.TapParts, described map[string]topology.Part, nodesSeen int) condition {
@@ -48,10 +48,11 @@ func (c Cluster) judge(queue topology.Part, nodesSeen int) replicas {
 	if c.Nodes != nil {
 		members, online, running = among(queue.Members, c.Nodes), among(queue.Members, c.Running), len(c.Running)
 	}
+	members, online = members-queue.Hollow, online-queue.Hollow
 	minority := 2*online <= len(queue.Members)
 	// One that is stuck keeps the operator from removing the node that it waits for, so it cannot wait for a third.
 	canDoBetter := running >= safeReplicas || minority && len(c.Nodes) >= safeReplicas && 2*running > len(c.Nodes)
-	return replicas{tooFew: members < safeReplicas && canDoBetter, minority: minority, orphaned: members == 0}
+	return replicas{tooFew: members < safeReplicas && canDoBetter, minority: minority, orphaned: members == 0, hollow: queue.Hollow > 0}
 }
 
 func among(nodes, others []string) (n int) {

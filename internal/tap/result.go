@@ -64,6 +64,8 @@ func (c *Check) judge(w wiring) {
 
 func (c *Check) frailty() status.Status {
 	switch found := c.Memory.condition; {
+	case found.inbox.tooFew && found.inbox.hollow:
+		return explain.HollowInbox
 	case found.inbox.tooFew:
 		return explain.TooFewReplicas(c.Queue.VHost, c.parts.Inbox, false)
 	case found.journal.tooFew:

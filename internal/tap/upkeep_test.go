@@ -91,6 +91,19 @@ func TestPartsAreRenewedOnceThereAreThreeNodes(t *testing.T) {
 	m.among("a b d").expect("Count, Count, Discard inbox, Plumb, Count, RenewJournal, RecordGap")
 }
 
+func TestANewInboxThatLacksAReplicaIsRenewedAgain(t *testing.T) {
+	m := newModel(t, "a").tapped().on("a", parts.Inbox).among("a b c")
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
+	m.on("a b c", parts.Inbox)
+	m.described[parts.Inbox] = topology.Part{Members: []string{"a", "b", "c"}, Hollow: 1}
+	for range restGrowth - 1 {
+		if got := m.expect(""); got.Frail != explain.HollowInbox || !got.Bound {
+			t.Fatalf("got %+v", got)
+		}
+	}
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
+}
+
 func TestWithoutTheListOfNodesTheQueuesTell(t *testing.T) {
 	m := newModel(t, "a").tapped()
 	m.described[parts.Journal] = topology.Part{Members: []string{"a"}, Online: []string{"a"}}

@@ -110,7 +110,7 @@ func TestTheReplicasOfPartsAreKnown(t *testing.T) {
 		t.Fatal(err)
 	}
 	v := Build(spec, discovered)
-	if got := fmt.Sprint(v.Parts, v.NodesSeen, Names(v.Queues)); got != "map[dlx-exporter.tap.dlq:{[a d] [a] false}] 3 [odd work]" {
+	if got := fmt.Sprint(v.Parts, v.NodesSeen, Names(v.Queues)); got != "map[dlx-exporter.tap.dlq:{[a d] [a] 0 false}] 3 [odd work]" {
 		t.Errorf("got %s", got)
 	}
 }

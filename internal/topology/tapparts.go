@@ -28,7 +28,9 @@ func (n Nodes) list() []string {
 type Part struct {
 	// Members are the nodes with a replica of a queue, and Online those of them that run.
 	Members, Online []string
-	Internal        bool
+	// Hollow is how many of those that run lack their replica. Only an examination tells.
+	Hollow   int
+	Internal bool
 }
 
 // Part describes the queue as a part of a tap.
