@@ -112,7 +112,7 @@ func TestSampleFromTapIsWithheld(t *testing.T) {
 		v.Fail("b", 3)
 		v.Fail("c", 3)
 		e.expect(series{"dead_letters_total priority.dlq rejected a": 3, "queue_messages full.dlq dead_letter": 2, "sample_messages direct.dlq rejected c": 3})
-		// Publishes from before the exporter's first look at the statistics go unnoticed, and nothing shows when that was.
+		// The exporter blames no publisher in its first two minutes.
 		e.Await(t, func() error {
 			v.Send("direct.dlq", 1)
 			return difference("the tap's status", e.scrape().under("tap_status direct.dlq"), series{"direct_publishes": 1})

@@ -151,7 +151,7 @@ var (
 
 // The ways in which a tap and its queue can disagree.
 var (
-	MissedInOutage = because(status.Disagrees, "Its tap missed arrivals while it, or a node of the broker, was out of service. They are counted as unknown.")
+	MissedInOutage = because(status.Disagrees, "Its tap missed arrivals around the exporter's start, or while the tap or a node of the broker was out of service. They are counted as unknown.")
 	InboxWasFull   = because(status.Disagrees, "Its tap's inbox was full, and dropped copies. Those that the queue's depth proves are counted as unknown. "+
 		"If that recurs, raise tap.max_bytes, and keep the inbox out of policies that limit its length.")
 	MissedUnexplained = because(status.Disagrees, "The queue got more messages than its tap did. They are counted as unknown. Look for a route that has just been added.")

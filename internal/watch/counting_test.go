@@ -172,6 +172,13 @@ func TestPublishesPastATapMakeItPartial(t *testing.T) {
 	w.wait(lastingFlaw).wantCounts(count.ByTap, byReason{death.Unknown: 3})
 }
 
+// Late statistics show the same of messages that came and went before the start.
+func TestWhatATapMissesAtTheStartIsNotBlamedOnPublishers(t *testing.T) {
+	w := newWorld(t, 1, withTap(describe(t, quorum)), 0).wait(20 * time.Second)
+	w.publish(3).wait(time.Minute).wantTap(explain.MissedInOutage)
+	w.wait(2*time.Minute).wantCounts(count.ByTap, byReason{death.Unknown: 3})
+}
+
 func TestATapOnAFullQueueIsNotCalledExact(t *testing.T) {
 	about := withTap(describe(t, `{"x-max-length": 10, "x-overflow": "reject-publish"}`))
 	watching(t, about, 0).die(10, rejected).wait(time.Minute).wantCounts(count.ByPartialTap, byReason{death.Rejected: 10})

@@ -118,6 +118,7 @@ func (e FromFeed) applyTo(m *Machine) {
 	case follow.Starting:
 		if f.counts {
 			m.counter.FollowerStarts(m.now)
+			m.tap.startedAt = m.now
 			m.recent.replaceWithHistory = true
 			f.window.Keep(0)
 		}

@@ -16,13 +16,16 @@ const (
 	passingFlaw = count.MaxLag
 )
 
-// troubleReach is how long after an outage the figures may go on showing what the tap missed in it.
-const troubleReach = 3 * time.Minute
+// How long the figures may go on showing what the tap missed in an outage, and what came and went before it was followed.
+const (
+	troubleReach = 3 * time.Minute
+	startReach   = 2 * time.Minute
+)
 
 // flaws are the signs that a tap and its queue get different messages.
 type flaws struct {
-	// troubledAt is when the tap, or a node, was last out of service.
-	troubledAt time.Time
+	// troubledAt is when the tap, or a node, was last out of service, and startedAt when its follower began.
+	troubledAt, startedAt time.Time
 	// missedAt is when the floor last proved arrivals that the tap had not seen for no known cause, and bypassedAt
 	// when those came with direct publishes. fullAt is when the queue was last seen to refuse arrivals.
 	missedAt, bypassedAt, fullAt time.Time
@@ -65,7 +68,7 @@ func (m *Machine) weighTap() {
 // tapMissed is for arrivals that the floor has proved, and the tap has not seen.
 func (m *Machine) tapMissed() {
 	switch t := &m.tap; {
-	case m.now.Sub(t.troubledAt) >= troubleReach:
+	case m.now.Sub(t.troubledAt) >= troubleReach && m.now.Sub(t.startedAt) >= startReach:
 		t.missedAt = m.now
 		t.disagree(m.now, explain.MissedUnexplained, unknownFlaw)
 		m.weighTap()
