@@ -126,6 +126,15 @@ func (s *site) work() {
 	})
 }
 
+// awaitLeaders is for when a node has just left. The broker sends at-most-once dead letters to the leader that it has
+// on record, so they are lost until it has noted the new one, with or without a tap.
+func (s *site) awaitLeaders() {
+	s.t.Helper()
+	s.run("rabbitmqctl", "eval", `[] = [amqqueue:get_name(Q) || Q <- rabbit_amqqueue:list(),
+		{resource, _, queue, <<"quorum.dlq">>} <- [amqqueue:get_name(Q)], {Name, Node} <- [amqqueue:get_pid(Q)],
+		not is_pid(rpc:call(Node, erlang, whereis, [Name]))].`)
+}
+
 // awaitTaps waits until both receive, and every replicated queue, theirs or not, is on three running nodes.
 func (s *site) awaitTaps() {
 	s.t.Helper()
@@ -217,6 +226,7 @@ func (s *site) upgrade() {
 		s.awaitDispensable(node)
 		lab.Check(s.t, node.Command("rabbitmq-upgrade", "drain"))
 		node.Stop()
+		s.awaitLeaders()
 		s.work()
 		if s.upgradeTo != "" {
 			node.Install(s.t, s.upgradeTo)
@@ -236,6 +246,7 @@ func (s *site) replaceNodes() {
 	})
 	// The new node must now make up a majority.
 	s.nodes[1].Stop()
+	s.awaitLeaders()
 	s.work()
 	s.nodes[1].Start(s.t)
 }
@@ -252,6 +263,7 @@ func (s *site) growThenShrink() {
 		s.awaitDispensable(node)
 		node.Stop()
 		s.forget(node)
+		s.awaitLeaders()
 		s.work()
 		s.awaitTaps()
 	})
@@ -274,6 +286,7 @@ func (s *site) stopAll() {
 func (s *site) maintain() {
 	node := s.rotate()
 	lab.Check(s.t, errors.Join(node.Command("rabbitmq-upgrade", "await_online_quorum_plus_one"), node.Command("rabbitmq-upgrade", "drain")))
+	s.awaitLeaders()
 	s.work()
 	lab.Check(s.t, node.Command("rabbitmq-upgrade", "revive"))
 	s.run("rabbitmq-queues", "rebalance", "all")

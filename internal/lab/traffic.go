@@ -119,7 +119,7 @@ func (v *VHost) AwaitReady(queue string, n int) {
 	Until(v.t, func() error {
 		state, err := v.Channel().QueueDeclarePassive(queue, false, false, false, false, nil)
 		if err == nil && state.Messages != n {
-			return fmt.Errorf("%s has %d ready messages, want %d", queue, state.Messages, n)
+			return fmt.Errorf("%s in %s has %d ready messages, want %d", queue, v.Name, state.Messages, n)
 		}
 		return err
 	})
