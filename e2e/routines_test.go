@@ -80,6 +80,13 @@ func newSite(t *testing.T, version string, seed uint64) *site {
 	// The streams' coordinator takes in one new node at each tick, and the quorum check waits for that. The default is a minute.
 	b := ownBrokerWith(t, lab.Setup{Version: version, ErlangArgs: "-rabbit stream_tick_interval 3000"})
 	s := &site{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*lab.Broker{b}, seeded: seed != 0}
+	t.Cleanup(func() {
+		for _, node := range s.nodes {
+			if t.Failed() {
+				t.Logf("the log of %s:\n%s", node.Node, node.Complaints())
+			}
+		}
+	})
 	s.plain, s.watched = openTwin(t, b, "plain"), openTwin(t, b, "watched")
 	s.both(func(w *twin) {
 		w.v.Queue("quorum", quorum, w.v.DLQ("quorum.dlq", limitedQuorum))

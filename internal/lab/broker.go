@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -230,6 +231,14 @@ func (b *Broker) Kill() {
 func (b *Broker) Close() {
 	b.Kill()
 	b.cluster.epmd.Kill()
+}
+
+// Complaints returns the last warnings and errors in the node's log.
+func (b *Broker) Complaints() string {
+	const most = 40
+	log, _ := os.ReadFile(filepath.Join(b.dir, "log", b.Node+".log"))
+	lines := regexp.MustCompile(`.*\[(warning|error)\].*\n`).FindAllString(string(log), -1)
+	return strings.Join(lines[max(0, len(lines)-most):], "")
 }
 
 // PID returns the process id of the Erlang VM.
