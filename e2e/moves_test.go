@@ -22,7 +22,19 @@ func TestMoveToANewerVersion(t *testing.T) {
 	}
 	s := newSite(t, brokers[0].Version, 0)
 	s.upgradeTo = brokers[len(brokers)-1].Version
-	s.play(routine{"upgrade", (*site).upgrade}, routine{"feature flags", func(s *site) {
+	s.play(routine{"upgrade", func(s *site) {
+		s.upgrade()
+		// Each queue moves to the new version in its own time, which changes the headers. It then counts its messages again.
+		s.both(func(w *twin) {
+			for _, source := range siteSources {
+				w.v.Send(source, 1)
+				w.v.AwaitReady(source, 1)
+				w.v.Reject(source, 1)
+				w.v.AwaitReady(source+".dlq", 1)
+				w.v.Drain(source+".dlq", 1)
+			}
+		})
+	}}, routine{"feature flags", func(s *site) {
 		s.run("rabbitmqctl", "enable_feature_flag", "all")
 		s.run("rabbitmqctl", "enable_feature_flag", "khepri_db")
 	}}, routine{"backup", (*site).backUpAndRestore})

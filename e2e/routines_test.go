@@ -133,6 +133,18 @@ func (s *site) work() {
 	})
 }
 
+// workUncounted is for nodes of two versions, where a quorum queue can give its count as 0.
+func (s *site) workUncounted() {
+	s.both(func(w *twin) {
+		for _, source := range siteSources {
+			for _, d := range w.v.Drain(source+".dlq", w.dead[source]+len(w.v.Fail(source, 40))) {
+				w.note("in %s.dlq: %s", source, d.Body)
+			}
+			w.dead[source] = 0
+		}
+	})
+}
+
 // awaitLeaders is for when a node has just left. The broker sends at-most-once dead letters to the leader that it has
 // on record, so they are lost until it has noted the new one, with or without a tap.
 func (s *site) awaitLeaders() {
@@ -185,7 +197,14 @@ func (s *site) welcome(node *lab.Broker) {
 
 func (s *site) forget(node *lab.Broker) {
 	s.nodes = slices.DeleteFunc(s.nodes, func(other *lab.Broker) bool { return other == node })
-	lab.Check(s.t, s.nodes[0].Command("rabbitmqctl", "forget_cluster_node", node.Node))
+	err := s.nodes[0].Command("rabbitmqctl", "forget_cluster_node", node.Node)
+	// A queue that has just had an election can refuse to shrink. That is no difference if it is the application's own.
+	if err != nil && strings.HasSuffix(strings.TrimSpace(err.Error()), ": Quorum queues") && !strings.Contains(s.nodes[0].Complaints(), "~inbox' in vhost 'watched': failed to remove") {
+		s.t.Log(err)
+		s.run("rabbitmq-queues", "shrink", node.Node)
+		return
+	}
+	lab.Check(s.t, err)
 }
 
 func (s *site) grow() {
@@ -234,8 +253,10 @@ func (s *site) upgrade() {
 		lab.Check(s.t, node.Command("rabbitmq-upgrade", "drain"))
 		node.Stop()
 		s.awaitLeaders()
-		s.work()
-		if s.upgradeTo != "" {
+		if s.upgradeTo == "" {
+			s.work()
+		} else {
+			s.workUncounted()
 			node.Install(s.t, s.upgradeTo)
 		}
 		node.Start(s.t)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -113,9 +114,16 @@ func TestTroubleWithAResetNode(t *testing.T) {
 			node.Stop()
 			node.Start(t)
 			s.work()
-			t.Log("before the remedy:", s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical"))
+			check := func() error { return s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") }
+			t.Log("before the remedy:", check())
 			s.nodes[0].Eval(t, fmt.Sprintf("rabbit_stream_coordinator:forget_node('%s').", node.Node))
-			s.awaitDispensable(s.nodes[0])
+			// The node may have lost its quorum queues too, in both twins.
+			lab.Until(t, func() error {
+				if err := check(); err != nil && strings.Contains(err.Error(), "rabbit_stream_coordinator") {
+					return err
+				}
+				return nil
+			})
 		}})
 	})
 }
