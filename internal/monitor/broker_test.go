@@ -19,14 +19,10 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/explain"
-	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
-	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -43,28 +39,21 @@ type scripted struct {
 	delays   map[string]time.Duration
 	failures map[string]error
 
-	asked                  map[string]int
-	busy, mostBusy         map[string]int
-	entries                chan follow.Report
-	logged                 bytes.Buffer
-	monitor                *Monitor
-	followers              map[*broker.Follower]bool
-	connections, following int
+	asked          map[string]int
+	busy, mostBusy map[string]int
+	logged         bytes.Buffer
+	monitor        *Monitor
+	connections    int
 	// readAt has the start of each read.
 	readAt []time.Time
 
-	deaths    map[infer.Class]int64
-	histories map[string]infer.History
-	// tagless means that the user lacks the monitoring tag.
-	tagless                bool
-	stirred, statisticsOff bool
-	size                   schedule.Size
+	scriptedInference
+	scriptedTaps
 
-	cluster  tap.Cluster
-	checkTap func(tap.Want) watch.TapChecked
-	// wants and strays have the last order for each tap.
-	wants  map[string]tap.Want
-	strays map[string]tap.Stray
+	// tagless means that the user lacks the monitoring tag.
+	tagless       bool
+	statisticsOff bool
+	size          schedule.Size
 }
 
 func queueSpec(name, kind string) string {
@@ -74,10 +63,9 @@ func queueSpec(name, kind string) string {
 func newScripted(queues ...string) *scripted {
 	b := &scripted{
 		vhosts: map[string][]string{"/": queues}, depths: map[string]int64{}, delays: map[string]time.Duration{}, failures: map[string]error{},
-		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{}, entries: make(chan follow.Report), followers: map[*broker.Follower]bool{},
-		wants: map[string]tap.Want{}, strays: map[string]tap.Stray{},
+		asked: map[string]int{}, busy: map[string]int{}, mostBusy: map[string]int{},
+		scriptedInference: newScriptedInference(), scriptedTaps: newScriptedTaps(),
 	}
-	b.deaths = map[infer.Class]int64{atLimit: 0}
 	b.monitor = newMonitor(slog.New(slog.NewTextHandler(b, nil)), func(config.RabbitMQ) Broker {
 		b.change(func() { b.connections++ })
 		return b
@@ -217,12 +205,6 @@ func (b *scripted) List(ctx context.Context, v *topology.VHost, filter schedule.
 	return depths, nil
 }
 
-func (b *scripted) Stirred(ctx context.Context) (stirred bool) {
-	_, _ = b.serve(ctx, "stirred", "")
-	b.change(func() { stirred = b.stirred })
-	return stirred
-}
-
 func (b *scripted) Poll(ctx context.Context, order watch.Poll) watch.Polled {
 	if order.Listed.Known {
 		return watch.Polled{Depth: order.Listed.V}
@@ -244,82 +226,6 @@ func (b *scripted) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
 	b.change(func() { b.readAt = append(b.readAt, began) })
 	depth, err := b.serve(ctx, "read", order.Queue.Name)
 	return watch.ReadEnded{Pass: count.Pass{Began: began, Messages: slices.Repeat([]count.Sampled{{Letter: rejected}}, int(depth)), Ready: depth}, Err: err}
-}
-
-func (b *scripted) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
-	_, err := b.serve(ctx, "tap", order.Queue.Name)
-	checked := watch.TapChecked{Bound: true, Err: err}
-	b.change(func() {
-		if b.wants[order.Queue.Name] = order.Want; b.checkTap != nil {
-			checked = b.checkTap(order.Want)
-		}
-	})
-	return checked
-}
-
-func (b *scripted) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err error) {
-	_, err = b.serve(ctx, "prune", stray.Name)
-	b.change(func() { b.strays[stray.Name] = stray })
-	return err == nil, err
-}
-
-func (b *scripted) Health(ctx context.Context) (cluster tap.Cluster, err error) {
-	_, err = b.serve(ctx, "health", "")
-	b.change(func() { cluster = b.cluster })
-	return cluster, err
-}
-
-func (b *scripted) Follow(ctx context.Context, follower *broker.Follower, order follow.Order, report func(follow.Report)) {
-	if _, _ = b.serve(ctx, "follow", order.Stream); ctx.Err() != nil {
-		return
-	}
-	var resumed bool
-	b.change(func() { resumed, b.followers[follower] = b.followers[follower], true })
-	if !resumed {
-		report(follow.Starting{})
-	}
-	b.change(func() { b.following++ })
-	defer b.change(func() { b.following-- })
-	report(follow.Following{Lag: optional.Of[int64](0)})
-	for {
-		select {
-		case news := <-b.entries:
-			report(news)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (b *scripted) Counters(ctx context.Context, cfg config.Counters) (counts infer.Counts) {
-	counts.AskedAt, counts.Status.Code = time.Now(), status.Disabled
-	if !cfg.Enabled {
-		return counts
-	}
-	if _, err := b.serve(ctx, "counters", ""); err != nil {
-		counts.Status = explain.CountersMissing(0, err)
-		return counts
-	}
-	counts.Status.Code = status.OK
-	b.change(func() {
-		counts.Readings = []infer.Reading{{Node: "a", Uptime: 24 * time.Hour, Deaths: maps.Clone(b.deaths)}}
-	})
-	return counts
-}
-
-func (b *scripted) Survey(ctx context.Context, _ infer.SurveyOrder) (infer.Survey, error) {
-	_, err := b.serve(ctx, "survey", "")
-	return infer.Survey{Totals: map[infer.Key]infer.Totals{}, Direct: true}, err
-}
-
-func (b *scripted) History(ctx context.Context, q *topology.Queue) (h infer.History, err error) {
-	_, err = b.serve(ctx, "history", q.Name)
-	b.change(func() { h = b.histories[q.Name] })
-	return h, err
-}
-
-func (b *scripted) Scan(_ context.Context, orders []follow.Order, _ func(int, follow.Report)) []error {
-	return make([]error, len(orders))
 }
 
 func (b *scripted) Close() {}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
@@ -12,6 +13,14 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
+
+// inferenceBroker is the part of a Broker that inference asks.
+type inferenceBroker interface {
+	Stirred(context.Context) bool
+	Counters(context.Context, config.Counters) infer.Counts
+	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
+	History(context.Context, *topology.Queue) (infer.History, error)
+}
 
 // inference carries out the looks of an infer.Engine. They are no part of a round, so they delay no poll.
 type inference struct {

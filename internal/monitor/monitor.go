@@ -10,17 +10,17 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
-	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // Broker is all that a Monitor asks of RabbitMQ. broker.Client documents the methods.
 type Broker interface {
+	inferenceBroker
+	tapBroker
 	Connect(ctx context.Context, selection config.VHosts) (vhosts []string, err error)
 	Broker() snapshot.Broker
 	Topology(ctx context.Context, vhost string, roles func(queue string) topology.Role, before *topology.VHost) (v *topology.VHost, gaps []error, err error)
@@ -29,15 +29,6 @@ type Broker interface {
 	Poll(context.Context, watch.Poll) watch.Polled
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded
-	KeepTap(context.Context, watch.KeepTap) watch.TapChecked
-	PruneTap(context.Context, tap.Stray) (done bool, err error)
-	Health(context.Context) (tap.Cluster, error)
-	Stirred(context.Context) bool
-	Counters(context.Context, config.Counters) infer.Counts
-	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
-	History(context.Context, *topology.Queue) (infer.History, error)
-	Follow(context.Context, *broker.Follower, follow.Order, func(follow.Report))
-	Scan(context.Context, []follow.Order, func(order int, news follow.Report)) []error
 	Close()
 }
 
@@ -87,8 +78,3 @@ func (m *Monitor) Snapshot() *snapshot.Snapshot { return m.snapshot.Load() }
 
 // Ready reports whether the first poll has ended, however it went.
 func (m *Monitor) Ready() bool { return m.Snapshot().Polled }
-
-// Scan reads streams for a search. It may be called from any goroutine, once a snapshot has queues.
-func (m *Monitor) Scan(ctx context.Context, orders []follow.Order, report func(order int, news follow.Report)) []error {
-	return (*m.scanner.Load()).Scan(ctx, orders, report)
-}

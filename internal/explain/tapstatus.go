@@ -1,0 +1,35 @@
+package explain
+
+import (
+	"maps"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+func withTapStatuses(all map[status.Code]advice) map[status.Code]advice {
+	maps.Copy(all, tapStatuses)
+	return all
+}
+
+var tapStatuses = map[status.Code]advice{
+	status.NameTaken:      {remedy: "Delete or rename it."},
+	status.ExchangeType:   {remedy: "Put a fanout exchange between the two."},
+	status.OddBinding:     {remedy: "Bind it with text, numbers or booleans only."},
+	status.UnsafePolicy:   {},
+	status.VHostLimit:     {remedy: "Raise the limit, " + byAnyMeans("set_vhost_limits", "vhost-limits") + "."},
+	status.ClusterLimit:   {remedy: "Raise the limit, or tap fewer queues. Then reload."},
+	status.Refused:        {},
+	status.GaveWay:        {},
+	status.TooFewReplicas: {},
+	status.Disagrees:      {},
+	status.SelfLoop: {"Its own dead letters can come back to it. The broker withholds those from the queue, but would give them to a tap, and so count them as delivered.",
+		"Take away its dead-letter exchange, as by leaving it out of a catch-all policy, or lead that elsewhere."},
+	status.Standby:         {cause: "Its tap has no journal, so only the running exporter that takes the copies can count them. This one goes by the queue's depth."},
+	status.MissingBinding:  {"Its tap lacks some of the queue's bindings.", "Run the exporter with tap.enabled."},
+	status.QueueFull:       {"It refuses arrivals while it is full, and its tap counts those too.", "Drain it, or raise its length limit."},
+	status.DirectPublishes: {"Clients publish straight into the queue, past its tap.", "Have them use an exchange that the queue is bound to."},
+	status.DefaultExchange: {"Only the default exchange leads to it, which cannot be bound.",
+		"Send its messages through a direct, fanout, topic or headers exchange."},
+	status.StaleBinding: {"Its tap has a binding that the queue lacks, which can swallow messages.",
+		"Unbind it, or let the exporter do so with write permission on it and read on the exchange."},
+}
