@@ -75,6 +75,10 @@ details:
   enabled: true
   # Further headers, by name.
   headers: []
+  # Show ids to every client, as behind a proxy that checks logins. See docs/pages.md.
+  public: false
+  # Write each dead letter that is seen to standard output, as one line of JSON.
+  log: false
 
 # The alerts fire above these. In a rule for a source, the first two beat those of its dead-letter queue. See docs/alerts.md.
 alert:
@@ -84,6 +88,8 @@ alert:
   arrived: 0
   # The age of the oldest dead letter.
   max_age: 24h
+  # An incident ends after this long with no new message.
+  resolve_after: 15m
 
 # Labels for a queue's series and alerts. Every matching entry applies, and the first to set a label wins.
 labels: []

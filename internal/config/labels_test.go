@@ -56,7 +56,7 @@ func TestBadLabelsAndThresholdsAreRefused(t *testing.T) {
 
 func TestThresholdsAreOverriddenKeyByKey(t *testing.T) {
 	cfg := mustLoad(t, "alert: {arrived: 5, exhausted: 2}\nqueues: [{match: a, alert: {exhausted: 0, max_age: 7d}}]")
-	if got, want := cfg.For("/", "a").Alert, (rules.Alert{Arrived: 5, MaxAge: 7 * 24 * time.Hour}); got != want {
+	if got, want := cfg.For("/", "a").Alert, (rules.Alert{Arrived: 5, MaxAge: 7 * 24 * time.Hour, ResolveAfter: 15 * time.Minute}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -28,6 +28,8 @@ type Alert struct {
 	Exhausted Threshold     `yaml:"exhausted"`
 	Arrived   Threshold     `yaml:"arrived"`
 	MaxAge    time.Duration `yaml:"max_age"`
+	// ResolveAfter is the quiet spell that ends an incident.
+	ResolveAfter time.Duration `yaml:"resolve_after"`
 }
 
 // Sample says whether, how often and how far a dead-letter queue is read.
@@ -68,6 +70,10 @@ const (
 type Details struct {
 	Enabled bool     `yaml:"enabled"`
 	Headers []string `yaml:"headers"`
+	// Public shows ids to every client of the exporter's port.
+	Public bool `yaml:"public"`
+	// Log writes each dead letter that is seen to standard output.
+	Log bool `yaml:"log"`
 }
 
 // Size is a number of bytes.
@@ -83,7 +89,7 @@ func Defaults() Settings {
 		Sample:    Sample{Enabled: true, Interval: 30 * time.Second, RefreshInterval: 30 * time.Minute, MaxMessages: 1000, MaxBytes: 64 << 20},
 		Tap:       Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour, Journal: AutoJournal},
 		Details:   Details{Enabled: true},
-		Alert:     Alert{MaxAge: 24 * time.Hour},
+		Alert:     Alert{MaxAge: 24 * time.Hour, ResolveAfter: 15 * time.Minute},
 		Inference: Inference{Enabled: true},
 	}
 }

@@ -1,0 +1,2 @@
+// Package incident decides what deserves an alert.
+package incident
