@@ -33,6 +33,10 @@ type Burst struct {
 	Last     time.Time        `json:"last_noticed"`
 	Evidence explain.Evidence `json:"-"`
 	Because  string           `json:"evidence"`
+	// Suspects are up to three queues that may have had them, the likeliest first. It is set where no source is named.
+	Suspects []string `json:"suspects,omitempty"`
+	// Candidates are all the queues that can have had them. A label that they share goes on the incident.
+	Candidates []string `json:"-"`
 }
 
 // Into returns the bursts that were inferred for one dead-letter queue.
