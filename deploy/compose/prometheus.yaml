@@ -8,5 +8,6 @@ alerting:
         - targets: ['alertmanager:9093']
 scrape_configs:
   - job_name: dlx-exporter
+    basic_auth: {username: demo, password: demo}
     static_configs:
       - targets: ['exporter:10359']

@@ -13,11 +13,16 @@ minReadySeconds: 90
 # A secret that you create in the release's namespace. A changed password needs no restart.
 existingSecret:
   name: dlx-exporter
-  passwordKey: password
+  passwordKey: password # empty it where a URL below holds the login
   usernameKey: '' # set it to take the user from the secret instead of from config
   tokenKey: '' # set it to log in with an OAuth 2 token from the secret, instead of a password
+  # Keys that hold whole URLs, for those with a login in them. They beat config, and a change needs a restart.
+  managementURLKey: ''
+  amqpURLKey: ''
+  countersURLsKey: '' # separated by commas
 
 # The exporter's configuration file: see config.example.yaml. The chart adds the secret's file under rabbitmq.
+# It goes into a ConfigMap, so a password is refused here, also inside a URL.
 # If you set rabbitmq.bearer_token_file yourself, existingSecret is not mounted.
 config:
   rabbitmq:

@@ -1,7 +1,7 @@
 # Turns on every option, for scripts/check-deploy.
 imagePullSecrets: [{name: registry}]
 replicaCount: 2
-existingSecret: {name: rabbitmq-user, passwordKey: pass, usernameKey: user}
+existingSecret: {name: rabbitmq-user, passwordKey: pass, usernameKey: user, managementURLKey: management, amqpURLKey: amqp, countersURLsKey: counters}
 webConfig: {existingSecret: dlx-exporter-web}
 config:
   poll_interval: 30s

@@ -13,15 +13,20 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{- define "dlx-exporter.config" -}}
-{{- if hasKey .Values.config.rabbitmq "password" }}
-{{- fail "config.rabbitmq.password would be stored in a ConfigMap: put it in the secret named by existingSecret.name" }}
-{{- end }}
+{{- include "dlx-exporter.refusePasswords" . }}
 {{- $login := dict }}
 {{- if .Values.config.rabbitmq.bearer_token_file }}
 {{- else if .Values.existingSecret.tokenKey }}
 {{- $login = dict "bearer_token_file" "/etc/dlx-exporter/secret/token" }}
-{{- else }}
+{{- else if .Values.existingSecret.passwordKey }}
 {{- $login = dict "password_file" "/etc/dlx-exporter/secret/password" }}
 {{- end }}
 {{- merge (dict "rabbitmq" $login) .Values.config | toYaml }}
+{{- end }}
+
+{{- /* Not empty if a password or a token is mounted from existingSecret. */}}
+{{- define "dlx-exporter.mountsSecret" -}}
+{{- if not .Values.config.rabbitmq.bearer_token_file }}
+{{- or .Values.existingSecret.tokenKey .Values.existingSecret.passwordKey "" }}
+{{- end }}
 {{- end }}

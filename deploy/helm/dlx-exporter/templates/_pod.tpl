@@ -16,14 +16,18 @@ securityContext:
 {{- define "dlx-exporter.container" -}}
 image: {{ printf "%s:%v" .Values.image.repository .Values.image.tag | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-{{- with .Values.existingSecret.usernameKey }}
+{{- $secret := .Values.existingSecret }}
+{{- $keys := dict "DLX_USERNAME" $secret.usernameKey "DLX_MANAGEMENT_URL" $secret.managementURLKey "DLX_AMQP_URL" $secret.amqpURLKey "DLX_COUNTERS_URLS" $secret.countersURLsKey }}
 env:
-  - name: DLX_USERNAME
+  {{- range $variable, $key := $keys }}
+  {{- if $key }}
+  - name: {{ $variable }}
     valueFrom:
       secretKeyRef:
-        name: {{ $.Values.existingSecret.name | quote }}
-        key: {{ quote . }}
-{{- end }}
+        name: {{ $secret.name | quote }}
+        key: {{ quote $key }}
+  {{- end }}
+  {{- end }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 securityContext:
@@ -34,7 +38,7 @@ securityContext:
 
 {{- define "dlx-exporter.mounts" -}}
 - {name: config, mountPath: /etc/dlx-exporter/config, readOnly: true}
-{{- if not .Values.config.rabbitmq.bearer_token_file }}
+{{- if include "dlx-exporter.mountsSecret" . }}
 - {name: secret, mountPath: /etc/dlx-exporter/secret, readOnly: true}
 {{- end }}
 {{- with .Values.extraVolumeMounts }}
@@ -43,7 +47,7 @@ securityContext:
 {{- end }}
 
 {{- define "dlx-exporter.volumes" -}}
-{{- if not .Values.config.rabbitmq.bearer_token_file -}}
+{{- if include "dlx-exporter.mountsSecret" . -}}
 - name: secret
   secret:
     secretName: {{ .Values.existingSecret.name | quote }}
