@@ -1,12 +1,18 @@
 package death
 
-import "maps"
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
 
 // Arrivals counts the dead letters that enter one queue.
 type Arrivals struct {
 	ByOrigin  map[Origin]uint64
 	Exhausted map[string]uint64 // by source
 	Deaths    Histogram
+	// exhaustedByOrigin has the same messages as Exhausted.
+	exhaustedByOrigin map[Origin]uint64
 	// Overflowed means that a source was counted under Overflow.
 	Overflowed bool
 
@@ -15,7 +21,7 @@ type Arrivals struct {
 
 // NewArrivals returns counters with no series.
 func NewArrivals() *Arrivals {
-	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, unlisted: map[string]bool{}}
+	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, exhaustedByOrigin: map[Origin]uint64{}, unlisted: map[string]bool{}}
 }
 
 // Expect creates series at zero, because rate() cannot see the event that creates one.
@@ -37,14 +43,22 @@ func (a *Arrivals) Add(c Cause, maxDeaths int, exists func(queue string) bool) O
 func (a *Arrivals) AddCause(c Cause, maxDeaths int, exists func(queue string) bool) Origin {
 	source, unknown := c.sourceAmong(exists)
 	if unknown && !a.admit(source) {
-		source, a.Overflowed = Overflow, true
+		source = Overflow
+		a.Overflowed = true
 	}
+	origin := Origin{source, c.Reason}
 	a.Expect(source)
 	if c.Exhausted(maxDeaths) {
-		a.Exhausted[source]++
+		a.AddExhausted(origin, 1)
 	}
 	a.Deaths.Observe(c.Count)
-	return Origin{source, c.Reason}
+	return origin
+}
+
+// AddExhausted says that n of the arrivals are exhausted.
+func (a *Arrivals) AddExhausted(origin Origin, n uint64) {
+	a.Exhausted[origin.Source] += n
+	a.exhaustedByOrigin[origin] += n
 }
 
 // AddUnseen counts arrivals of which nothing is known but, perhaps, the source.
@@ -74,12 +88,55 @@ func (a *Arrivals) Prune(exists func(queue string) bool) {
 		}
 	}
 	maps.DeleteFunc(a.ByOrigin, func(origin Origin, _ uint64) bool { return !stays(origin.Source) })
+	maps.DeleteFunc(a.exhaustedByOrigin, func(origin Origin, _ uint64) bool { return !stays(origin.Source) })
 	maps.DeleteFunc(a.Exhausted, func(source string, _ uint64) bool { return !stays(source) })
 }
 
 // Copy returns the counts as they stand.
 func (a *Arrivals) Copy() *Arrivals {
-	return &Arrivals{ByOrigin: maps.Clone(a.ByOrigin), Exhausted: maps.Clone(a.Exhausted), Deaths: a.Deaths, Overflowed: a.Overflowed}
+	return &Arrivals{
+		ByOrigin:          maps.Clone(a.ByOrigin),
+		Exhausted:         maps.Clone(a.Exhausted),
+		exhaustedByOrigin: maps.Clone(a.exhaustedByOrigin),
+		Deaths:            a.Deaths,
+		Overflowed:        a.Overflowed,
+	}
+}
+
+// Rise is how many more arrivals of one origin have been counted.
+type Rise struct {
+	Origin
+	// Exhausted can exceed Messages, because a cause can be seen after its arrival was counted.
+	Messages, Exhausted int64
+}
+
+// Since lists the rises since an earlier copy, which may be nil, by source and reason.
+func (a *Arrivals) Since(earlier *Arrivals) []Rise {
+	if earlier == nil {
+		earlier = &Arrivals{}
+	}
+	rose := func(now, then uint64) int64 { return max(0, int64(now)-int64(then)) }
+	var rises []Rise
+	add := func(origin Origin) {
+		rise := Rise{
+			Origin:    origin,
+			Messages:  rose(a.ByOrigin[origin], earlier.ByOrigin[origin]),
+			Exhausted: rose(a.exhaustedByOrigin[origin], earlier.exhaustedByOrigin[origin]),
+		}
+		if rise.Messages > 0 || rise.Exhausted > 0 {
+			rises = append(rises, rise)
+		}
+	}
+	for origin := range a.ByOrigin {
+		add(origin)
+	}
+	for origin := range a.exhaustedByOrigin {
+		if _, listed := a.ByOrigin[origin]; !listed {
+			add(origin)
+		}
+	}
+	slices.SortFunc(rises, func(a, b Rise) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason)) })
+	return rises
 }
 
 // Equal reports whether two have the same series and counts.

@@ -57,7 +57,9 @@ type Outlook struct {
 	NextStep string
 	// OutOfReach is the value of max_deaths where no message can die that often, and else 0.
 	OutOfReach int
-	Inference  Inference
+	// Final says why every arrival is exhausted, if that is so.
+	Final     string
+	Inference Inference
 }
 
 // Know words an outlook.
@@ -69,6 +71,8 @@ func Know(o Outlook) Knowledge {
 	}
 	noLoop := fmt.Sprintf("no retry loop leads here that could reach max_deaths (%d)", o.OutOfReach)
 	switch {
+	case o.Final != "":
+		k.Exhaustion = "every arrival, because " + o.Final
 	case o.OutOfReach == 0:
 	case k.Causes == notKnown:
 		k.Exhaustion = "unknown, and " + noLoop

@@ -95,7 +95,7 @@ func (r *runner) configure(cfg *config.Config) {
 	for _, v := range r.vhosts {
 		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil
 		for _, q := range v.queues {
-			r.step(q, watch.Reloaded{Rule: cfg.For(v.name, q.Name)})
+			r.step(q, watch.Reloaded{Rule: cfg.ForQueue(q.Queue)})
 		}
 	}
 	for _, warning := range cfg.Warnings() {

@@ -88,6 +88,9 @@ func notYetRead(q snapshot.Queue) string {
 
 // ExhaustedMeans explains which messages count as exhausted.
 func ExhaustedMeans(q snapshot.Queue) string {
+	if q.Final != "" {
+		return "Every message in this queue is exhausted: " + q.Final + "."
+	}
 	return fmt.Sprintf("A message is exhausted, or count-maxed, once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
 		plural(q.MaxDeaths, "time"))
 }

@@ -26,7 +26,9 @@ type Rule struct {
 	// NamesTap is true where the rule itself sets tap.enabled, which is what it takes to tap a delay queue.
 	NamesTap bool
 	// NamesAlert has the keys under alert that the rule itself sets.
-	NamesAlert struct{ Exhausted, Arrived, MaxAge bool }
+	NamesAlert struct{ Exhausted, Arrived, MaxAge, ResolveAfter bool }
+	// Final says why every arrival in the queue is exhausted, if that is so. ForQueue sets it.
+	Final string
 }
 
 // For returns the first rule that matches a queue, or one with the global settings.
@@ -37,6 +39,47 @@ func (s *Set) For(vhost, queue string) Rule {
 		}
 	}
 	return Rule{Settings: s.Settings}
+}
+
+// ForQueue is For, with what the queue's place in the topology adds.
+func (s *Set) ForQueue(q *topology.Queue) Rule {
+	rule := s.For(q.VHost, q.Name)
+	rule.Final = q.Final(rule.MaxDeaths)
+	if rule.Final != "" {
+		// A message that the application has parked may carry no record of a death.
+		rule.MaxDeaths = 0
+	}
+	return rule
+}
+
+// AlertFor returns the alert settings for the messages of one source in a dead-letter queue. Either name may be empty.
+// What the source's own rule sets comes first. A rule that matches both queues is not the source's own.
+func (s *Set) AlertFor(vhost, dlq, source string) Alert {
+	alert := s.Alert
+	if dlq != "" {
+		alert = s.For(vhost, dlq).Alert
+	}
+	if source == "" {
+		return alert
+	}
+	own := s.For(vhost, source)
+	if !own.namesIncidentKeys() || dlq != "" && own.matches(vhost, dlq) {
+		return alert
+	}
+	if own.NamesAlert.Exhausted {
+		alert.Exhausted = own.Alert.Exhausted
+	}
+	if own.NamesAlert.Arrived {
+		alert.Arrived = own.Alert.Arrived
+	}
+	if own.NamesAlert.ResolveAfter {
+		alert.ResolveAfter = own.Alert.ResolveAfter
+	}
+	return alert
+}
+
+func (r Rule) namesIncidentKeys() bool {
+	return r.NamesAlert.Exhausted || r.NamesAlert.Arrived || r.NamesAlert.ResolveAfter
 }
 
 func (r Rule) matches(vhost, queue string) bool {

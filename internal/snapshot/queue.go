@@ -44,6 +44,9 @@ type Queue struct {
 	Timeline timeline.Timeline `json:"-"`
 	Draining Draining          `json:"-"`
 
+	// Final says why every arrival is exhausted, if that is so.
+	Final string `json:"-"`
+
 	// Queue has the settings and the route.
 	Queue     *topology.Queue `json:"-"`
 	MaxDeaths int             `json:"-"`

@@ -2,6 +2,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
@@ -53,6 +54,29 @@ type Snapshot struct {
 	Loading bool `json:"loading,omitzero"`
 	// Polled means that the first poll has ended, however it went.
 	Polled bool `json:"-"`
+}
+
+// NarrowTo leaves out the findings that concern neither a queue of that name nor any of its sources,
+// and lists all of those sources. It is for a snapshot that nobody else holds.
+func (s *Snapshot) NarrowTo(name string) {
+	type place struct{ vhost, queue string }
+	sources := map[place]bool{}
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		v := s.Topology[q.VHost]
+		feeders, _ := q.Queue.Feeders(len(v.Queues))
+		q.Sources = topology.Names(feeders)
+		q.MoreSources = 0
+		for _, source := range v.Sources(q.Queue, len(v.Queues)) {
+			sources[place{q.VHost, source.Name}] = true
+		}
+	}
+	unrelated := func(p topology.Problem) bool { return p.Queue != name && !sources[place{p.VHost, p.Queue}] }
+	s.Problems = slices.DeleteFunc(s.Problems, unrelated)
+	s.Accepted = slices.DeleteFunc(s.Accepted, unrelated)
+	elsewhere := func(b infer.Burst) bool { return b.Queue != name && b.Source != name }
+	s.Inferred = slices.DeleteFunc(s.Inferred, elsewhere)
+	s.Lost = slices.DeleteFunc(s.Lost, elsewhere)
 }
 
 // Broker is what the management API says about itself.

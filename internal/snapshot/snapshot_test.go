@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
@@ -28,5 +29,26 @@ func TestArrivalsAreExactOnlyWhereNothingWasMissed(t *testing.T) {
 func TestVersionIsTheSeries(t *testing.T) {
 	if got := (Broker{Release: "4.2.5"}).Version(); got != (topology.Version{Major: 4, Minor: 2}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestOneQueueKeepsAllItsSourcesAndTheirProblems(t *testing.T) {
+	spec := topology.Spec{VHost: "shop", Queues: []topology.QueueSpec{{Name: "dlq"}, {Name: "unrelated"}}}
+	s := &Snapshot{Problems: []topology.Problem{{VHost: "shop", Queue: "unrelated"}, {VHost: "elsewhere", Queue: "work-0"}}}
+	for i := range 12 {
+		source := topology.QueueSpec{Name: fmt.Sprint("work-", i)}
+		if err := source.Arguments.UnmarshalJSON([]byte(`{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dlq"}`)); err != nil {
+			t.Fatal(err)
+		}
+		spec.Queues = append(spec.Queues, source)
+		s.Problems = append(s.Problems, topology.Problem{VHost: "shop", Queue: source.Name})
+	}
+	v := topology.Build(spec, func(string) topology.Role { return "" })
+	s.Topology = map[string]*topology.VHost{"shop": v}
+	s.Queues = []Queue{{VHost: "shop", Name: "dlq", Queue: v.Queue("dlq"), MoreSources: 2}}
+
+	s.NarrowTo("dlq")
+	if q := s.Queues[0]; len(s.Problems) != 12 || len(q.Sources) != 12 || q.MoreSources != 0 {
+		t.Errorf("got the problems %v, and the sources %v and %d more", s.Problems, q.Sources, q.MoreSources)
 	}
 }

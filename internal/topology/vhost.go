@@ -69,6 +69,8 @@ type Queue struct {
 	symfony bool
 	// leadsBack means that only its name or its sources speak against its being a delay queue.
 	leadsBack bool
+	// parkingLot means a dead-letter queue that only the application fills, and that leads nowhere.
+	parkingLot bool
 	// expiresBy names the policy that makes it expire, where that is known.
 	expiresBy     string
 	consumption   consumption
@@ -124,6 +126,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v.traceRoutes(routes)
 	v.assignRoles(configured, spec, policies)
 	v.markRepeats()
+	v.markParkingLots(configured, spec.RoutesUnavailable)
 	if !v.lavinMQ {
 		v.audit(policies, routes)
 	}

@@ -41,6 +41,7 @@ func Know(s Situation) explain.Knowledge {
 	if s.Rule.MaxDeaths > 1 && s.Rule.AttemptsHeader == "" && !s.Topology.CanReachDeaths(s.Queue) {
 		outlook.OutOfReach = s.Rule.MaxDeaths
 	}
+	outlook.Final = s.Rule.Final
 	outlook.Inference = s.inference()
 	return explain.Know(outlook)
 }
