@@ -13,7 +13,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
@@ -61,12 +60,7 @@ func (m *Monitor) inspect(ctx context.Context, cfg *config.Config, name string, 
 	case name != "" && total == 0:
 		return nil, fmt.Errorf("there is no queue %q in the vhosts that this user can see; run inspect without a name to list the dead-letter queues", name)
 	case name != "":
-		unrelated := func(p topology.Problem) bool {
-			return p.Queue != name && !slices.ContainsFunc(s.Queues, func(q snapshot.Queue) bool { return slices.Contains(q.Sources, p.Queue) })
-		}
-		s.Problems, s.Accepted = slices.DeleteFunc(s.Problems, unrelated), slices.DeleteFunc(s.Accepted, unrelated)
-		elsewhere := func(b infer.Burst) bool { return b.Queue != name && b.Source != name }
-		s.Inferred, s.Lost = slices.DeleteFunc(s.Inferred, elsewhere), slices.DeleteFunc(s.Lost, elsewhere)
+		s.NarrowTo(name)
 	}
 	return s, nil
 }
