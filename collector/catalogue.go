@@ -28,6 +28,8 @@ type catalogue struct {
 
 	routeProblem, pendingDeadLetters, delayedMessages, delayedRetries *metric
 
+	incidentMessages, incidentBegan *metric
+
 	brokerDeaths, countersStatus, inferred, lost, evidence, requeueLoop *metric
 }
 
@@ -56,6 +58,9 @@ func newCatalogue() *catalogue {
 	c.limitExceeded = global(gauge, "dlx_limit_exceeded", "1 while one of the exporter's own limits hides something: queues, sources or response_size.", "limit")
 	c.vhostVisible = global(gauge, "dlx_vhost_visible", "0 where the user lacks permission to see the vhost.", "vhost")
 	c.vhostsSelected = global(gauge, "dlx_vhosts_selected", "Vhosts that pass the vhost filter.")
+
+	c.incidentMessages = perQueue(gauge, "dlx_incident_messages", "The messages of an open incident so far. kind is exhausted, lost or arrived.", "source_queue", "kind", "reason", "evidence")
+	c.incidentBegan = perQueue(gauge, "dlx_incident_began_timestamp_seconds", "When an open incident began, with the texts for its alert.", "source_queue", "kind", "reason", "evidence", "suspects", "proof")
 
 	c.queueInfo = perQueue(gauge, "dlx_queue_info", "A watched queue's role and type. On LavinMQ the type is lavinmq.", "role", "type")
 	c.messages = perQueue(gauge, "dlx_queue_messages", "Ready plus unacknowledged messages, or a stream's length.", "role")

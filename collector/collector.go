@@ -87,6 +87,7 @@ func (c *collector) current() []series {
 		b.rules = &rules.Set{Settings: rules.Defaults()}
 	}
 	b.health(latest)
+	b.incidents(latest.Incidents)
 	b.routes(latest)
 	b.inference(latest.View)
 	b.sourceThresholds(latest)

@@ -17,6 +17,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
@@ -65,6 +66,11 @@ func everything() *snapshot.Snapshot {
 		Pending:  []snapshot.Count{{VHost: "/", Name: "work", Messages: 2}},
 		Delayed:  []snapshot.Count{{VHost: "/", Name: "later", Messages: 3}},
 		Retrying: []snapshot.Count{{VHost: "/", Name: "work", Messages: 4}},
+		Incidents: []incident.Incident{
+			{Kind: incident.Exhausted, Open: true, VHost: "/", Queue: "dlq", Reason: death.DeliveryLimit, Inferred: true, Suspects: []string{"work", "idle"},
+				Labels: rules.Labels{}, Messages: 5, Began: at, Proof: "The broker counted 5."},
+			{Kind: incident.Arrived, VHost: "/", Queue: "dlq", Source: "ended", Reason: death.Rejected, Messages: 1, Began: at},
+		},
 		View: infer.View{
 			Counters: status.Of(nil), Loops: []infer.Loop{{VHost: "/", Queue: "work"}},
 			Deaths:    map[infer.Class]uint64{{Reason: death.DeliveryLimit, Type: topology.Quorum, Strategy: infer.AtMostOnce}: 12},

@@ -49,10 +49,12 @@ alert: {arrived: 5, max_age: 1h}
 labels:
   - {match: work, set: {team: shop, severity: info}}
   - {match: 'dlq2?|"new"\n', set: {team: platform, tier: '2'}}`)
+	s.Incidents[0].Labels = map[string]string{"team": "platform", "kind": "batch", "evidence": "none"}
 	direct, checked := both(&s)
 	text := scrape(direct, "")
 	expectSameLines(t, "the registry", strings.Split(text, "\n"), strings.Split(scrape(checked, ""), "\n"))
 	expectLines(t, text,
+		`dlx_incident_messages{alert_kind="batch",evidence="inferred",kind="exhausted",queue="dlq",reason="delivery_limit",source_queue="",team="platform",vhost="/"} 5`,
 		`dlx_dead_letters_total{queue="dlq",reason="application",severity="info",source_queue="work",team="shop",tier="2",vhost="/"} 1`,
 		`dlx_retries_exhausted_total{queue="dlq",source_queue="idle",team="platform",tier="2",vhost="/"} 0`,
 		`dlx_route_problem{alert_severity="info",problem="no_binding",queue="work",severity="loss",team="shop",vhost="/"} 1`,
@@ -77,6 +79,9 @@ func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
 		}
 		if strings.HasPrefix(s.of.name, "dlx_broker_") || s.of.name == "dlx_estimate_evidence" {
 			continue // they get no configured labels
+		}
+		if strings.HasPrefix(s.of.name, "dlx_incident_") {
+			continue // their own labels win, since existing files may set "kind"
 		}
 		for _, name := range names {
 			if _, err := load("labels: [{match: a, set: {" + name + ": b}}]"); err == nil && name != "severity" {

@@ -85,7 +85,7 @@ func Know(o Outlook) Knowledge {
 	return k
 }
 
-// StepToSamples is for a deep queue. Raising the budget would do too, but a large sample keeps a queue busy on RabbitMQ 4.3.
+// StepToSamples is for a deep queue. Raising the limits would do too, but a larger sample hides messages for longer.
 const StepToSamples = "Drain it until it is within sample.max_messages and sample.max_bytes."
 
 // StepToTap is for a queue that has no tap. obstacle is zero where it could have one.

@@ -38,6 +38,7 @@ type runner struct {
 	info      snapshot.Broker
 	cluster   cluster
 	inference inference
+	incidents incidents
 	// vhostsAt is when the vhosts were last listed, under this configuration.
 	vhostsAt time.Time
 	// loaded means that a poll has ended.
@@ -66,6 +67,7 @@ func (m *Monitor) newRunner(mode watch.Mode) *runner {
 			snapshot.StageInference: 0,
 		},
 		inference: inference{Engine: infer.New(time.Now())},
+		incidents: newIncidents(),
 	}
 }
 

@@ -22,26 +22,44 @@ func (r *runner) publish() {
 		Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false, snapshot.SourcesLimit: false, snapshot.ResponseLimit: r.oversized()},
 	}
 	if r.config != nil {
-		s.Rules, s.PollInterval, s.Timeout = &r.config.Set, r.config.PollInterval, r.config.RabbitMQ.Timeout
-		s.ManagementURL, s.Idle = r.config.RabbitMQ.ManagementURL, r.idle
+		s.Rules = &r.config.Set
+		s.PollInterval = r.config.PollInterval
+		s.Timeout = r.config.RabbitMQ.Timeout
+		s.ManagementURL = r.config.RabbitMQ.ManagementURL
+		s.Idle = r.idle
 	}
 	if r.inference.Holding() {
 		r.inference.Release(s.Time, r.world())
 	}
 	s.View = r.inference.View(s.Time)
-	defer r.snapshot.Store(s)
 	if err := r.failure(); err != nil {
-		if s.Failure = err.Error(); r.Snapshot() != nil && r.Snapshot().Up {
-			s.LastUp = r.Snapshot()
-		} else if r.Snapshot() != nil {
-			s.LastUp = r.Snapshot().LastUp
-		}
-		s.Loading = errors.Is(err, watch.ErrNotPolled) && s.LastUp == nil
-		return
+		r.addFailure(s, err)
+	} else {
+		r.addVHosts(s)
 	}
-	s.Up, s.Selected, s.Loading = true, optional.Of(len(r.vhosts)), !r.loaded
-	s.ListedAt, s.TopologyInterval = map[string]time.Time{}, r.config.TopologyInterval
-	s.Notes, s.Queues = append(s.Notes, r.brokerNotes()...), make([]snapshot.Queue, 0, len(r.Snapshot().Queues))
+	s.Incidents = r.updateIncidents(s)
+	r.snapshot.Store(s)
+}
+
+func (r *runner) addFailure(s *snapshot.Snapshot, err error) {
+	s.Failure = err.Error()
+	if before := r.Snapshot(); before != nil {
+		s.LastUp = before.LastUp
+		if before.Up {
+			s.LastUp = before
+		}
+	}
+	s.Loading = errors.Is(err, watch.ErrNotPolled) && s.LastUp == nil
+}
+
+func (r *runner) addVHosts(s *snapshot.Snapshot) {
+	s.Up = true
+	s.Selected = optional.Of(len(r.vhosts))
+	s.Loading = !r.loaded
+	s.ListedAt = map[string]time.Time{}
+	s.TopologyInterval = r.config.TopologyInterval
+	s.Notes = append(s.Notes, r.brokerNotes()...)
+	s.Queues = make([]snapshot.Queue, 0, len(r.Snapshot().Queues))
 	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
 		r.vhosts[name].addTo(s)
 	}

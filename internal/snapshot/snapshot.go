@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
@@ -19,6 +20,8 @@ type Snapshot struct {
 	// Failure says why Up is false. Everything about vhosts and queues is then left out.
 	Failure string `json:"failure,omitempty"`
 	Broker  Broker `json:"broker"`
+	// Incidents has the open ones, the gravest first, and then those of the last 24 hours. They stay while Up is false.
+	Incidents []incident.Incident `json:"incidents"`
 	// Notes name what cannot be seen, and why.
 	Notes    []string           `json:"notes"`
 	Problems []topology.Problem `json:"problems"`
@@ -74,6 +77,8 @@ func (s *Snapshot) NarrowTo(name string) {
 	unrelated := func(p topology.Problem) bool { return p.Queue != name && !sources[place{p.VHost, p.Queue}] }
 	s.Problems = slices.DeleteFunc(s.Problems, unrelated)
 	s.Accepted = slices.DeleteFunc(s.Accepted, unrelated)
+	named := func(_, queue string) bool { return queue == name }
+	s.Incidents = slices.DeleteFunc(s.Incidents, func(i incident.Incident) bool { return !i.Concerns(named) })
 	elsewhere := func(b infer.Burst) bool { return b.Queue != name && b.Source != name }
 	s.Inferred = slices.DeleteFunc(s.Inferred, elsewhere)
 	s.Lost = slices.DeleteFunc(s.Lost, elsewhere)

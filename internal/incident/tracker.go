@@ -1,0 +1,140 @@
+package incident
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+const (
+	// maxEnded and endedMemory bound the incidents that are listed after their end.
+	maxEnded    = 500
+	endedMemory = 24 * time.Hour
+)
+
+// Facts are what is known at one moment.
+type Facts struct {
+	Now time.Time
+	// Up means that the broker answers.
+	Up           bool
+	PollInterval time.Duration
+	Rules        *rules.Set
+	Topology     map[string]*topology.VHost
+	// Arrivals are those that were counted since the last Facts, the oldest first.
+	Arrivals []Arrival
+	// Inferred has running totals.
+	Inferred infer.View
+	// NoBacklog reports whether a queue surely holds nothing from before the exporter's start.
+	NoBacklog func(vhost, queue string) bool
+}
+
+// Arrival is some dead letters that a queue has counted.
+type Arrival struct {
+	At    time.Time
+	Queue *topology.Queue
+	death.Rise
+}
+
+// Tracker opens and closes the incidents of one broker.
+type Tracker struct {
+	started time.Time
+	facts   Facts
+
+	// totals are the estimates of the last Facts.
+	totals map[infer.Series]uint64
+	// unseen and estimated have what one witness has told, and the other may yet. The oldest comes first.
+	unseen, estimated []*batch
+	// estimatedInto has the estimated batches that may show in each queue.
+	estimatedInto map[place][]*batch
+
+	files       map[identity]*file
+	filesOfKind map[Kind]int
+	// ended has the latest first.
+	ended []Incident
+}
+
+type place struct{ vhost, queue string }
+
+// NewTracker returns a Tracker that knows of nothing before now.
+func NewTracker(now time.Time) *Tracker {
+	return &Tracker{
+		started:       now,
+		facts:         Facts{Now: now},
+		estimatedInto: map[place][]*batch{},
+		files:         map[identity]*file{},
+		filesOfKind:   map[Kind]int{},
+	}
+}
+
+// Update takes in the facts, and returns the open incidents, the gravest first, and then those that ended in the last 24 hours.
+func (t *Tracker) Update(facts Facts) []Incident {
+	before := t.facts
+	t.facts = facts
+	for _, f := range t.files {
+		// While the broker does not answer, nobody knows that it is quiet.
+		if !before.Up || !facts.Up {
+			f.quietSince = f.quietSince.Add(facts.Now.Sub(before.Now))
+		}
+		if facts.Rules != before.Rules {
+			f.terms = t.termsOf(f.first)
+		}
+	}
+	t.closeQuiet()
+	t.takeEstimates()
+	for _, arrival := range facts.Arrivals {
+		t.takeArrival(arrival)
+	}
+	t.settleBatches()
+	return t.list()
+}
+
+// closeQuiet ends the incidents that have been quiet for long enough, and forgets messages that opened none.
+func (t *Tracker) closeQuiet() {
+	now := t.facts.Now
+	var ended []Incident
+	maps.DeleteFunc(t.files, func(_ identity, f *file) bool {
+		patience := thresholdWindow
+		if f.Open {
+			patience = f.terms.resolveAfter
+		}
+		if now.Sub(f.quietSince) < patience {
+			return false
+		}
+		if f.Open {
+			f.Open = false
+			ended = append(ended, f.incident())
+		}
+		t.filesOfKind[f.Kind]--
+		return true
+	})
+	slices.SortFunc(ended, gravestFirst)
+	t.ended = slices.Insert(t.ended, 0, ended...)
+	t.ended = slices.DeleteFunc(t.ended, func(i Incident) bool { return now.Sub(i.Last) > endedMemory })
+	t.forgetExcessOfEnded()
+}
+
+// forgetExcessOfEnded drops the oldest, and mere arrivals before anything that paged.
+func (t *Tracker) forgetExcessOfEnded() {
+	for i := len(t.ended) - 1; i >= 0 && len(t.ended) > maxEnded; i-- {
+		if t.ended[i].Kind == Arrived {
+			t.ended = slices.Delete(t.ended, i, i+1)
+		}
+	}
+	t.ended = t.ended[:min(len(t.ended), maxEnded)]
+}
+
+func (t *Tracker) list() []Incident {
+	list := make([]Incident, 0, len(t.files)+len(t.ended))
+	for _, f := range t.files {
+		if f.Open {
+			list = append(list, f.incident())
+		}
+	}
+	slices.SortFunc(list, gravestFirst)
+	return append(list, t.ended...)
+}

@@ -1,0 +1,211 @@
+package incident
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
+)
+
+const (
+	// minWait allows for the broker's statistics, which lag however often they are polled.
+	minWait = 10 * time.Second
+	// witnessLag is how long after its wait a batch can still be matched. A queue that is tapped or sampled counts what it has not seen that late.
+	witnessLag = 150 * time.Second
+)
+
+// batch is deaths that one witness has told of. Its messages are those that the other has not.
+type batch struct {
+	report
+	// due is when to stop waiting for the other witness, and filedAs the kind that they were then filed under.
+	due     time.Time
+	filedAs Kind
+}
+
+// wait is how long a witness is given to catch up with the other: inference names a source up to two polls after depth has risen.
+func (t *Tracker) wait() time.Duration { return max(minWait, t.facts.PollInterval*5/2) }
+
+// takeEstimates takes what inference has added since the last Facts.
+func (t *Tracker) takeEstimates() {
+	view := t.facts.Inferred
+	for _, burst := range slices.Concat(view.Lost, view.Inferred) {
+		rise := int64(view.Estimates[burst.Series]) - int64(t.totals[burst.Series])
+		if rise > 0 {
+			t.takeEstimate(burst, rise)
+		}
+	}
+	t.totals = view.Estimates
+}
+
+func (t *Tracker) takeEstimate(burst infer.Burst, messages int64) {
+	estimate := report{
+		kind:       Arrived,
+		vhost:      burst.VHost,
+		queue:      burst.Queue,
+		source:     burst.Source,
+		reason:     burst.Reason,
+		inferred:   true,
+		suspects:   burst.Suspects,
+		candidates: burst.Candidates,
+		messages:   messages,
+		at:         t.facts.Now,
+		evidence:   sentence(burst.Because),
+	}
+	if burst.Lost {
+		estimate.kind = Lost
+		t.file(estimate)
+		return
+	}
+	b := &batch{report: estimate, due: t.facts.Now}
+	if burst.Reason == death.DeliveryLimit {
+		b.kind = Exhausted
+	}
+	for _, dlq := range t.targetsOf(estimate) {
+		at := place{dlq.VHost, dlq.Name}
+		t.estimatedInto[at] = append(t.estimatedInto[at], b)
+		// Rejections page once the depth of a final queue proves them.
+		if b.kind == Arrived && t.facts.Rules.ForQueue(dlq).Final != "" {
+			b.due = t.facts.Now.Add(t.wait())
+		}
+	}
+	t.estimated = append(t.estimated, b)
+}
+
+// targetsOf returns the queues in which estimated deaths may show as arrivals.
+func (t *Tracker) targetsOf(estimate report) []*topology.Queue {
+	v := t.facts.Topology[estimate.vhost]
+	if v == nil {
+		return nil
+	}
+	if dlq := v.Queue(estimate.queue); dlq != nil {
+		return []*topology.Queue{dlq}
+	}
+	var targets []*topology.Queue
+	listed := map[*topology.Queue]bool{}
+	for _, name := range estimate.possibleSources() {
+		source := v.Queue(name)
+		if source == nil || source.Route == nil {
+			continue
+		}
+		for _, target := range source.Route.Possible {
+			if !listed[target] {
+				listed[target] = true
+				targets = append(targets, target)
+			}
+		}
+	}
+	return targets
+}
+
+func (t *Tracker) takeArrival(arrival Arrival) {
+	q := arrival.Queue
+	rule := t.facts.Rules.ForQueue(q)
+	counted := report{vhost: q.VHost, queue: q.Name, source: arrival.Source, reason: arrival.Reason, at: arrival.At}
+	for kind, messages := range arrival.byKind {
+		// What passes through a delay queue is not dead yet.
+		if messages <= 0 || kind == Arrived && q.Role != topology.DeadLetter {
+			continue
+		}
+		counted.kind = kind
+		counted.messages = messages
+		counted.evidence = evidenceOfArrival(counted, rule)
+		counted.inDelayQueue = q.Role != topology.DeadLetter
+		if arrival.Reason == death.Unknown {
+			t.takeUnseen(counted, q, rule.Inference.Enabled)
+		} else {
+			t.takeSeen(counted)
+		}
+	}
+}
+
+func (a Arrival) byKind(yield func(Kind, int64) bool) {
+	if yield(Exhausted, a.Exhausted) {
+		yield(Arrived, a.Messages-a.Exhausted)
+	}
+}
+
+// takeSeen files at once, but for what inference has told already.
+func (t *Tracker) takeSeen(seen report) {
+	b := &batch{report: seen}
+	for _, estimate := range t.estimatedInto[place{seen.vhost, seen.queue}] {
+		if estimate.reason == seen.reason && estimate.mayBeFrom(seen.source) {
+			t.match(b, estimate, seen)
+		}
+	}
+	t.file(b.report)
+}
+
+// takeUnseen takes arrivals that only depth proves. They wait where inference may change whom they alert, or how.
+func (t *Tracker) takeUnseen(unseen report, dlq *topology.Queue, infers bool) {
+	unseen.inferred = unseen.kind == Exhausted
+	if v := t.facts.Topology[dlq.VHost]; v != nil && unseen.source == "" {
+		unseen.candidates = topology.Names(v.Candidates(dlq))
+		if len(unseen.candidates) <= maxSuspects {
+			unseen.suspects = unseen.candidates
+		}
+	}
+	b := &batch{report: unseen, due: t.facts.Now}
+	feeders, _ := dlq.Feeders(1)
+	settled := unseen.kind == Exhausted && unseen.source != ""
+	if infers && len(feeders) > 0 && !settled {
+		b.due = b.due.Add(t.wait())
+	}
+	t.unseen = append(t.unseen, b)
+}
+
+// match takes the messages that two batches have in common out of both. It files them as described, unless they have been.
+func (t *Tracker) match(arrived, estimate *batch, described report) {
+	described.messages = min(arrived.messages, estimate.messages)
+	arrived.messages -= described.messages
+	estimate.messages -= described.messages
+	if described.kind.gravity() > max(arrived.filedAs.gravity(), estimate.filedAs.gravity()) {
+		t.file(described)
+	}
+}
+
+// settleBatches lets estimates explain unseen arrivals, and files what has waited for long enough.
+func (t *Tracker) settleBatches() {
+	for _, arrived := range slices.Backward(t.unseen) {
+		for _, estimate := range t.estimatedInto[place{arrived.vhost, arrived.queue}] {
+			t.match(arrived, estimate, combine(arrived.report, estimate.report))
+		}
+	}
+	// Those with a source come first, so that a rest without one can join them.
+	batches := slices.Concat(t.estimated, t.unseen)
+	for _, named := range []bool{true, false} {
+		for _, b := range batches {
+			if b.filedAs == "" && (b.source != "") == named && !t.facts.Now.Before(b.due) {
+				b.filedAs = b.kind
+				t.file(b.report)
+			}
+		}
+	}
+	t.forgetBatches()
+}
+
+// combine describes unseen arrivals that an estimate explains.
+func combine(arrived, estimate report) report {
+	both := estimate
+	both.queue = arrived.queue
+	both.source = cmp.Or(estimate.source, arrived.source)
+	if arrived.kind.gravity() > estimate.kind.gravity() {
+		both.kind = arrived.kind
+		both.evidence = arrived.evidence + " " + estimate.evidence
+	}
+	return both
+}
+
+func (t *Tracker) forgetBatches() {
+	spent := func(b *batch) bool { return b.messages == 0 || t.facts.Now.Sub(b.at) > t.wait()+witnessLag }
+	t.unseen = slices.DeleteFunc(t.unseen, spent)
+	t.estimated = slices.DeleteFunc(t.estimated, spent)
+	for at, batches := range t.estimatedInto {
+		t.estimatedInto[at] = slices.DeleteFunc(batches, spent)
+		if len(t.estimatedInto[at]) == 0 {
+			delete(t.estimatedInto, at)
+		}
+	}
+}
