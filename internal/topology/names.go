@@ -83,6 +83,11 @@ func readName(name string) naming {
 	return n
 }
 
+// isNamedAfter reports whether a name is another with something before or after it.
+func isNamedAfter(name, other string) bool {
+	return strings.HasPrefix(name, other) || strings.HasSuffix(name, other)
+}
+
 func splitWords(name string) []string {
 	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
 }

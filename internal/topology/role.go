@@ -29,9 +29,11 @@ type classifier struct {
 	vhost        *VHost
 	before       *VHost
 	hasConsumers func(queue string) bool
-	feeders      map[*flow]feeders
-	delays       delayEvidence
-	skipped      skippedPolicies
+	// knowsConsumers is false for a file of definitions, whose queues are never read.
+	knowsConsumers bool
+	feeders        map[*flow]feeders
+	delays         delayEvidence
+	skipped        skippedPolicies
 	// worked says of a flow whether one of its sources has consumers. It is filled on demand.
 	worked map[*flow]bool
 }
@@ -41,7 +43,8 @@ type feeders struct{ failing, delaying, unclear *Queue }
 
 func (v *VHost) assignRoles(configured func(string) Role, spec Spec, policies matcher) {
 	c := &classifier{vhost: v, before: spec.Before, hasConsumers: spec.HasConsumers, feeders: map[*flow]feeders{}, worked: map[*flow]bool{}}
-	if c.hasConsumers == nil {
+	c.knowsConsumers = spec.HasConsumers != nil
+	if !c.knowsConsumers {
 		c.hasConsumers = func(string) bool { return false }
 	}
 	c.skipped = newSkippedPolicies(v, policies)
@@ -62,7 +65,7 @@ func (v *VHost) assignRoles(configured func(string) Role, spec Spec, policies ma
 		if q.Role == "" {
 			q.Role, q.RoleReason = c.asTarget(q)
 		}
-		q.symfony = v.symfonyMayFill(q, c.feedersOf(q, true).failing != nil)
+		q.symfony = v.symfonyMayFill(q, c.feedersOf(q, true).failing)
 		if q.Role == Unclear {
 			q.RoleReason += "; " + explain.SettleUnclearRole
 		}
@@ -154,10 +157,25 @@ func (c *classifier) asTarget(q *Queue) (Role, string) {
 	if policy := c.skipped.meantToLeadOn(q); policy != "" {
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but policy %q is meant to give it a dead-letter route of its own", source.Name, policy)
 	}
-	if q.consumption = c.consumptionOf(q); q.consumption == atTargetOnly {
+	q.consumption = c.consumptionOf(q)
+	if q.consumption == atTargetOnly {
 		return Unclear, fmt.Sprintf("%q dead-letters into it, but consumers have been seen only here, so that may be a delay queue with per-message TTL", source.Name)
 	}
+	if q.consumption == unseen && c.knowsConsumers && !fedAsDeadLetterQueue(q) {
+		return Unclear, fmt.Sprintf("%q dead-letters into it, but no consumer has been seen on either, so that may be a delay queue with per-message TTL", source.Name)
+	}
 	return DeadLetter, fmt.Sprintf("%q dead-letters into it, and it is the end of that route", source.Name)
+}
+
+// fedAsDeadLetterQueue looks for a source that cannot be a delay queue in front of it: one that it is named
+// after, that limits its deliveries, that has its route from a policy for every queue, or that holds dead letters itself.
+func fedAsDeadLetterQueue(q *Queue) bool {
+	failsIntoIt := func(source *Queue) bool {
+		byCatchAll := source.catchAll && !source.arguments.exchange
+		holdsDeadLetters := source.naming.dead() && source.isFed()
+		return source != q && (isNamedAfter(q.Name, source.Name) || source.DeliveryLimit.Known || byCatchAll || holdsDeadLetters)
+	}
+	return slices.ContainsFunc(q.inflows, func(f *flow) bool { return f.firm && slices.ContainsFunc(f.sources, failsIntoIt) })
 }
 
 // consumption is where consumers have been seen on a route that ends in a queue with no telling name.

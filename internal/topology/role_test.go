@@ -81,6 +81,21 @@ func TestRoles(t *testing.T) {
 	})
 }
 
+func TestWhatMayBeLiveWorkIsNoDeadLetterQueue(t *testing.T) {
+	const live = "queue other +consumer; " // so that the consumers are known, as on a broker
+	runScenarios(t, []scenario{
+		{"no consumer on either side", live + "queue sms.outgoing dlx= key=sms.deliver; queue sms.deliver", "sms.deliver=unclear"},
+		{"through an exchange that is named for dead letters", live + "exchange dlx fanout; queue a dlx=dlx; queue b; bind dlx - b", "b=unclear"},
+		{"from two queues", live + "queue a dlx= key=c; queue b dlx= key=c; queue c", "c=unclear"},
+		{"a consumer on the source", "queue a dlx= key=b +consumer; queue b", "b=dead_letter"},
+		{"named after its source", live + "queue sms dlx= key=sms.rest; queue sms.rest", "sms.rest=dead_letter"},
+		{"a source that is named after it", live + "queue sms.out dlx= key=sms; queue sms", "sms=unclear"},
+		{"a source with a delivery limit", live + "queue a queue-type=quorum delivery-limit=3 dlx= key=b; queue b", "b=dead_letter"},
+		{"a catch-all policy", live + "policy all .* 0 all dlx= key=last; queue last", "last=dead_letter warning:self_loop@last"},
+		{"the archive of a DLQ", live + "queue q dlx= key=q.dlq; queue q.dlq ttl=9 dlx= key=archive; queue archive", "archive=dead_letter q.dlq=dead_letter"},
+	})
+}
+
 func TestStructureOutweighsAWeakWord(t *testing.T) {
 	const catchAll = "policy all .* 0 queues dlx=amq.fanout; queue last; bind amq.fanout - last; "
 	runScenarios(t, []scenario{

@@ -13,10 +13,26 @@ func TestSymfonyShows(t *testing.T) {
 		"queue delay_async__1000_retry ttl=1 dlx=; queue failed":             true,
 		"exchange delays direct; queue failed; queue a dlx= key=failed":      true,
 		"queue delay_failed__1000_retry ttl=1 dlx= key=failed; queue failed": true,
-		"exchange delay direct; queue failed":                                false,
+		"queue failed": true,
+		"exchange messages fanout; exchange failed fanout; queue messages; queue failed":                 true,
+		"exchange messages fanout; exchange failed fanout; queue messages dlx= key=failed; queue failed": true,
+		"exchange delay direct; queue a dlx= key=failed; queue failed":                                   false,
+		"exchange failed fanout; queue a dlx=failed; queue failed; bind failed - failed":                 false,
 	} {
 		if got := build(t, lines(description)).Queue("failed").symfony; got != want {
 			t.Errorf("%s: got %t", description, got)
+		}
+	}
+}
+
+func TestSymfonyShowsUnderOtherNames(t *testing.T) {
+	for description, want := range map[string]bool{
+		"queue async_failed; exchange async_failed fanout": true,
+		"queue async_failed":                             false,
+		"queue async_error; exchange async_error fanout": false,
+	} {
+		if got := build(t, lines(description)).Queues[0].symfony; got != want {
+			t.Errorf("%s: got %t, want %t", description, got, want)
 		}
 	}
 }
