@@ -246,7 +246,7 @@ func TestReadsAddNoDeliveryCount(t *testing.T) {
 		v.Queue("archive", quorum)
 		v.Queue("dlq", lab.To("", "archive"))
 		ids := v.Send("dlq", 3)
-		e := watch(t, v, forced+"queues: [{match: dlq, role: dead_letter}, {match: archive, role: ignore}]")
+		e := watch(t, v, forced+"queues: [{match: dlq, role: dead_letter, sample: {enabled: true}}, {match: archive, role: ignore}]")
 		const defaultLimit = 20
 		e.awaitChanges("sample_timestamp_seconds dlq", defaultLimit+5)
 		e.stop()

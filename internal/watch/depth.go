@@ -46,6 +46,14 @@ type Depth struct {
 // Full reports whether the queue is at a length limit.
 func (d Depth) Full(q *topology.Queue) bool { return q.Full(d.Ready, d.Bytes) }
 
+// differsFrom reports whether messages have come or gone.
+func (d Depth) differsFrom(then Depth) bool {
+	return d.Messages != then.Messages || then.Bytes.Known && d.Bytes != then.Bytes || d.Taken != then.Taken
+}
+
+// MeanBytes is the average size of a message's body, or 0 where that is unknown.
+func (d Depth) MeanBytes() int64 { return d.Bytes.V / max(d.Messages.V, 1) }
+
 // Credible is the one rule for believing a count: 0 is unknown while another account of the queue shows
 // messages. New statistics say 0 for a moment, and so does a quorum queue that is busy or has no leader.
 func Credible(count, other optional.Value[int64]) optional.Value[int64] {
@@ -110,6 +118,11 @@ type gauge struct {
 	answeredAt time.Time
 	drained    bool
 	draining   draining
+	// changedAt and changedBefore are the last two polls that found other figures.
+	changedAt, changedBefore time.Time
+	// mayHoldPublished means that publishedTotal has risen since the queue was last empty.
+	mayHoldPublished bool
+	publishedTotal   int64
 	// mayNotCount means that the broker refuses the question of a Count.
 	mayNotCount bool
 }
@@ -123,6 +136,11 @@ func (g *gauge) record(now time.Time, depth Depth) {
 		g.lastDrain, g.drained = now, g.last.Messages.Known || n == 0
 	}
 	g.answeredAt = now
+	g.notePublishes(depth)
+	if g.last.Messages.Known && depth.differsFrom(g.last) {
+		g.changedBefore = g.changedAt
+		g.changedAt = now
+	}
 	g.draining.record(now, g.last, depth)
 	if g.lastDrain.Equal(now) || g.last.Messages.V == 0 || depth.Taken != g.last.Taken || depth.Consumers.V > 0 {
 		g.heldSince = now

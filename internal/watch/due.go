@@ -114,7 +114,5 @@ func (m *Machine) churns() bool { return m.gauge.Full(m.queue()) && !m.queue().R
 
 // changedSince reports whether a read may find arrivals that a wait would lose.
 func (m *Machine) changedSince(then Depth) bool {
-	now := m.gauge.Depth
-	moved := now.Messages != then.Messages || then.Bytes.Known && now.Bytes != then.Bytes || now.Taken != then.Taken
-	return then.Messages.Known && moved || m.churns() || m.counter.WantsRead()
+	return then.Messages.Known && m.gauge.differsFrom(then) || m.churns() || m.counter.WantsRead()
 }

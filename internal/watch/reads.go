@@ -23,6 +23,8 @@ type reads struct {
 	pending       pendingRead
 	demand        demand
 	last          lastRead
+	// dueSince is when the next read became due.
+	dueSince time.Time
 }
 
 // pendingRead is what was true when the read under way was asked for.
@@ -46,26 +48,43 @@ func (m *Machine) considerRead() {
 		}
 		return
 	}
-	if refusal := Screen(q, m.about.Topology.Version, settings.Sample.Consent(), m.gauge.Depth); refusal != nil {
+	refusal := Screen(q, m.about.Topology.Version, settings.Sample.Consent(), m.gauge.Depth)
+	if refusal == nil && m.gauge.answer == answered {
+		refusal = m.screenPublished()
+	}
+	if refusal != nil {
 		m.refuse(refusal)
 		return
 	}
 	r.last.observe(m.gauge.Depth, r.sample != nil)
 	if m.gauge.answer != answered || !m.readIsDue() {
+		r.dueSince = time.Time{}
 		return
+	}
+	if r.dueSince.IsZero() {
+		r.dueSince = m.now
 	}
 	switch earliest := r.last.at.Add(settings.Sample.Interval); {
 	case m.now.Sub(m.gauge.takenAt) < usualLag && !settings.Sample.WithConsumers:
 		m.refuse(explain.Status(status.Draining))
 	case m.now.Before(earliest) && r.demand != atOnce:
 		m.wakeAt(earliest)
+	case m.awaitsIdleQueue():
 	case m.gauge.repeated:
-		Tick{}.applyTo(m) // a consumer may have come, which the depth does not show
+		Tick{}.applyTo(m) // a consumer or a message may have come since
 	default:
-		routine := r.demand != atOnce && !m.changedSince(r.last.statistics)
-		m.ask(Read{q, settings, m.gauge.Depth, m.expectedDepth(), routine})
-		r.request, r.pending, r.demand = underWay, pendingRead{at: m.now, statistics: m.gauge.Depth, routine: routine}, noDemand
+		m.askRead()
 	}
+}
+
+func (m *Machine) askRead() {
+	r := &m.reads
+	routine := r.demand != atOnce && !m.changedSince(r.last.statistics)
+	m.ask(Read{m.queue(), m.about.Rule.Settings, m.gauge.Depth, m.expectedDepth(), routine})
+	r.request = underWay
+	r.pending = pendingRead{at: m.now, statistics: m.gauge.Depth, routine: routine}
+	r.demand = noDemand
+	r.dueSince = time.Time{}
 }
 
 func (m *Machine) wakeAt(t time.Time) {
@@ -77,6 +96,9 @@ func (m *Machine) wakeAt(t time.Time) {
 
 func (Woken) applyTo(m *Machine) {
 	m.reads.wake = idle
+	if m.writesWhenIdle() && !m.gauge.Direct {
+		m.gauge.repeated = true // only a new poll shows whether it is still idle
+	}
 	m.considerRead()
 }
 
@@ -131,7 +153,7 @@ func (m *Machine) refuse(err error) {
 	r := &m.reads
 	r.status, r.sample = status.Of(err), nil
 	code := r.status.Code
-	if passing := code.Failure() || code == status.Draining || code == status.Pending || code == status.UnknownSettings; !passing {
+	if passing := code.Failure() || code == status.Draining || code == status.Pending || code == status.UnknownSettings || code == status.LowMemory; !passing {
 		m.counter.ReadsStop()
 	}
 	if code == status.Changed {
