@@ -155,21 +155,14 @@ func TestBudgets(t *testing.T) {
 // nearFrameSize fits a frame, but not once the broker has added x-death.
 var nearFrameSize = amqp.Publishing{Headers: amqp.Table{"trace": strings.Repeat("x", 131_072-120)}, Expiration: "1"}
 
-func TestUnreadableMessage(t *testing.T) {
+func TestOversizedHeadersHideNoMessage(t *testing.T) {
 	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("a", v.DLQ("a.dlq"))
-		v.Queue("b", v.DLQ("b.dlq"))
 		v.Publish("", "a", 1, nearFrameSize)
-		awaitStatistics(t, v, map[string]int{"a.dlq": 1})
+		v.AwaitReady("a.dlq", 1)
 		e := watch(t, v, "")
-		e.expect(series{"sample_status a.dlq unreadable": 1, "counting_info b.dlq sample": 1})
-		v.Fail("b", 2)
-		e.expect(series{"dead_letters_total b.dlq rejected b": 2, "queue_messages a.dlq dead_letter": 1})
-		e.awaitPolls(5)
-		expectEqual(t, "attempts", e.scrape()["errors_total sample"], 1)
-
-		_, err := v.Channel().QueuePurge("a.dlq", false)
-		lab.Check(t, err)
-		e.expect(series{"sample_status a.dlq ok": 1})
+		e.expect(series{"sample_messages a.dlq expired a": 1, "counting_info a.dlq sample": 1})
+		v.Fail("a", 2)
+		e.expect(series{"dead_letters_total a.dlq rejected a": 2, "sample_status a.dlq ok": 1, "errors_total sample": 0})
 	})
 }

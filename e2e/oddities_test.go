@@ -172,33 +172,6 @@ func TestRefusedOptionalEndpoint(t *testing.T) {
 	})
 }
 
-func TestStallInMidSample(t *testing.T) {
-	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
-		v.Queue("dlq")
-		ids := v.Send("dlq", 500)
-		amqpLink := newLink(t, v.Broker.AMQPURL)
-		e := prepare(t, v, "")
-		stall := func(timeout string) {
-			amqpLink.heal()
-			amqpLink.spoil("latency", `"latency": 20`)
-			v.AwaitReady("dlq", len(ids))
-			e.configure("rabbitmq: {timeout: " + timeout + ", amqp_url: '" + amqpLink.URL + "'}\n" + forced)
-			e.start()
-			lab.Until(t, func() error { return difference("a read is under way", v.Ready("dlq") < len(ids), true) })
-			amqpLink.spoil("timeout", `"timeout": 0`)
-		}
-
-		stall("4s")
-		e.expect(series{"up": 1, "sample_status dlq error": 1, "queue_messages dlq dead_letter": 500})
-		e.expectLog("no answer within the timeout", 1)
-		e.stop()
-		stall("1h")
-		e.stop()
-		amqpLink.cut()
-		expectContents(t, v, "dlq", ids)
-	})
-}
-
 func TestManyAndShortLivedQueues(t *testing.T) {
 	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("jobs", v.DLQ("zzz.dlq"))

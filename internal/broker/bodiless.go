@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -34,6 +35,7 @@ type body struct {
 
 // The parts of AMQP 0-9-1's framing.
 const (
+	methodFrame    = 1
 	headerFrame    = 2
 	bodyFrame      = 3
 	heartbeatFrame = 8
@@ -47,8 +49,11 @@ const (
 // digestBytes is the length of a digest: the body's size and its checksum.
 const digestBytes = 12
 
+// readAhead is how many bytes may have been received beyond the frame that is being read.
+const readAhead = 64 << 10
+
 func newBodiless(socket net.Conn) *bodiless {
-	return &bodiless{Conn: socket, in: bufio.NewReaderSize(socket, 64<<10), bodies: map[uint16]*body{}}
+	return &bodiless{Conn: socket, in: bufio.NewReaderSize(socket, readAhead), bodies: map[uint16]*body{}}
 }
 
 // bodySize returns the size that a delivery's body had on the broker.
@@ -123,7 +128,7 @@ func (b *bodiless) body(channel uint16, size int64) error {
 		return err
 	}
 	if body.received += uint64(size); body.received < body.size {
-		b.emit(heartbeatFrame, 0, nil, nil) // or a long body on a slow link would pass for silence
+		b.emit(heartbeatFrame, 0) // or a long body on a slow link would pass for silence
 		return nil
 	}
 	delete(b.bodies, channel)
@@ -131,9 +136,14 @@ func (b *bodiless) body(channel uint16, size int64) error {
 	return nil
 }
 
-// emit makes a frame of two pieces.
-func (b *bodiless) emit(kind byte, channel uint16, first, second []byte) {
-	frame := binary.BigEndian.AppendUint16(append(b.ready.AvailableBuffer(), kind), channel)
-	frame = binary.BigEndian.AppendUint32(frame, uint32(len(first)+len(second)))
-	b.ready.Write(append(append(append(frame, first...), second...), frameEnd))
+func (b *bodiless) emit(kind byte, channel uint16, payload ...[]byte) {
+	b.ready.Write(appendFrame(b.ready.AvailableBuffer(), kind, channel, slices.Concat(payload...)))
+}
+
+func appendFrame(to []byte, kind byte, channel uint16, payload []byte) []byte {
+	to = append(to, kind)
+	to = binary.BigEndian.AppendUint16(to, channel)
+	to = binary.BigEndian.AppendUint32(to, uint32(len(payload)))
+	to = append(to, payload...)
+	return append(to, frameEnd)
 }

@@ -28,6 +28,9 @@ type Client struct {
 	config config.RabbitMQ
 	http   http.RoundTripper
 	idle   idleConnections
+	budget *sampleBudget
+	// refusedPaths are the optional requests that the user may not make.
+	refusedPaths sync.Map
 	// overviews is for the one request that followers make.
 	overviews      singleflight.Group
 	nodesRefusedAt atomic.Pointer[time.Time]
@@ -56,7 +59,7 @@ func NewClient(cfg config.RabbitMQ) *Client {
 		promconfig.WithNewTLSConfigFunc(func(context.Context, *promconfig.TLSConfig, ...promconfig.TLSConfigOption) (*tls.Config, error) {
 			return cfg.TLS.Config(), nil
 		}))
-	return &Client{config: cfg, http: transport, declaration: make(chan struct{}, 1), vhosts: map[string]*vhostState{}, memberNames: map[string]bool{}}
+	return &Client{config: cfg, http: transport, budget: newSampleBudget(), declaration: make(chan struct{}, 1), vhosts: map[string]*vhostState{}, memberNames: map[string]bool{}}
 }
 
 // Close closes the connections that are not in use.

@@ -30,6 +30,8 @@ type connection struct {
 	amqp   *amqp.Connection
 	socket *meteredSocket
 	vhost  string
+	// pipeline is set where the connection is bodiless.
+	pipeline *pipeline
 	// cause waits until the connection has closed, and tells why.
 	cause func() *amqp.Error
 }
@@ -51,15 +53,19 @@ func (c *Client) dial(ctx context.Context, vhost string) (*connection, error) {
 
 // dialBodiless opens a connection whose deliveries have a digest in place of the body.
 func (c *Client) dialBodiless(ctx context.Context, vhost string) (*connection, error) {
-	var filter *bodiless
+	var incoming *bodiless
+	var outgoing *pipeline
 	conn, err := c.dialThrough(ctx, vhost, func(plain net.Conn) net.Conn {
-		filter = newBodiless(plain)
-		return filter
+		outgoing = &pipeline{Conn: plain}
+		incoming = newBodiless(outgoing)
+		return incoming
 	})
-	if err == nil {
-		filter.frameSize.Store(int64(conn.amqp.Config.FrameSize))
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	incoming.frameSize.Store(int64(conn.amqp.Config.FrameSize))
+	conn.pipeline = outgoing
+	return conn, nil
 }
 
 // dialThrough does TLS itself, so that filter gets to see the plain traffic.
@@ -156,6 +162,19 @@ func (c *Client) amqpURL(ctx context.Context) (string, error) {
 	}
 	return scheme + "://" + net.JoinHostPort(management.Hostname(), strconv.Itoa(port)), nil
 }
+
+// openReadChannel never returns a nil channel inside the interface.
+func (c *connection) openReadChannel() (readChannel, error) {
+	channel, err := c.amqp.Channel()
+	if err != nil {
+		return nil, err
+	}
+	return channel, nil
+}
+
+func (c *connection) batch(gets int) { c.pipeline.batch(gets) }
+
+func (c *connection) bytesReceived() int64 { return c.socket.received.Load() }
 
 func (c *connection) cut() { c.socket.Close() }
 

@@ -44,7 +44,7 @@ func TestVerdictsOn43(t *testing.T) {
 		code   status.Code
 		method topology.Method
 	}{
-		"classic":             {topology.Classic, ``, status.OK, topology.ByGetAndRequeue},
+		"classic":             {topology.Classic, ``, status.OK, topology.ByGet},
 		"quorum":              {topology.Quorum, ``, status.OK, topology.ByConsume},
 		"all returned":        {topology.Quorum, `, "messages_by_priority": {}, "messages_ready_returned": 7`, status.OK, topology.ByConsume},
 		"a higher priority":   {topology.Quorum, `, "messages_by_priority": {"4": 6, "31": 1}`, status.WouldReorder, topology.Never},

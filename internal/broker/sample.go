@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -13,61 +14,58 @@ import (
 
 // Read carries out a watch.Read: it reads the head of a queue and gives it back, if the verdict on fresh
 // facts allows that. A refusal is a status.Status.
-func (c *Client) Read(ctx context.Context, order watch.Read) (result watch.ReadEnded) {
+func (c *Client) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
+	pass, err := c.sample(ctx, order)
+	return watch.ReadEnded{Pass: pass, Err: err, Gone: errors.Is(err, ErrNotFound)}
+}
+
+func (c *Client) sample(ctx context.Context, order watch.Read) (pass count.Pass, err error) {
 	q := order.Queue
-	if result.Err = c.screen(q, order.Settings, order.Depth); result.Err != nil {
-		return result
+	if err := c.screen(q, order.Settings, order.Depth); err != nil {
+		return pass, err
 	}
-	// The connection comes first, so that nothing slow stands between the facts and the read.
-	result.Err = c.withConnection(ctx, q.VHost, func(ctx context.Context, conn *connection) error {
+	// The budget and the connection come first, so that nothing slow stands between the facts and the read.
+	allowed, err := c.awaitAllowance(ctx, order)
+	if err != nil {
+		return pass, err
+	}
+	err = c.withConnection(ctx, q.VHost, func(ctx context.Context, conn *connection) error {
 		began := time.Now()
 		permit, facts, err := c.judge(ctx, q, order.Settings, order.Depth)
 		if err != nil {
 			return err
 		}
-		r := reader{permit: permit, order: order, received: conn.socket.received.Load, cut: conn.cut, statistics: facts.Statistics.Messages, blank: facts.Blank(),
-			reread: &c.reread, open: func() (readChannel, error) { return openReadChannel(conn) }}
+		r := reader{permit: permit, facts: facts, order: order, maxBytes: allowed.maxBytes, conn: conn, reread: &c.reread}
 		if q.Type == topology.Classic {
 			if r.live, err = c.totals(ctx, q); err != nil {
 				return err
 			}
 		}
-		result.Pass, err = r.read(ctx)
-		result.Pass.Began = began
+		start := conn.bytesReceived()
+		pass, err = r.read(ctx)
+		pass.Began = began
+		c.budget.charge(allowed, conn.bytesReceived()-start)
 		return err
 	})
-	result.Gone = errors.Is(result.Err, ErrNotFound)
-	return result
+	return pass, err
 }
 
 func (c *Client) screen(q *topology.Queue, settings rules.Settings, depth watch.Depth) error {
 	return watch.Screen(q, c.Broker().Version(), settings.Sample.Consent(), depth)
 }
 
-// goodbyeTime is how long a connection stays open for a user that has been told to stop.
-const goodbyeTime = 3 * time.Second
-
 // withConnection lends a connection for at most the configured timeout.
 func (c *Client) withConnection(ctx context.Context, vhost string, use func(context.Context, *connection) error) (err error) {
 	conn := c.idle.take(vhost)
 	if conn == nil {
-		if conn, err = c.dial(ctx, vhost); err != nil {
+		if conn, err = c.dialBodiless(ctx, vhost); err != nil {
 			return err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	used := make(chan struct{})
-	release := context.AfterFunc(ctx, func() {
-		// A read sees the end by itself, and first gives back what it holds.
-		select {
-		case <-used:
-		case <-time.After(goodbyeTime):
-		}
-		conn.close()
-	})
+	release := conn.closeOnCancel(ctx)
 	err = use(ctx, conn)
-	close(used)
 	if err != nil {
 		err = conn.explain(err)
 	}

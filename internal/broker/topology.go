@@ -162,11 +162,11 @@ func (c *Client) consumedQueues(ctx context.Context, vhost string) (map[string]b
 	return consumed, nil
 }
 
-// shovelled takes the policymaker tag. The broker logs each refusal, so one is enough.
+// shovelled takes the policymaker tag, and the shovel plugin.
 func (c *Client) shovelled(ctx context.Context, vhost string) (queues []string) {
 	var shovels []struct{ Value topology.Shovel }
-	if refused := &c.vhost(vhost).shovelsRefused; !*refused {
-		*refused = errors.Is(c.get(ctx, "parameters/shovel/"+url.PathEscape(vhost), &shovels), ErrRefused)
+	if err := c.getOptional(ctx, "parameters/shovel/"+url.PathEscape(vhost), &shovels); err != nil {
+		return nil
 	}
 	for _, shovel := range shovels {
 		if into, local := shovel.Value.Into(vhost); local && into == vhost {

@@ -228,6 +228,8 @@ func (b *scripted) Read(ctx context.Context, order watch.Read) watch.ReadEnded {
 	return watch.ReadEnded{Pass: count.Pass{Began: began, Messages: slices.Repeat([]count.Sampled{{Letter: rejected}}, int(depth)), Ready: depth}, Err: err}
 }
 
+func (b *scripted) ForgetRefusals() { b.change(func() { b.asked["forget refusals"]++ }) }
+
 func (b *scripted) Close() {}
 
 func counted(q snapshot.Queue) (n uint64) {

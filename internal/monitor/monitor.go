@@ -29,6 +29,7 @@ type Broker interface {
 	Poll(context.Context, watch.Poll) watch.Polled
 	Count(context.Context, watch.Count) watch.Counted
 	Read(context.Context, watch.Read) watch.ReadEnded
+	ForgetRefusals()
 	Close()
 }
 
@@ -40,6 +41,8 @@ type Monitor struct {
 	snapshot atomic.Pointer[snapshot.Snapshot]
 	// scanner is the client of the current connection settings.
 	scanner atomic.Pointer[Broker]
+	// writeLetter takes each dead letter that details.log asks for. It must not wait.
+	writeLetter func(vhost, queue string, message snapshot.Message)
 }
 
 // New returns a Monitor that does nothing until Run is called.

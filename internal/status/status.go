@@ -34,6 +34,7 @@ const (
 	Quorum               Code = "quorum"
 	HasConsumers         Code = "has_consumers"
 	TooLarge             Code = "too_large"
+	LowMemory            Code = "low_memory"
 	WouldReorder         Code = "would_reorder"
 	MessageTTL           Code = "message_ttl"
 	Draining             Code = "draining"

@@ -49,6 +49,11 @@ type Statistics struct {
 	DelayedRetry optional.Value[string] `json:"delayed_retry"`
 }
 
+// HeadBytes estimates the size of what one read of a quorum queue takes.
+func (s Statistics) HeadBytes() int64 {
+	return s.Bytes.V / max(s.Messages.V, 1) * min(s.Messages.V, QuorumPrefetch)
+}
+
 // Blank reports whether a quorum queue's sizes and priorities are from a time when it was empty. The broker
 // collects them apart from the depth.
 func (f Facts) Blank() bool {
@@ -91,13 +96,10 @@ func (s QueueSpec) NeedsFullFacts() bool {
 // Method is a way to read a queue that leaves it as it was.
 type Method int
 
-// The methods. All end by closing the channel.
+// The methods.
 const (
 	Never Method = iota
 	ByGet
-	// ByGetAndRequeue gives the messages back before that. From RabbitMQ 4.3 closing alone raises a hidden
-	// delivery count, which follows a message into a quorum queue. Before 4.3 a requeue is the costlier way.
-	ByGetAndRequeue
 	ByConsume
 )
 
@@ -211,9 +213,6 @@ func Judge(q *Queue, facts Facts, consent Consent, consumers optional.Value[int6
 		}
 	}
 
-	if q.Type == Classic && facts.Version.from43() {
-		return Permit{q, ByGetAndRequeue, consent.WithConsumers}, nil
-	}
 	if q.Type == Classic {
 		return Permit{q, ByGet, consent.WithConsumers}, nil
 	}
@@ -255,7 +254,7 @@ func (f Facts) quorumHazard(consent Consent) error {
 		return explain.HoldsPriorities
 	case stats.Returned.V > QuorumPrefetch:
 		return explain.ManyReturned
-	case stats.Messages.V > 0 && stats.Bytes.V/stats.Messages.V*min(stats.Messages.V, QuorumPrefetch) > consent.MaxBytes:
+	case stats.HeadBytes() > consent.MaxBytes:
 		return explain.Status(status.TooLarge)
 	}
 	return nil
