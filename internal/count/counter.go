@@ -85,6 +85,9 @@ func (c *Counter) StartEmpty() {
 // Polled takes a queue's figures.
 func (c *Counter) Polled(now time.Time, figures Figures) {
 	c.published = figures.Published > 0
+	if c.ledger.Queue.BeingReplayed() {
+		c.floor.putBack.expect(now)
+	}
 	c.floor.observe(now, figures, c.ledger.total)
 	c.floorMoved(now)
 }

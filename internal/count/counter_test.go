@@ -387,10 +387,10 @@ func TestAnOlderProbeSettlesNothingThatIsOwed(t *testing.T) {
 func TestWhatAReplayPutsBackIsNotCountedByAnyWitness(t *testing.T) {
 	putBack := rejected
 	putBack.PutBack = true
-	s := watched(t, 0)
+	s := watched(t, 1)
 	s.FollowerStarts(s.now)
 	s.Arrived(s.now, putBack)
-	s.shows(1).wait(5 * time.Minute)
+	s.published(1).taken(1).wait(5 * time.Minute)
 	if got := s.Totals(nil); got.ByOrigin[death.Origin{Source: "work", Reason: death.Rejected}]+got.ByOrigin[death.Origin{Source: "work", Reason: death.Unknown}]+got.Exhausted["work"] > 0 {
 		t.Errorf("got %+v", got)
 	}
@@ -400,5 +400,18 @@ func TestWhatAReplayPutsBackIsNotCountedByAnyWitness(t *testing.T) {
 	s.Describe(about)
 	if s.Arrived(s.now, putBack); s.Totals(nil).Exhausted["work"] != 1 {
 		t.Error("a dead letter is passed over for the name of its own exchange")
+	}
+}
+
+func TestAnArrivalInAFinalQueueIsExhaustedOnce(t *testing.T) {
+	s := watched(t, 0)
+	about := aboutDLQ(t, "work")
+	about.Rule.Final = "it is a parking lot"
+	about.Rule.MaxDeaths = 0
+	s.Describe(about)
+	s.shows(3)           // these count before they are seen
+	s.follows(3).sees(5) // with two more
+	if got := s.Totals(nil).Exhausted["work"]; got != 5 {
+		t.Errorf("%d of 5 are exhausted", got)
 	}
 }

@@ -24,6 +24,8 @@ type Figures struct {
 	Direct bool
 	// Taken and Published are running totals of what clients took out for good, and put in.
 	Taken, Published int64
+	// Consumed means that it has consumers, and Held that clients hold some of its messages.
+	Consumed, Held bool
 }
 
 // floor works out how many arrivals the figures prove. Between two moments, at least as many messages
@@ -33,7 +35,7 @@ type Figures struct {
 //
 // Each figure may be up to MaxLag old, depth and takings each on their own, so every term is taken from the side
 // that proves less. Depths do come in order, so a rise from one to the next is proof at once. Purges and expiry
-// remove messages unseen, which only makes the floor lower.
+// remove messages unseen, which only makes the floor lower. What a replay has put back was not taken.
 type floor struct {
 	proved int64
 	// recent are the readings of the last MaxLag. settled is the newest that is older, and so surely comes before any figure.
@@ -41,6 +43,8 @@ type floor struct {
 	settled reading
 	// byDepth and byTakings are the terms about "then" of the best settled reading, without and with takings.
 	byDepth, byTakings int64
+
+	putBack putBack
 
 	// recoveredAt is when a queue that has been out of reach no longer looks emptier than it is.
 	recoveredAt time.Time
@@ -52,6 +56,8 @@ type floor struct {
 type reading struct {
 	at           time.Time
 	depth, taken int64
+	// putBack is how many of all takings may have been put back by then.
+	putBack int64
 	// before is how many arrivals surely came before the moment that depth shows, and known how many were known by at.
 	before, known int64
 	direct        bool
@@ -80,7 +86,7 @@ func (f *floor) started() bool {
 func (f *floor) start(now time.Time, messages int64) {
 	if !f.started() {
 		f.byDepth = -max(messages, f.lastNonZero)
-		f.recent = append(f.recent, reading{at: now, depth: messages, taken: f.lastTaken, direct: true, trust: trusted})
+		f.recent = append(f.recent, reading{at: now, depth: messages, taken: f.lastTaken, putBack: f.putBack.total, direct: true, trust: trusted})
 	}
 }
 
@@ -94,23 +100,38 @@ func (f *floor) interrupt() {
 func (f *floor) observe(now time.Time, figures Figures, counted int64) {
 	depth := figures.Depth
 	f.watchTakings(figures.Taken)
+	f.putBack.observe(now, figures)
 	trust := f.watchDepth(now, depth)
 	for len(f.recent) > 0 && figures.AskedAt.Sub(f.recent[0].at) >= MaxLag {
 		f.settle(f.recent[0], figures.Taken)
 		f.recent = f.recent[1:]
 	}
 
-	before := max(f.settled.known, f.byDepth+depth, f.byTakings+f.settled.taken+depth)
+	// A message that is being put back is there twice, until the shovel has acknowledged it.
+	leastDepth := depth
+	if f.putBack.possible && figures.Held {
+		leastDepth--
+	}
+	byTakings := f.byTakings - f.putBack.total
+	before := max(f.settled.known, f.byDepth+leastDepth, byTakings+f.settled.taken+leastDepth)
 	for _, earlier := range f.recent {
 		if earlier.direct && !figures.Direct {
 			continue
 		}
-		if before = max(before, earlier.before); earlier.trust == trusted {
-			before = max(before, earlier.before+depth-earlier.depth)
+		before = max(before, earlier.before)
+		if earlier.trust == trusted {
+			before = max(before, earlier.before+leastDepth-earlier.depth)
 		}
 	}
-	f.proved = max(f.proved, before, f.byTakings+figures.Taken)
-	f.recent = append(f.recent, reading{now, depth, figures.Taken, before, max(f.proved, counted), figures.Direct, trust})
+	f.proved = max(f.proved, before)
+	// The newest takings of a replay can show before the publishes that undo them.
+	if !f.putBack.possible {
+		f.proved = max(f.proved, byTakings+figures.Taken)
+	}
+	f.recent = append(f.recent, reading{
+		at: now, depth: depth, taken: figures.Taken, putBack: f.putBack.total,
+		before: before, known: max(f.proved, counted), direct: figures.Direct, trust: trust,
+	})
 }
 
 // settle is for a reading that is so old that taken has all that had been taken by then.
@@ -121,7 +142,7 @@ func (f *floor) settle(r reading, taken int64) {
 	}
 	f.byDepth = max(f.byDepth, r.before-r.depth)
 	if r.taken != unproved {
-		f.byTakings = max(f.byTakings, r.before-r.depth-taken)
+		f.byTakings = max(f.byTakings, r.before-r.depth-taken+r.putBack)
 	}
 }
 

@@ -42,6 +42,7 @@ func TestWithoutTheQueuesOwnCountTheFloorWaitsOutTheLag(t *testing.T) {
 func TestAQueueThatStartsEmptyCountsAll(t *testing.T) {
 	s := begin(t)
 	s.StartEmpty()
+	s.figures.Consumed = true
 	s.shows(4).reads("abcd").want(4, 0).taken(10).shows(0).reads("").want(4, 6)
 }
 

@@ -65,6 +65,9 @@ func (l *ledger) open(withCauses bool) {
 func (l *ledger) expect() {
 	if l.Queue.Role == topology.DeadLetter && l.Queue.Type != topology.Stream {
 		l.arrivals.AddUnseen(l.onlySource(), 0)
+		if l.Rule.Final != "" {
+			l.arrivals.Expect(l.onlySource())
+		}
 	}
 	if !l.withCauses {
 		return
@@ -87,8 +90,8 @@ func (l *ledger) onlySource() string {
 }
 
 func (l *ledger) add(now time.Time, cause death.Cause) {
-	if l.open(true); l.isPutBack(cause) {
-		l.total++ // or the floor would count it
+	l.open(true)
+	if l.isPutBack(cause) {
 		return
 	}
 	var exhausted int64
@@ -104,7 +107,11 @@ func (l *ledger) add(now time.Time, cause death.Cause) {
 
 // addCause is for an arrival that was counted before it was seen.
 func (l *ledger) addCause(cause death.Cause) {
-	if !l.isPutBack(cause) {
+	switch {
+	case l.isPutBack(cause):
+	case l.Rule.Final != "": // it was counted as exhausted when it arrived
+		l.arrivals.Deaths.Observe(cause.Count)
+	default:
 		l.arrivals.AddCause(cause, l.Rule.MaxDeaths, l.Topology.Has)
 	}
 }
@@ -124,7 +131,12 @@ func (l *ledger) addUnseen(now time.Time, n int64, nameSource bool) {
 	if nameSource {
 		source = l.onlySource()
 	}
-	l.note(now, now, Arriving{l.arrivals.AddUnseen(source, uint64(n)), n, 0})
+	arrived := Arriving{Origin: l.arrivals.AddUnseen(source, uint64(n)), Messages: n}
+	if l.Rule.Final != "" {
+		arrived.Exhausted = n
+		l.arrivals.AddExhausted(arrived.Origin, uint64(n))
+	}
+	l.note(now, now, arrived)
 }
 
 func (l *ledger) note(now, at time.Time, arrived Arriving) {

@@ -19,7 +19,10 @@ func (m *Machine) observeFloor() {
 	switch g := &m.gauge; {
 	case !m.countsByDepth():
 	case g.Messages.Known:
-		figures := count.Figures{AskedAt: g.askedAt, Depth: g.Messages.V, Direct: g.Direct, Taken: g.Taken, Published: g.Published}
+		figures := count.Figures{
+			AskedAt: g.askedAt, Depth: g.Messages.V, Direct: g.Direct, Taken: g.Taken, Published: g.Published,
+			Consumed: g.Consumers.V > 0, Held: g.Unacknowledged > 0,
+		}
 		m.counter.Polled(m.now, figures)
 		m.balanceTap(figures)
 	default:

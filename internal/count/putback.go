@@ -1,0 +1,36 @@
+package count
+
+import "time"
+
+// putBack totals the publishes into a queue that may be a replay's. A replay of one source takes every message, and publishes those
+// of the others to the back, which the broker's figures do not tell from an application that publishes and another that consumes.
+//
+// But a replay begins with a backlog that nobody consumes. From then until the queue has stayed empty, publishes count
+// only as far as they raise its depth.
+type putBack struct {
+	total int64
+	// possible means that a replay may be under way, or may show only now.
+	possible bool
+	// backlogAt is when the queue last held messages, while a replay was possible.
+	backlogAt     time.Time
+	lastPublished int64
+}
+
+// expect says that a replay is possible, whatever the figures.
+func (p *putBack) expect(now time.Time) {
+	p.possible = true
+	p.backlogAt = now
+}
+
+func (p *putBack) observe(now time.Time, figures Figures) {
+	if figures.Depth > 0 && (p.possible || !figures.Consumed) {
+		p.expect(now)
+	}
+	if p.possible {
+		p.total += max(0, figures.Published-p.lastPublished)
+	}
+	p.lastPublished = figures.Published
+	if figures.AskedAt.Sub(p.backlogAt) >= MaxLag {
+		p.possible = false
+	}
+}
