@@ -6,9 +6,10 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -18,105 +19,308 @@ import (
 
 var withShovel = []string{"rabbitmq_shovel"}
 
-// replay follows the runbook's steps for the messages of one source.
-func replay(t *testing.T, v *lab.VHost, dlq, source string, awaitWay func()) {
-	runbook, err := os.ReadFile("../docs/runbook.md")
-	lab.Check(t, err)
-	text := strings.NewReplacer(`"shop.dlq"`, `"`+dlq+`"`, `"emails"`, `"`+source+`"`, `"shop"`, `"`+v.Name+`"`, "amqp:///shop", "amqp:///"+url.PathEscape(v.Name),
-		`"src-delete-after": 1`, `"src-delete-after": "queue-length"`).Replace(string(runbook))
-	between := func(pattern string) json.RawMessage {
-		return json.RawMessage(regexp.MustCompile(pattern).FindStringSubmatch(text)[1])
-	}
-	lab.Check(t, v.Broker.API(http.MethodPost, "definitions", between(`(?s)<<'JSON'\n(.*?)JSON`), nil))
-	awaitWay()
-	path := v.Path("parameters/shovel", "replay")
-	lab.Check(t, v.Broker.API(http.MethodPut, path, map[string]any{"value": between(`(?s)shovel replay '(.*?)'`)}, nil))
-	lab.Until(t, func() error {
-		return difference("the shovel is there", v.Broker.API(http.MethodGet, path, nil, nil) == nil, false)
-	})
+var copiedStep = regexp.MustCompile(`data-copy="([^"]*)" aria-label="Copy the step`)
+
+func replayPage(dlq, source string) string {
+	return "/queue?" + url.Values{"name": {dlq}, "replay": {source}}.Encode()
 }
 
-var command = regexp.MustCompile(`(?s)<small>(rabbitmqctl|HTTP)[^<]*</small>.*?<pre>(.*?)</pre>`)
-
-// replaySteps returns the commands on a queue's page, by their form.
-func (e *exporter) replaySteps(dlq, source string) map[string][]string {
-	steps := map[string][]string{}
-	for _, match := range command.FindAllStringSubmatch(e.get("/queue?"+url.Values{"name": {dlq}, "replay": {source}}.Encode()), -1) {
-		steps[match[1]] = append(steps[match[1]], html.UnescapeString(match[2]))
+// replaySteps waits for the commands on a queue's page. The last one moves the messages.
+func (e *exporter) replaySteps(dlq, source string) (steps []string) {
+	e.awaitWords(replayPage(dlq, source), "These steps move")
+	for _, match := range copiedStep.FindAllStringSubmatch(e.get(replayPage(dlq, source)), -1) {
+		steps = append(steps, html.UnescapeString(match[1]))
 	}
 	return steps
 }
 
+func paste(t *testing.T, v *lab.VHost, steps ...string) {
+	t.Helper()
+	for _, step := range steps {
+		lab.Check(t, v.Broker.Paste(step))
+	}
+}
+
+// expectStop pastes the step that moves messages, which must refuse.
+func expectStop(t *testing.T, v *lab.VHost, steps []string, reason string) {
+	t.Helper()
+	expectText(t, fmt.Sprint(v.Broker.Paste(steps[len(steps)-1])), "Stopped: "+reason)
+}
+
+// expectIDs empties a queue, and checks that it held these messages, each once.
+func expectIDs(t *testing.T, v *lab.VHost, queue string, ids ...[]string) {
+	t.Helper()
+	want := slices.Sorted(slices.Values(slices.Concat(ids...)))
+	v.AwaitReady(queue, len(want))
+	expectEqual(t, "the ids in "+queue, takeIDs(v, queue), want)
+}
+
+func takeIDs(v *lab.VHost, queues ...string) (ids []string) {
+	for _, queue := range queues {
+		for _, delivery := range v.Drain(queue, v.Ready(queue)) {
+			ids = append(ids, delivery.MessageId)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func expectNothingLeft(t *testing.T, v *lab.VHost) {
+	t.Helper()
+	for _, kind := range []string{"exchanges", "parameters/shovel"} {
+		var parts []struct{ Name string }
+		v.API(http.MethodGet, kind, "", nil, &parts)
+		expectEqual(t, kind+" are left", strings.Contains(fmt.Sprint(parts), "dlx-exporter.replay"), false)
+	}
+}
+
+// exhaust has messages die at a delivery limit of 20. On RabbitMQ 4.3 they then enter a quorum queue over its default limit.
+func exhaust(v *lab.VHost, queue string, n int) (ids []string) {
+	for range n {
+		ids = append(ids, v.Send(queue, 1)...)
+		v.Return(queue, 21)
+	}
+	return ids
+}
+
 func TestReplays(t *testing.T) {
-	onNewest(t, withStreams, func(t *testing.T, shared *lab.VHost) {
-		b := ownBrokerWith(t, lab.Setup{Version: shared.Broker.Version, Plugins: withShovel})
-		t.Run("the runbook", func(t *testing.T) { whatIsPutBackIsNoNewDeadLetter(t, newVHost(t, b)) })
-		t.Run("a shovel's key", func(t *testing.T) { aShovelPublishesUnderTheQueuesName(t, newVHost(t, b)) })
-		for _, form := range []string{"rabbitmqctl", "HTTP"} {
-			t.Run(form, func(t *testing.T) {
+	onBrokers(t, withStreams, func(t *testing.T, shared *lab.Broker) {
+		b := ownBrokerWith(t, lab.Setup{Version: shared.Version, Plugins: withShovel})
+		for name, test := range map[string]func(*testing.T, *lab.VHost){
+			"into a full source":   replayIntoFullSources,
+			"still failing":        replayIntoASourceThatStillFails,
+			"after a delay queue":  replayAfterDelayQueues,
+			"two teams at once":    replayByTwoTeams,
+			"out of order or late": replayOutOfOrderOrLate,
+			"with policies":        replayKeepsPolicies,
+			"with a tap":           whatIsPutBackIsNoNewDeadLetter,
+			"a shovel's key":       aShovelPublishesUnderTheQueuesName,
+		} {
+			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				v := b.NewVHost(t, form+` a/b'c"$(exit 1)%2F é`)
-				defer v.Close()
-				thePagesStepsLoseNothing(t, v, form)
+				test(t, newVHost(t, b))
 			})
 		}
+		t.Run("odd names", func(t *testing.T) {
+			t.Parallel()
+			v := b.NewVHost(t, `a/b'c"$(exit 1)%2F é`)
+			defer v.Close()
+			replayWithOddNames(t, v)
+		})
 	})
 }
 
-func thePagesStepsLoseNothing(t *testing.T, v *lab.VHost, form string) {
-	dlq, source := `it's a "dlq" $(exit 1); \ !! %s`, "`exit 1` '\t\u202e</pre> {a,b} * \\u0041 ü"
-	v.Queue(dlq, limitedQuorum)
-	v.Queue(source, lab.To("", dlq))
+func replayIntoFullSources(t *testing.T, v *lab.VHost) {
+	route := v.DLQ("dlq", quorum)
+	v.Queue("refusing", route, limitedQuorum)
+	v.Queue("dropping", route, lab.MaxLength(5))
+	dropped := v.Fail("dropping", 5)
+	dropped = append(dropped, v.Fail("dropping", 5)...)
+	refused := slices.Concat(exhaust(v, "refusing", 5), v.Fail("refusing", 40))
+	live := v.Send("dropping", 2)
+	v.Policy("cap", "^refusing$", 0, amqp.Table{"max-length": 2, "overflow": "reject-publish"})
+	awaitStatistics(t, v, map[string]int{"dlq": 55, "dropping": 2})
+	e := watch(t, v, "")
+
+	paste(t, v, e.replaySteps("dlq", "dropping")...)
+	expectIDs(t, v, "dropping", live, dropped[:3])
+
+	paste(t, v, e.replaySteps("dlq", "refusing")...)
+	if moved := v.Ready("refusing"); moved < 2 || moved > 10 {
+		t.Errorf("a source with room for 2 got %d", moved)
+	}
+	v.AwaitReady("dlq", 52-v.Ready("refusing"))
+	expectEqual(t, "ids", takeIDs(v, "refusing", "dlq"), slices.Sorted(slices.Values(slices.Concat(refused, dropped[3:]))))
+	expectNothingLeft(t, v)
+}
+
+// The route goes by each message's own key, so it would lose a message that was replayed under the queue's name.
+func replayIntoASourceThatStillFails(t *testing.T, v *lab.VHost) {
+	v.Queue("dlq", quorum)
+	v.Queue("pay", quorum, lab.DeliveryLimit(2), amqp.Table{"x-dead-letter-exchange": "amq.direct"})
+	v.Bind("amq.topic", "paid", "pay")
+	v.Bind("amq.direct", "paid", "dlq")
+	deliveries, err := v.NewChannel().Consume("pay", "", false, false, false, false, nil)
+	lab.Check(t, err)
+	tries := make(chan struct{}, 1000)
+	go func() {
+		for delivery := range deliveries {
+			tries <- struct{}{}
+			_ = delivery.Reject(true) // it fails only once the test has ended
+		}
+	}()
+	ids := v.Publish("amq.topic", "paid", 30, amqp.Publishing{})
+	v.AwaitReady("dlq", len(ids))
+	steps := watch(t, v, "").replaySteps("dlq", "pay")
+	paste(t, v, steps...)
+	v.AwaitReady("dlq", len(ids))
+	paste(t, v, steps...)
+	expectIDs(t, v, "dlq", ids)
+	if len(tries) < 2*3*len(ids) {
+		t.Errorf("the consumer saw only %d deliveries", len(tries))
+	}
+}
+
+// Messages reach "early" through a delay queue. Those of both sources reach the DLQ through another, and those of "direct" do not.
+func replayAfterDelayQueues(t *testing.T, v *lab.VHost) {
+	v.Queue("dlq")
+	v.Queue("wait", lab.TTL(1), lab.To("", "dlq"))
+	v.Queue("early", lab.To("", "wait"))
+	v.Queue("other", lab.To("", "wait"))
+	v.Queue("direct", lab.To("", "dlq"))
+	ids := map[string][]string{"other": v.Fail("other", 2)}
+	for _, source := range []string{"early", "direct"} {
+		v.Queue(source+".delay", lab.TTL(1), lab.To("", source))
+		ids[source] = v.Send(source+".delay", 3)
+		v.Reject(source, 3)
+		ids[source] = append(ids[source], v.Fail(source, 2)...)
+	}
+	v.AwaitReady("dlq", 12)
+	e := watch(t, v, "")
+	e.awaitWords(replayPage("dlq", "early"), "Depth 12")
+	for _, source := range []string{"early", "direct"} {
+		var listed struct{ Messages []struct{} }
+		e.Await(t, func() error {
+			lab.Check(t, json.Unmarshal([]byte(e.get("/api/v1/messages?queue=dlq&source_queue="+source)), &listed))
+			return difference("listed under "+source, len(listed.Messages), 5)
+		})
+	}
+	early := e.replaySteps("dlq", "early")
+	direct := e.replaySteps("dlq", "direct")
+	e.stop() // its samples come far more often than by default, and each hides messages for a moment
+	paste(t, v, early...)
+	expectIDs(t, v, "early", ids["early"])
+	paste(t, v, direct...)
+	expectIDs(t, v, "direct", ids["direct"])
+	expectIDs(t, v, "dlq", ids["other"])
+}
+
+func replayByTwoTeams(t *testing.T, v *lab.VHost) {
+	route := v.DLQ("dlq", quorum)
+	sources := []string{"emails", "sms", "others"}
+	ids := map[string][]string{}
+	for _, source := range slices.Repeat(sources, 3) {
+		v.Queue(source, route)
+		ids[source] = append(ids[source], v.Fail(source, 20)...)
+	}
+	v.AwaitReady("dlq", 180)
+	e := watch(t, v, "")
+	var teams sync.WaitGroup
+	for _, steps := range [][]string{e.replaySteps("dlq", "emails"), e.replaySteps("dlq", "sms")} {
+		teams.Go(func() {
+			if err := v.Broker.Paste(strings.Join(steps, " &&\n")); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	teams.Wait()
+	expectIDs(t, v, "emails", ids["emails"])
+	expectIDs(t, v, "sms", ids["sms"])
+	expectIDs(t, v, "dlq", ids["others"])
+	expectNothingLeft(t, v)
+}
+
+func replayOutOfOrderOrLate(t *testing.T, v *lab.VHost) {
+	route := v.DLQ("dlq", quorum)
+	v.Queue("work", route, limitedQuorum)
+	ids := exhaust(v, "work", 4)
+	v.AwaitReady("dlq", 4)
+	steps := watch(t, v, "").replaySteps("dlq", "work")
+	if atLeast(v.Broker, version4) {
+		expectStop(t, v, steps, "the dead-letter queue has a delivery limit")
+		paste(t, v, steps[0], steps[0])
+	}
+	underPolicy := func(queue string, definition amqp.Table, reason string) {
+		t.Helper()
+		v.Policy("late", "^"+queue+"$", 0, definition)
+		expectStop(t, v, steps, reason)
+		v.API(http.MethodDelete, "policies", "late", nil, nil)
+	}
+	awaitStatistics(t, v, map[string]int{"dlq": 4, "work": 0})
+	underPolicy("work", amqp.Table{"dead-letter-routing-key": "elsewhere"}, "the dead-letter route has changed")
+	underPolicy("dlq", amqp.Table{"delivery-limit": 30}, "the dead-letter queue has a delivery limit")
+	paste(t, v, steps[:len(steps)-1]...)
+	underPolicy("work", amqp.Table{"expires": 3_600_000}, "the broker could delete")
+	underPolicy("dlq", amqp.Table{"max-length": 4}, "the dead-letter queue is too near")
+
+	lab.Check(t, v.Channel().QueueUnbind("dlq", "", "dlq.x", nil))
+	expectStop(t, v, steps, "the dead-letter route has changed")
+	v.Bind("dlq.x", "", "dlq")
+	v.API(http.MethodDelete, "queues", "work", nil, nil)
+	expectStop(t, v, steps, "a queue is gone")
+	v.Queue("work", route)
+
+	move := steps[len(steps)-1]
+	paste(t, v, "REPLAY_COUNT=1\n"+move)
+	v.AwaitReady("work", 1)
+	paste(t, v, move, move)
+	expectIDs(t, v, "work", ids)
+	expectNothingLeft(t, v)
+}
+
+func replayKeepsPolicies(t *testing.T, v *lab.VHost) {
+	ids := map[string][]string{}
+	for _, source := range []string{"policy", "operator", "both", "limited"} {
+		v.Queue(source, v.DLQ(source+".dlq", quorum))
+		ids[source] = v.Fail(source, 3)
+	}
+	v.Queue("argument", v.DLQ("argument.dlq", limitedQuorum))
+	v.Policy("own", `^(policy|both)\.dlq$`, 0, amqp.Table{"message-ttl": 3_600_000})
+	v.Policy("limit", `^limited\.dlq$`, 0, amqp.Table{"delivery-limit": 5})
+	v.OperatorPolicy("own", `^(operator|both)\.dlq$`, amqp.Table{"max-length": 100})
+	awaitStatistics(t, v, map[string]int{"policy.dlq": 3, "operator.dlq": 3})
+	e := watch(t, v, "")
+	for source, field := range map[string]string{"policy": "policy", "operator": "operator_policy"} {
+		paste(t, v, e.replaySteps(source+".dlq", source)...)
+		expectIDs(t, v, source, ids[source])
+		var queue map[string]any
+		lab.Check(t, v.Broker.API(http.MethodGet, v.Path("queues", source+".dlq")+"?disable_stats=true", nil, &queue))
+		expectEqual(t, field, queue[field], "own")
+	}
+	refused := []string{"argument", "limited"}
+	if atLeast(v.Broker, version4) {
+		refused = append(refused, "both")
+	}
+	for _, source := range refused {
+		page := replayPage(source+".dlq", source)
+		e.awaitWords(page, "No steps can be written.*cannot be lifted")
+		expectEqual(t, source+" has steps", copiedStep.MatchString(e.get(page)), false)
+	}
+}
+
+func replayWithOddNames(t *testing.T, v *lab.VHost) {
+	const dlq = `it's a "dlq" $(exit 1); \ !! %s [é]`
+	const source = "`exit 1` '\t\u202e</pre> {a,b} * \\u0041 ü}"
+	v.Queue(dlq, quorum)
+	v.Exchange(source, "direct")
+	v.Bind(source, dlq, dlq)
+	v.Queue(source, lab.To(source, dlq))
 	v.Queue("others", lab.To("", dlq))
 	ids := v.Fail(source, 3)
 	others := v.Fail("others", 2)
 	ids = append(ids, v.Fail(source, 2)...)
-	awaitStatistics(t, v, map[string]int{dlq: 7})
-	e := watch(t, v, "")
-	page := "/queue?name=" + url.QueryEscape(dlq)
-	e.awaitWords(page, "Depth 7")
-	steps := e.replaySteps(dlq, source)
-	paste := func(lines string) { lab.Until(t, func() error { return v.Broker.Paste(lines) }) }
-	paste(steps[form][0])
-	paste(steps[form][1])
-	v.AwaitReady(source, 1)
-	lab.Until(t, func() error {
-		var shovels []struct{ Name string }
-		lab.Check(t, v.Broker.API(http.MethodGet, v.Path("parameters/shovel", ""), nil, &shovels))
-		return difference("shovels", len(shovels), 0)
-	})
-	paste(steps[form][2])
-	v.AwaitReady(source, len(ids))
-	paste(steps["HTTP"][3])
-	v.Reject(source, 1)
-	e.awaitWords(page, "5 left this queue and 1 came back")
-	expectContents(t, v, source, ids[1:])
-	expectContents(t, v, dlq, append(others, ids[0]))
-	var exchanges []struct{ Name string }
-	lab.Check(t, v.Broker.API(http.MethodGet, v.Path("exchanges", ""), nil, &exchanges))
-	expectEqual(t, "exchanges are left", strings.Contains(fmt.Sprint(exchanges), "replay"), false)
+	v.AwaitReady(dlq, 7)
+	paste(t, v, watch(t, v, "").replaySteps(dlq, source)...)
+	expectContents(t, v, source, ids)
+	expectContents(t, v, dlq, others)
+	expectNothingLeft(t, v)
 }
 
 func whatIsPutBackIsNoNewDeadLetter(t *testing.T, v *lab.VHost) {
-	route := v.DLQ("dlq", limitedQuorum)
+	route := v.DLQ("dlq", quorum)
 	v.Queue("emails", route)
 	v.Queue("others", route)
 	e := watch(t, v, "max_deaths: 1\ntap: {enabled: true}")
 	e.expect(series{"counting_info dlq tap": 1})
-	v.Fail("others", 3)
+	v.Fail("others", 300)
 	ids := v.Fail("emails", 2)
-	e.expectOnly("retries_exhausted_total", series{"dlq emails": 2, "dlq others": 3})
-	replay(t, v, "dlq", "emails", func() {
-		lab.Until(t, func() error {
-			var bindings []struct{ Destination string }
-			lab.Check(t, v.Broker.API(http.MethodGet, v.Path("exchanges", "replay.rest")+"/bindings/source", nil, &bindings))
-			return difference("the queue and its tap", len(bindings), 2)
-		})
-	})
+	e.expectOnly("retries_exhausted_total", series{"dlq emails": 2, "dlq others": 300})
+	paste(t, v, e.replaySteps("dlq", "emails")...)
 	v.AwaitReady("emails", len(ids))
-	v.AwaitReady("dlq", 3)
+	v.AwaitReady("dlq", 300)
 	v.Reject("emails", 1)
-	e.expectOnly("retries_exhausted_total", series{"dlq emails": 3, "dlq others": 3})
+	e.expect(series{"queue_messages dlq dead_letter": 301})
+	e.expectOnly("dead_letters_total", series{"dlq rejected emails": 3, "dlq rejected others": 300})
 }
 
 func aShovelPublishesUnderTheQueuesName(t *testing.T, v *lab.VHost) {

@@ -1,6 +1,10 @@
 package death
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+)
 
 // Letter is all that is kept of one message. It has no body.
 type Letter struct {
@@ -9,12 +13,8 @@ type Letter struct {
 	Details *Details
 }
 
-// A replay sends a dead-letter queue's messages to an exchange, from which those of other sources come back. The runbook's has
-// the first name, and those of the pages begin with the second.
-const (
-	ReplayExchange = "replay"
-	ReplayPrefix   = "dlx-exporter.replay."
-)
+// ReplayExchange is the name to give the exchange of a replay by hand, through which the messages of other sources come back.
+const ReplayExchange = "replay"
 
 // Reading says what to take from the messages of one queue.
 type Reading struct {
@@ -28,6 +28,6 @@ type Reading struct {
 // Read takes what is kept from a message.
 func (r Reading) Read(d *Message) Letter {
 	cause := Explain(d.Headers, r.Queue, r.AttemptsHeader, d.Received)
-	cause.PutBack = d.Exchange == ReplayExchange || strings.HasPrefix(d.Exchange, ReplayPrefix)
+	cause.PutBack = d.Exchange == ReplayExchange || strings.HasPrefix(d.Exchange, explain.ReplayPrefix)
 	return Letter{Cause: cause, Details: r.details(d)}
 }

@@ -70,8 +70,10 @@ func (p *queuePage) fill(r *http.Request) (refused *refusal) {
 			p.Notes = append(p.Notes, note)
 		}
 	}
-	p.Replay, refused = replayOf(p.Queue, p.Route, p.Asked.Get("replay"))
-	return refused
+	if p.DeadLetter() {
+		p.Replay = replayOf(known.Topology[q.VHost], q.Name, p.Asked.Get("replay"))
+	}
+	return nil
 }
 
 // DeadLetter reports whether the page is that of a dead-letter queue.

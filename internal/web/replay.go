@@ -1,36 +1,42 @@
 package web
 
 import (
-	"cmp"
-	"net/http"
 	"slices"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // replay is the way back for the messages of one source.
 type replay struct {
-	Sources []hop
-	Chosen  hop
-	Steps   []explain.Step
+	// Sources are those to choose from.
+	Sources []string
+	// Replay is that of the chosen source. Its Source is empty until there is one.
+	explain.Replay
+	SourceLimits string
 }
 
-// replayOf offers the sources that the broker dead-letters into the queue, since the steps go by its record of that.
-func replayOf(f figures, r route, asked string) (way replay, refused *refusal) {
-	if f.Role == topology.DeadLetter && f.Type != topology.Stream {
-		way.Sources = slices.DeleteFunc(slices.Clone(r.In), func(h hop) bool { return h.Role.Watched() })
+// replayOf never chooses for the reader. The choice is in the address, so a refresh cannot turn the steps to another source.
+func replayOf(v *topology.VHost, dlqName, asked string) (way replay) {
+	if v == nil || !v.Has(dlqName) {
+		return way
 	}
-	named := func(name string) int {
-		return slices.IndexFunc(way.Sources, func(h hop) bool { return h.Name == name })
+	dlq := v.Queue(dlqName)
+	for _, source := range v.Sources(dlq, maxSources) {
+		if !source.Role.Watched() && source.Route != nil {
+			way.Sources = append(way.Sources, source.Name)
+		}
 	}
-	if asked != "" && named(asked) < 0 {
-		return way, refuse(http.StatusBadRequest, "The parameter \"replay\" must name a work queue that dead-letters into this one, which %q does not.", asked)
+	if asked != "" && !slices.Contains(way.Sources, asked) {
+		way.Sources = append(way.Sources, asked)
 	}
-	if len(way.Sources) > 0 {
-		way.Chosen = way.Sources[max(0, named(cmp.Or(asked, cmp.Or(f.seenSources()...))))]
-		way.Steps = explain.Replay{VHost: f.VHost, DLQ: f.Name, Source: way.Chosen.Name, Prefix: death.ReplayPrefix}.Steps()
+	slices.SortFunc(way.Sources, byName)
+	if asked == "" && len(way.Sources) > 0 {
+		return way
 	}
-	return way, nil
+	way.Replay = v.Replay(dlq, asked)
+	if source := v.Queue(asked); source != nil {
+		way.SourceLimits = hop{source}.Limits()
+	}
+	return way
 }

@@ -1,0 +1,178 @@
+package explain
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A step is a subshell of bash or zsh: first its names, as quoted variables, then fixed text that only refers to them.
+// The fixed text has no comments, which an interactive zsh would run.
+
+// replayPrelude asks for a queue twice. The statistics tell its depth and the limit that it has applied, but are seconds old.
+// The other reply has the settings as they are now.
+const replayPrelude = `api() { curl -fsSu "$ADMIN" -H content-type:application/json -X "$1" "$URL/api/$2" "${@:3}"; }
+stop() { echo "Stopped: $1" >&2; exit 1; }
+queue() {
+  { api GET "queues/$vhost/$1?enable_queue_totals=true" && api GET "queues/$vhost/$1?disable_stats=true"; } |
+    jq -n 'input as $old | $old + input + {applied_limit: $old.delivery_limit}'
+}
+terms='def settings($key): [.arguments["x-" + $key], (.effective_policy_definition | objects | .[$key]) | values];
+  def lifted: . == "unlimited" or . == -1;
+  def unlimited($version): .type == "classic" or .type == "quorum" and
+    if $version | startswith("3.") then .effective_policy_definition and settings("delivery-limit") == []
+    else (.delivery_limit | lifted) and (.applied_limit | lifted) end;'
+version=$(api GET overview | jq -nr input.rabbitmq_version) || stop 'check URL and ADMIN, and that curl and jq are installed.'
+`
+
+// replayLift uses the kind of policy that the queue does not have. With so low a priority it also gives way to any that comes later.
+const replayLift = `kind=$(queue "$dlq" | jq -nr --arg version "$version" "$terms"'input |
+  if unlimited($version) or .delivery_limit == -1 then "none"
+  elif settings("delivery-limit") != [] then "an argument or a policy sets the limit. Reload the page."
+  elif .operator_policy == null then "operator-policies"
+  elif .policy == null then "policies"
+  else "the queue has both a policy and an operator policy. Reload the page." end') || exit
+case $kind in
+  none) ;;
+  *policies) api PUT "$kind/$vhost/$name" -d "$policy" || exit ;;
+  *) stop "$kind" ;;
+esac
+for _ in {1..90}; do
+  queue "$dlq" | jq -ne --arg version "$version" "$terms"'input | unlimited($version)' >/dev/null && echo 'It has no delivery limit.' && exit
+  sleep 1
+done
+stop 'the queue still has a delivery limit.'
+`
+
+// replayCheck prints how many messages the shovel may take, or why it may take none.
+//
+// A source that drops its head gets only what it has room for, as the rest would push out live work. That goes by figures that are
+// seconds old, so the DLQ must have room for all that such a source holds. A message that is put back can grow by some headers.
+// RabbitMQ 3 remembers deaths across a replay, and drops a message that enters a queue twice with no rejection in between.
+const replayCheck = `allowed() {
+  facts | jq -nr --arg version "$version" --arg count "${REPLAY_COUNT:-}" --argjson route "$route" "$terms"'
+    def limit($key): settings($key) | map(tonumber) | min // infinite;
+    def capped: settings("max-length") + settings("max-length-bytes") != [];
+    def size: .messages // 1e12;
+    def bytes: .message_bytes // 1e15;
+    def follows($hop; $bindings): .effective_policy_definition and settings("dead-letter-exchange")[0] == $hop.exchange and
+      settings("dead-letter-routing-key")[0] == $hop.key and
+      ($hop.bindings // []) - [$bindings[] | select(.source == $hop.exchange).properties_key] == [];
+    [inputs] as $facts | $facts[0] as $dlq | $facts[1] as $source |
+    [range($route | length) | {hop: $route[.], queue: $facts[2 * . + 1], bindings: $facts[2 * . + 2]}] as $way |
+    ($source | capped and (settings("overflow") | unique) != ["reject-publish"]) as $drops |
+    if $way[-1].bindings == null then "a queue is gone, or the broker does not answer."
+    elif $dlq | unlimited($version) | not then "the dead-letter queue has a delivery limit. Lift it first."
+    elif any($dlq, $way[].queue; .auto_delete or .exclusive or (.durable | not)) or any($way[].queue; settings("expires") != [])
+      then "the broker could delete one of the queues with its messages."
+    elif any($way[]; . as $at | .queue | follows($at.hop; $at.bindings) | not) then "the dead-letter route has changed. Reload the page."
+    elif any($way[1:][].queue; capped) then "the queue between the source and the dead-letter queue has a length limit."
+    elif ($version | startswith("3.")) and $way[1] and ($source | capped or settings("message-ttl") + settings("delivery-limit") != [])
+      then "RabbitMQ 3 would take a message that passes a limit of the source again for a cycle, and drop it."
+    elif [$dlq, ($source | select($drops))] | (map(size) | add) >= ($dlq | limit("max-length")) or
+      (map(bytes + 1024 * size) | add) >= ($dlq | limit("max-length-bytes"))
+      then "the dead-letter queue is too near its length limit to take messages back. Raise that first."
+    else [($count | select(. != "") | tonumber), ($source | select($drops) | limit("max-length") - size,
+        (limit("max-length-bytes") - bytes) / (($dlq | bytes) + 1) * (($dlq | size) + 1))] | min // infinite |
+      if . < 1 then "the source is full." elif . >= ($dlq | size) then "\"queue-length\"" else floor end end'
+}
+check() {
+  count=$(allowed) || exit
+  case $count in [0-9]* | '"queue-length"') ;; *) stop "$count" ;; esac
+}
+`
+
+// replayMove shovels the DLQ into a headers exchange, which leads to the source. Its alternate exchange leads back to the DLQ.
+// Unlike dest-queue, this keeps the routing key, on which the source's dead-letter route may depend.
+//
+// A shovel loses what its exchange routes nowhere, but keeps what it cannot publish. So each run has exchanges of its own, and the
+// alternate one is deleted only after the other.
+//
+// Two shovels would take each other's messages, so runs take turns. The lock is an exchange whose argument names the run, since the
+// broker refuses to declare it with another. One whose run has had no shovel for 30 seconds was left behind.
+// A shovel whose messages were taken by somebody else would wait for new ones, and is ended once the queue stays empty.
+const replayMove = `exchange() { api PUT "exchanges/$vhost/$1" -d '{"type":"'"$2"'","durable":true,"arguments":{"alternate-exchange":"'"$3"'"}}'; }
+running() { api GET "parameters/shovel/$vhost/$1" >/dev/null 2>&1; }
+holder() { api GET "exchanges/$vhost/$name" 2>/dev/null | jq -r '.arguments["alternate-exchange"] | @uri'; }
+remove() {
+  api DELETE "parameters/shovel/$vhost/$1"
+  api DELETE "exchanges/$vhost/$1" && api DELETE "exchanges/$vhost/$1.rest"
+  [ "$(holder)" = "$1" ] && api DELETE "exchanges/$vhost/$name"
+} 2>/dev/null
+check
+run=$name.$(date +%s).$$.$RANDOM
+trap 'remove "$run"' EXIT
+trap exit INT TERM HUP
+idle=0
+until exchange "$name" fanout "$run" 2>/dev/null; do
+  last=${other:-}
+  other=$(holder)
+  [ "$other" = "$last" ] || echo "Waiting for the shovel $other."
+  if [ "$other" != "$last" ] || running "$other"; then idle=0; else idle=$((idle + 1)); fi
+  [ $idle = 15 ] && [ -n "$other" ] && remove "$other"
+  [ $idle -gt 15 ] && stop 'ADMIN may not declare exchanges in this vhost.'
+  sleep 2
+done
+exchange "$run" headers "$run.rest" &&
+  api PUT "exchanges/$vhost/$run.rest" -d '{"type":"fanout","durable":true}' &&
+  api POST "bindings/$vhost/e/$run.rest/q/$dlq" -d '{}' || exit
+for headers in "${deaths[@]}"; do
+  api POST "bindings/$vhost/e/$run/q/$source" -d '{"arguments":{"x-match":"all-with-x",'"$headers"'}}' || exit
+done
+check
+api PUT "parameters/shovel/$vhost/$run" -d '{"value":{'"$ends"',"dest-exchange":"'"$run"'",
+  "ack-mode":"on-confirm","src-prefetch-count":1,"src-delete-after":'"$count"'}}' ||
+  stop 'the broker needs the plugin rabbitmq_shovel, and ADMIN needs access to this vhost.'
+echo 'Replaying.'
+idle=0
+while sleep 2; running "$run" && [ $idle -lt 15 ]; do
+  check
+  if [ "$(queue "$dlq" | jq .messages)" = 0 ]; then idle=$((idle + 1)); else idle=0; fi
+done
+echo 'The shovel has ended. What the source had no room for is still in the dead-letter queue.'
+`
+
+func (r Replay) liftCommand() string {
+	policy := fmt.Sprintf(`{"pattern":%s,"apply-to":"quorum_queues","priority":-1000,"definition":{"delivery-limit":-1}}`,
+		pasteable(jsonText("^"+regexp.QuoteMeta(r.DLQ)+"$")))
+	return "(\n" + r.names() + variable("policy", policy) + replayPrelude + replayLift + ")"
+}
+
+func (r Replay) moveCommand() string {
+	uri := jsonText("amqp:///" + strings.ReplaceAll(url.QueryEscape(r.VHost), "+", "%20"))
+	ends := fmt.Sprintf(`"src-uri":%s,"src-queue":%s,"dest-uri":%[1]s`, uri, pasteable(jsonText(r.DLQ)))
+	var deaths []string
+	for _, headers := range r.Deaths {
+		members := strings.TrimSuffix(strings.TrimPrefix(pasteableJSON(headers), "{"), "}")
+		deaths = append(deaths, shellWord(members))
+	}
+	facts := `queue "$dlq"`
+	for _, hop := range r.Hops {
+		facts += fmt.Sprintf(` && queue %s && api GET "queues/$vhost/"%s/bindings`, shellWord(url.PathEscape(hop.From)), shellWord(url.PathEscape(hop.To)))
+	}
+	return "(\n" + r.names() +
+		variable("source", url.PathEscape(r.Source)) +
+		variable("ends", ends) +
+		variable("route", pasteableJSON(r.Hops)) +
+		"deaths=(" + strings.Join(deaths, "\n  ") + ")\n" +
+		"facts() { " + facts + "; }\n" +
+		replayPrelude + replayCheck + replayMove + ")"
+}
+
+// names are the variables that both steps have. Those of queues and vhosts are parts of a URL.
+func (r Replay) names() string {
+	sum := sha256.Sum256([]byte(r.DLQ))
+	return variable("vhost", url.PathEscape(r.VHost)) +
+		variable("dlq", url.PathEscape(r.DLQ)) +
+		variable("name", fmt.Sprintf("%s%x", ReplayPrefix, sum[:6]))
+}
+
+func variable(name, value string) string { return name + "=" + shellWord(value) + "\n" }
+
+func pasteableJSON[T Deaths | []ReplayHop](value T) string {
+	text, _ := json.Marshal(value) // these types hold only strings
+	return pasteable(text)
+}
