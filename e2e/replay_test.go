@@ -338,3 +338,7 @@ func aShovelPublishesUnderTheQueuesName(t *testing.T, v *lab.VHost) {
 	expectNextAlone(t, v, "carts")
 	expectNextAlone(t, v, "dlq")
 }
+
+func replay(t *testing.T, v *lab.VHost, dlq, source string, _ func()) {
+	paste(t, v, watch(t, v, "").replaySteps(dlq, source)...)
+}
