@@ -77,6 +77,10 @@ func (r *Recorder) point(at time.Time) *Point {
 
 // Arrived adds arrivals, which may be from earlier than now.
 func (r *Recorder) Arrived(now, at time.Time, origin death.Origin, n int64) {
+	// Polled may never come, as for a delay queue. Packing after each old arrival would rewrite the whole day.
+	if now.Sub(at) < time.Minute {
+		r.pack(now)
+	}
 	if now.Sub(at) < Length {
 		p := r.point(earliest(at, now))
 		p.Arrivals = Sum(p.Arrivals, Arrivals{origin.Source, origin.Reason, n})
@@ -102,10 +106,16 @@ func Sum(all []Arrivals, more ...Arrivals) []Arrivals {
 	return all
 }
 
-// Polled notes a depth, and packs the minutes before now.
+// Polled notes a depth.
 func (r *Recorder) Polled(now time.Time, depth int64) {
+	r.point(now).Depth = optional.Of(depth)
+	r.pack(now)
+}
+
+// pack closes the minutes before now, and forgets those that are older than Length.
+func (r *Recorder) pack(now time.Time) {
 	current := r.point(now)
-	if current.Depth = optional.Of(depth); len(r.open) == 1 {
+	if len(r.open) == 1 {
 		return
 	}
 	delete(r.open, current.Time.Unix())

@@ -145,3 +145,14 @@ func BenchmarkMemoryOf250Queues(b *testing.B) {
 		})
 	}
 }
+
+func TestWeeksOfArrivalsWithNoDepthStayWithinADay(t *testing.T) {
+	var r Recorder
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for now := start; now.Sub(start) < 21*Length; now = now.Add(time.Minute) {
+		r.Arrived(now, now, death.Origin{Source: "work", Reason: death.Rejected}, 1)
+	}
+	if minutes := len(slices.Collect(r.Timeline().Points())); minutes != int(Length/time.Minute) {
+		t.Errorf("it has %d minutes", minutes)
+	}
+}
