@@ -17,7 +17,7 @@ import (
 const module = "github.com/dlx-exporter/dlx-exporter/internal/"
 
 // pure lists the pure packages. Each may import only those before it, and so reaches nothing else through them.
-var pure = strings.Fields("optional status explain death topology rules schedule timeline count infer incident snapshot tap follow watch")
+var pure = strings.Fields("optional status explain death topology rules schedule timeline count infer records incident snapshot tap follow watch")
 
 // others lists the rest, each with the packages that it may import beside the pure ones.
 var others = map[string]string{

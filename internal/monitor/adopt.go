@@ -55,7 +55,7 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 		}
 		q.Queue, q.watched = described, watched[described]
 		v.queues = append(v.queues, q)
-		rule := r.config.For(v.name, q.Name)
+		rule := r.config.ForQueue(described)
 		if r.mode == watch.OneLook {
 			rule.Tap.Enabled = q.Role == topology.DeadLetter && loaded.HasTap(described)
 		}

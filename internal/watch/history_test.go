@@ -64,16 +64,12 @@ func TestANoisySourceCrowdsOutNoOther(t *testing.T) {
 	}
 }
 
-func TestWhatLeftAndWhatCameBack(t *testing.T) {
+func TestAQueueThatWasDrained(t *testing.T) {
 	w := watching(t, describe(t, quorum), 50)
-	if view := w.machine.View(); !view.NeverDrained || !view.Draining.Since.IsZero() {
-		t.Errorf("got %v and %+v", view.NeverDrained, view.Draining)
+	if !w.machine.View().NeverDrained {
+		t.Error("it is drained at the start")
 	}
-	view := w.take(30).publish(10).wait(time.Minute).die(4, rejected).wait(time.Minute).machine.View()
-	if view.NeverDrained || view.Draining.Left != 20 || view.Draining.Came != 4 {
-		t.Errorf("got %v and %+v", view.NeverDrained, view.Draining)
-	}
-	if got := w.wait(2 * time.Hour).machine.View().Draining; !got.Since.IsZero() {
-		t.Errorf("got %+v", got)
+	if w.take(30).publish(10).wait(time.Minute).die(4, rejected).wait(time.Minute).machine.View().NeverDrained {
+		t.Error("it has never been drained")
 	}
 }

@@ -27,7 +27,7 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 		VHost: q.VHost, Name: q.Name, Type: q.Type, Role: q.Role, RoleReason: q.RoleReason, Sources: topology.Names(feeders), MoreSources: more,
 		Messages: m.gauge.Messages, Consumers: m.gauge.Consumers, MaxMessages: q.MaxLength,
 		TTLSeconds: optional.Value[float64]{V: float64(q.TTL.V) / 1000, Known: q.TTL.Known},
-		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths,
+		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths, Final: m.about.Rule.Final,
 	}
 	if m.gauge.Messages.Known {
 		view.LastDrain, view.NeverDrained, view.DepthAt = m.gauge.lastDrain, !m.gauge.drained, m.gauge.answeredAt
@@ -41,7 +41,9 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 			view.Sample = earlier.Sample
 		}
 		view.Recent, view.Known = slices.Clip(m.recent.newest), Know(m.situation())
-		view.Earlier, view.Index, view.Timeline, view.Draining = m.recent.allEarlier(), m.recent.index, m.counter.Timeline(), m.gauge.draining.Draining
+		view.Earlier = m.recent.allEarlier()
+		view.Index = m.recent.index
+		view.Timeline = m.counter.Timeline()
 		if m.feed != nil && !m.feed.order.Unrecorded() {
 			view.Stream = m.feed.order.Stream
 		}
