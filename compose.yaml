@@ -1,4 +1,5 @@
 # The demo in containers, with Grafana: docker compose up --build
+# Then open http://localhost:10359, and log in as demo with the password demo.
 # Not run: this file has only been checked with `docker compose config`.
 # Ports are on loopback because the passwords are public and Grafana asks for none.
 name: dlx-exporter-demo
@@ -32,13 +33,16 @@ services:
 
   exporter:
     build: .
-    command: [--config.file=/etc/dlx-exporter/config.yaml]
+    # A published port is not local to the container, so it takes a login to see ids: demo, with the password demo.
+    command: [--config.file=/etc/dlx-exporter/config.yaml, --web.config.file=/etc/dlx-exporter/web.yaml]
     environment:
       DLX_MANAGEMENT_URL: http://rabbitmq:15672
       DLX_AMQP_URL: amqp://rabbitmq:5672
       DLX_USERNAME: demo
       DLX_PASSWORD: demo
-    volumes: ['./tools/demo/config.yaml:/etc/dlx-exporter/config.yaml:ro']
+    volumes:
+      - ./tools/demo/config.yaml:/etc/dlx-exporter/config.yaml:ro
+      - ./tools/demo/web.yaml:/etc/dlx-exporter/web.yaml:ro
     ports: ['127.0.0.1:10359:10359']
     depends_on:
       rabbitmq: {condition: service_healthy}

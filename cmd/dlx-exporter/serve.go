@@ -45,7 +45,7 @@ func (c *cli) addServe() *server {
 	c.app.GetFlag("web.config.file").Help("TLS and basic auth for every route, in the format of Prometheus's exporter-toolkit.")
 	c.app.Flag("web.telemetry-path", "Path under which to expose the metrics.").Default("/metrics").StringVar(&s.metricsPath)
 	c.app.Flag("web.external-url", "Where people reach the pages, for the links in alerts. It moves no route.").PlaceHolder("URL").StringVar(&s.externalURL)
-	c.app.Flag("web.enable-openmetrics", `Offer OpenMetrics, with trace ids as exemplars. On Prometheus 2 it changes le="1" to le="1.0".`).BoolVar(&s.openMetrics)
+	c.app.Flag("web.enable-openmetrics", `Offer OpenMetrics, with trace ids as exemplars for clients that may see ids. On Prometheus 2 it changes le="1" to le="1.0".`).BoolVar(&s.openMetrics)
 	c.commands[c.app.Command("serve", "Serve the metrics, the pages and the API (the default).").Default().FullCommand()] = s.serve
 	return s
 }
@@ -53,7 +53,7 @@ func (c *cli) addServe() *server {
 var plainPath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)+/?$`)
 
 func (s *server) checkWebConfig() error {
-	if !plainPath.MatchString(s.metricsPath) || slices.Contains([]string{"/-/healthy", "/-/ready"}, s.metricsPath) {
+	if !plainPath.MatchString(s.metricsPath) || slices.Contains([]string{"/-/healthy", "/-/ready", "/find", "/api/v1/messages"}, s.metricsPath) {
 		return fmt.Errorf("--web.telemetry-path: %q is taken or no plain path; use one such as /metrics", s.metricsPath)
 	}
 	if u, err := url.Parse(s.externalURL); s.externalURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(s.externalURL, "?# ")) {
@@ -92,7 +92,7 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 		Name: "dlx_config_last_reload_successful", Help: "0 if the last reload was refused, and the configuration before it still applies.",
 	})
 	reloaded.Set(1)
-	httpServer := &http.Server{Handler: s.routes(watcher, reloaded, log), ReadHeaderTimeout: 10 * time.Second}
+	httpServer := web.NewServer(s.routes(watcher, reloaded, log))
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(httpServer, s.web, log) }()
 
@@ -132,12 +132,31 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 		}, func() float64 { return 1 }))
 	}
 
+	passwords := &web.Passwords{File: *s.web.WebConfigFile}
+	// Exemplars hold trace ids, so the metrics have two audiences too.
+	metrics := web.ByAudience(watcher.Snapshot, passwords, func(audience web.Audience) http.Handler {
+		return collector.Handler(audience.Latest, registry, promhttp.HandlerOpts{
+			ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
+			ErrorHandling:     promhttp.ContinueOnError,
+			EnableOpenMetrics: s.openMetrics,
+		})
+	})
+	pages := web.Handler(watcher.Snapshot, web.About{
+		MetricsPath: s.metricsPath,
+		Version:     version.Version,
+		Started:     time.Now(),
+		Scan:        watcher.Scan,
+		Passwords:   passwords,
+	})
+
+	// Scrapes, pages and searches each take turns among themselves. Searches mostly wait for the broker, so more may be under way.
+	var replies web.Replies
+	searches := replies.Limit(8, pages)
 	mux := http.NewServeMux()
-	mux.Handle(s.metricsPath, collector.Handler(watcher.Snapshot, registry, promhttp.HandlerOpts{
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError), ErrorHandling: promhttp.ContinueOnError,
-		EnableOpenMetrics: s.openMetrics,
-	}))
-	mux.Handle("/", web.Handler(watcher.Snapshot, web.About{MetricsPath: s.metricsPath, Version: version.Version, Started: time.Now(), Scan: watcher.Scan}))
+	mux.Handle(s.metricsPath, replies.Limit(2, metrics))
+	mux.Handle("/", replies.Limit(2, pages))
+	mux.Handle("/find", searches)
+	mux.Handle("/api/v1/messages", searches)
 	mux.HandleFunc("/-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") })
 	// Ready does not depend on the broker: an exporter that reports dlx_up 0 must still be scraped.
 	mux.HandleFunc("/-/ready", func(w http.ResponseWriter, _ *http.Request) {

@@ -201,6 +201,9 @@ func (d *decoder) queueRules(node *yaml.Node, path string, into *[]rules.Rule) e
 		if !d.has(at + ".match") {
 			return d.fail(item, at+".match", errors.New(`is missing; add a pattern for the queue's name, such as match: '.*'`))
 		}
+		if d.has(at + ".details.public") {
+			return d.failAt(at+".details.public", "is about the exporter's port, not about a queue; move it to details at the top level, and use details.enabled here")
+		}
 		rule.NamesTap = d.has(at + ".tap.enabled")
 		rule.NamesAlert.Exhausted, rule.NamesAlert.Arrived = d.has(at+".alert.exhausted"), d.has(at+".alert.arrived")
 		rule.NamesAlert.MaxAge = d.has(at + ".alert.max_age")

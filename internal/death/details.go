@@ -20,6 +20,16 @@ type Details struct {
 	AppID         string            `json:"app_id,omitempty"`
 	TraceID       string            `json:"trace_id,omitempty"`
 	Headers       map[string]string `json:"headers,omitempty"`
+	// Withheld means that the ids, the trace and the headers are left out, if the message has any.
+	Withheld bool `json:"-"`
+}
+
+// WithoutIDs returns what any client may see: the names of the message's type and of its application. d may be nil.
+func (d *Details) WithoutIDs() *Details {
+	if d == nil {
+		return &Details{Withheld: true}
+	}
+	return &Details{Type: d.Type, AppID: d.AppID, Withheld: true}
 }
 
 // MaxHeaders is how many headers the details can include.

@@ -14,7 +14,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 )
 
-// warned is in a reply to a request with a parameter that means nothing.
+// warned is in a reply to a request with a parameter that means nothing, and in one whose ids are left out.
 type warned struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -43,6 +43,9 @@ func (s site) messages(w http.ResponseWriter, r *http.Request) {
 		warned
 	}
 	reply.warned = warningsOf(r, "vhost", "queue", "id", "source_queue", "reason", "exception", "since", "until", "limit")
+	if s.howToSeeIDs != "" {
+		reply.Warnings = append(reply.Warnings, s.howToSeeIDs)
+	}
 	query, refused := queryOf(r, known)
 	if refused == nil {
 		reply.Result, refused = s.search(r.Context(), known, query)

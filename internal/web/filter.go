@@ -27,7 +27,14 @@ func filterText(values url.Values, set *rules.Set) string {
 			words = append(words, name+"="+values.Get(name))
 		}
 	}
-	return strings.TrimSpace(strings.Join(words, " "))
+	// Each word is tried on every queue, so repeats are left out.
+	var distinct []string
+	for word := range strings.FieldsSeq(strings.Join(words, " ")) {
+		if !slices.Contains(distinct, word) {
+			distinct = append(distinct, word)
+		}
+	}
+	return strings.Join(distinct, " ")
 }
 
 func (f filter) matches(vhost, name string) bool {

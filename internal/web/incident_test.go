@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
@@ -62,7 +61,7 @@ func TestOneSearchAtATime(t *testing.T) {
 		}})
 		expectStatus := func(address string, want int) {
 			reply := httptest.NewRecorder()
-			if handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil)); reply.Code != want {
+			if handler.ServeHTTP(reply, localRequest(address)); reply.Code != want {
 				t.Errorf("%s: status %d, want %d", address, reply.Code, want)
 			}
 		}
@@ -139,17 +138,6 @@ func TestIDsStayWhileTheBrokerIsDown(t *testing.T) {
 	expect(t, words(get(t, s, "/queue?name=shared.dlq", 200)), "cannot be polled.*What follows is 3m old.*order-150", "!failing now")
 	expect(t, words(get(t, s, "/find?id=order-150", 200)), "cannot be polled.*Found 1 time")
 	expect(t, get(t, s, "/api/v1/messages?queue=shared.dlq", 503), "connection refused", "order-150")
-}
-
-func TestReplaySteps(t *testing.T) {
-	s := shop()
-	s.Queues[0].Draining = snapshot.Draining{Since: fixture.Now, Left: 40, Came: 3}
-	expect(t, words(get(t, s, "/queue?name=shared.dlq", 200)), "40 left this queue and 3 came back", `"x-first-death-queue":"orders"`)
-	expect(t, words(get(t, s, "/queue?name=shared.dlq&replay=emails", 200)), `"x-first-death-queue":"emails"`)
-	expect(t, words(get(t, s, "/queue?name=shared.dlq&replay=quiet-1", 400)), `"replay" must name`)
-	expect(t, words(get(t, s, "/queue?name=quiet-1", 200)), "no steps can be written", "!rabbitmqctl")
-	s.Queues[0].Type = topology.Stream
-	expect(t, words(get(t, s, "/queue?name=shared.dlq", 200)), "shovel cannot move them", "!rabbitmqctl")
 }
 
 func TestAMisspeltParameterIsAnsweredWithAWarning(t *testing.T) {

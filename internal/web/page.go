@@ -65,9 +65,13 @@ type frame struct {
 	// Still is for a page that does not fetch itself again, and ID fills the search field.
 	Still bool
 	ID    string
+	// HowToSeeIDs is empty for a client that sees them.
+	HowToSeeIDs string
 }
 
-func (s site) frame() frame { return frame{About: s.About, Snapshot: s.known()} }
+func (s site) frame() frame {
+	return frame{About: s.About, Snapshot: s.known(), HowToSeeIDs: s.howToSeeIDs}
+}
 
 // RefreshMilliseconds follows the poll, but often enough that a lost exporter is soon noticed.
 func (f frame) RefreshMilliseconds() int64 {

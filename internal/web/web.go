@@ -16,18 +16,39 @@ type About struct {
 	MetricsPath, Version string
 	Started              time.Time
 	Scan                 search.Scan
+	Passwords            *Passwords
 }
 
 type site struct {
 	About
 	latest func() *snapshot.Snapshot
+	// howToSeeIDs is empty where latest and Scan have them.
+	howToSeeIDs string
 	// searching is full while a search runs.
 	searching chan struct{}
 }
 
 // Handler serves the pages and the API.
 func Handler(latest func() *snapshot.Snapshot, about About) http.Handler {
-	s := site{about, latest, make(chan struct{}, 1)}
+	shared := site{About: about, searching: make(chan struct{}, 1)}
+	pages := ByAudience(latest, about.Passwords, func(audience Audience) http.Handler {
+		s := shared
+		s.latest = audience.Latest
+		if audience.SeesIDs {
+			return s.routes()
+		}
+		s.Scan = scanWithoutIDs(s.Scan)
+		s.howToSeeIDs = howToSeeIDs
+		return s.refuseSearchesByID(s.routes())
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		pages.ServeHTTP(w, r)
+	})
+}
+
+func (s site) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", s.overview)
 	mux.HandleFunc("GET /queue", s.queue)
@@ -35,11 +56,7 @@ func Handler(latest func() *snapshot.Snapshot, about About) http.Handler {
 	mux.HandleFunc("GET /api/v1/status", s.status)
 	mux.HandleFunc("GET /api/v1/messages", s.messages)
 	mux.HandleFunc("GET /api/v1/history", s.history)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		mux.ServeHTTP(w, r)
-	})
+	return mux
 }
 
 // refusal is a request that cannot be answered, with its HTTP status.
@@ -114,6 +131,10 @@ func (s site) known() *snapshot.Snapshot {
 		return latest
 	}
 	last := *latest.LastUp
-	last.Time, last.Up, last.Failure, last.Loading, last.Rules = latest.Time, false, latest.Failure, false, latest.Rules
+	last.Time = latest.Time
+	last.Up = false
+	last.Failure = latest.Failure
+	last.Loading = false
+	last.Rules = latest.Rules
 	return &last
 }

@@ -23,10 +23,16 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
+func localRequest(address string) *http.Request {
+	request := httptest.NewRequest(http.MethodGet, "http://localhost:10359"+address, nil)
+	request.RemoteAddr = "127.0.0.1:50000"
+	return request
+}
+
 func get(t *testing.T, s *snapshot.Snapshot, address string, code int) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	Handler(func() *snapshot.Snapshot { return s }, About{MetricsPath: "/metrics"}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil))
+	Handler(func() *snapshot.Snapshot { return s }, About{MetricsPath: "/metrics"}).ServeHTTP(reply, localRequest(address))
 	if reply.Code != code {
 		t.Fatalf("%s: status %d, want %d:\n%s", address, reply.Code, code, reply.Body)
 	}

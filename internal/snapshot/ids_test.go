@@ -1,0 +1,36 @@
+package snapshot
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
+)
+
+// pathsToIDs lists the fields through which a type can hold the ids of messages.
+func pathsToIDs(from reflect.Type, path string, within []reflect.Type) (paths []string) {
+	if from == reflect.TypeFor[death.Details]() || from == reflect.TypeFor[Indexed]() {
+		return []string{path}
+	}
+	if slices.Contains(within, from) {
+		return nil
+	}
+	within = append(within, from)
+	switch from.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return pathsToIDs(from.Elem(), path, within)
+	case reflect.Struct:
+		for field := range from.Fields() {
+			paths = append(paths, pathsToIDs(field.Type, path+"."+field.Name, within)...)
+		}
+	}
+	return paths
+}
+
+func TestWithoutIDsKnowsEveryPlaceThatHasThem(t *testing.T) {
+	cleaned := []string{".Queues.Recent.Details", ".Queues.Earlier.Details", ".Queues.Index"}
+	if got := pathsToIDs(reflect.TypeFor[Snapshot](), "", nil); !slices.Equal(got, cleaned) {
+		t.Errorf("ids are in %q, but WithoutIDs cleans %q", got, cleaned)
+	}
+}
