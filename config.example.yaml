@@ -22,7 +22,7 @@ vhosts:
   exclude: ''
 
 # How often depths are polled, and how often queues, exchanges, bindings and policies are.
-# Before you shorten this or sample.interval, read "Short intervals" in docs/safety.md.
+# Before you shorten sample.interval, read "Broker crashes" in docs/safety.md.
 poll_interval: 15s
 topology_interval: 2m
 
@@ -39,6 +39,7 @@ sample:
   # A classic queue that shows no sign of change is read again this rarely.
   refresh_interval: 30m
   max_messages: 1000
+  # All samples also share one budget, which shrinks with the broker's free memory.
   max_bytes: 64MiB
   # Also read a queue that has consumers. They wait for the messages that a read holds.
   with_consumers: false

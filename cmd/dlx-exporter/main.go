@@ -77,7 +77,8 @@ func newCLI() *cli {
 	c.sources.Environment = config.Overrides{
 		ManagementURL: os.Getenv("DLX_MANAGEMENT_URL"), AMQPURL: os.Getenv("DLX_AMQP_URL"),
 		Username: os.Getenv("DLX_USERNAME"), Password: os.Getenv("DLX_PASSWORD"),
-		TapEnabled: os.Getenv("DLX_TAP_ENABLED"),
+		TapEnabled:   os.Getenv("DLX_TAP_ENABLED"),
+		CountersURLs: os.Getenv("DLX_COUNTERS_URLS"),
 	}
 	logflag.AddFlags(c.app, &c.log)
 	c.server = c.addServe()

@@ -132,9 +132,9 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 		}, func() float64 { return 1 }))
 	}
 
-	passwords := &web.Passwords{File: *s.web.WebConfigFile}
+	logins := &passwords{path: *s.web.WebConfigFile}
 	// Exemplars hold trace ids, so the metrics have two audiences too.
-	metrics := web.ByAudience(watcher.Snapshot, passwords, func(audience web.Audience) http.Handler {
+	metrics := web.ByAudience(watcher.Snapshot, logins.accept, func(audience web.Audience) http.Handler {
 		return collector.Handler(audience.Latest, registry, promhttp.HandlerOpts{
 			ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
 			ErrorHandling:     promhttp.ContinueOnError,
@@ -146,7 +146,7 @@ func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log
 		Version:     version.Version,
 		Started:     time.Now(),
 		Scan:        watcher.Scan,
-		Passwords:   passwords,
+		HasPassword: logins.accept,
 	})
 
 	// Scrapes, pages and searches each take turns among themselves. Searches mostly wait for the broker, so more may be under way.

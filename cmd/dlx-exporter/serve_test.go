@@ -60,7 +60,6 @@ func (s served) stop() {
 }
 
 func TestEveryRouteIsBehindTheWebConfig(t *testing.T) {
-	const openSesame = "$2a$04$XhpaYAsVo86rLNUZIu6yvuq1wLw568tkw4XO56QSqxrWn7GWZp3su"
 	s := serve(t, noVHosts, nil, "--web.config.file", lab.WriteFile(t, t.TempDir(), "web.yaml", "basic_auth_users: {sre: %s}", openSesame))
 	login := &http.Request{Header: http.Header{}}
 	login.SetBasicAuth("sre", "open-sesame")

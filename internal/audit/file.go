@@ -50,7 +50,7 @@ func (a *audit) addFiles(in input.Input, further func(*topology.VHost) []topolog
 
 func (a *audit) addFromFile(v *topology.VHost) {
 	for _, q := range v.Queues {
-		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name)}
+		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.ForQueue(q)}
 		if q.Role == topology.DeadLetter {
 			s.Sampling = status.Of(screen(q, v.Version, s.Rule))
 		}

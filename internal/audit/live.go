@@ -65,7 +65,7 @@ func (a *audit) addLive(ctx context.Context, client *broker.Client, v *topology.
 		if depth.Transient.V > 0 {
 			transient = append(transient, q.Name)
 		}
-		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.For(v.Name, q.Name), Broker: client.Broker(), Counters: a.Counters.Code}
+		s := watch.Situation{Topology: v, Queue: q, Rule: a.config.ForQueue(q), Broker: client.Broker(), Counters: a.Counters.Code}
 		if q.Role == topology.DeadLetter {
 			s.Sampling = status.Of(couldObserve(ctx, client, q, s.Rule, depth))
 			s.Deep = s.Sampling.Code == status.OK && s.Rule.Sample.Consent().TooDeep(q.Type, depth.Messages.V, depth.Bytes.V)

@@ -16,6 +16,11 @@ func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings ru
 	if err := c.screen(q, settings, depth); err != nil {
 		return err
 	}
+	info := c.Broker()
+	mayHoldPublished := depth.Messages.V > 0 && (depth.Published > 0 || info.StatisticsOff || info.RatesOff)
+	if err := watch.ScreenPublished(q, settings.Sample.Consent(), mayHoldPublished); err != nil {
+		return err
+	}
 	if _, _, err := c.judge(ctx, q, settings, depth); err != nil {
 		return err
 	}

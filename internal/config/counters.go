@@ -34,17 +34,50 @@ func (d *decoder) endpoints(node *yaml.Node, path string, into *[]Endpoint) erro
 	}
 	*into = make([]Endpoint, len(node.Content))
 	for i, item := range node.Content {
-		at, text := fmt.Sprintf("%s[%d]", path, i), ""
+		at := fmt.Sprintf("%s[%d]", path, i)
+		var text string
 		if err := d.value(item, at, reflect.ValueOf(&text).Elem()); err != nil {
 			return err
 		}
-		u, err := parseURL(text, "", "http", "https")
+		endpoint, err := parseEndpoint(text)
 		if err != nil {
-			return d.fail(item, at, errors.New("must be a URL such as http://rabbit-1:15692; percent-encode special characters in a password"))
+			return d.fail(item, at, err)
 		}
-		password, _ := u.User.Password()
-		prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/metrics")
-		(*into)[i] = Endpoint{u.Scheme + "://" + u.Host + prefix + "/metrics", u.User.Username(), newSecret(password)}
+		(*into)[i] = endpoint
+	}
+	return nil
+}
+
+func parseEndpoint(text string) (Endpoint, error) {
+	u, err := parseURL(text, "", "http", "https")
+	if err != nil {
+		return Endpoint{}, errors.New("must be a URL such as http://rabbit-1:15692; percent-encode special characters in a password")
+	}
+	password, _ := u.User.Password()
+	prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/metrics")
+	return Endpoint{u.Scheme + "://" + u.Host + prefix + "/metrics", u.User.Username(), newSecret(password)}, nil
+}
+
+// override replaces the URLs with a list that is separated by commas or white space, unless that is empty.
+func (c *Counters) override(list string) error {
+	texts := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	if len(texts) == 0 {
+		return nil
+	}
+	if len(texts) > maxEndpoints {
+		return fmt.Errorf("has more than the limit of %d URLs; give one for each node", maxEndpoints)
+	}
+	c.URLs = nil
+	for i, text := range texts {
+		// A comma in a password cuts its URL in two, and the first half must not pass for a host and a port.
+		if !strings.Contains(text, "://") {
+			return fmt.Errorf("URL %d has no http:// or https://; write a comma in a password as %%2C", i+1)
+		}
+		endpoint, err := parseEndpoint(text)
+		if err != nil {
+			return fmt.Errorf("URL %d %w", i+1, err)
+		}
+		c.URLs = append(c.URLs, endpoint)
 	}
 	return nil
 }

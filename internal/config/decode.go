@@ -207,6 +207,7 @@ func (d *decoder) queueRules(node *yaml.Node, path string, into *[]rules.Rule) e
 		rule.NamesTap = d.has(at + ".tap.enabled")
 		rule.NamesAlert.Exhausted, rule.NamesAlert.Arrived = d.has(at+".alert.exhausted"), d.has(at+".alert.arrived")
 		rule.NamesAlert.MaxAge = d.has(at + ".alert.max_age")
+		rule.NamesAlert.ResolveAfter = d.has(at + ".alert.resolve_after")
 		rule.Sample.ByRule = rule.Sample.Enabled && d.has(at+".sample.enabled")
 		*into = append(*into, rule)
 	}

@@ -28,7 +28,7 @@ type Sources struct {
 // Overrides are settings from the environment or the command line. Empty means not set.
 type Overrides struct {
 	ManagementURL, AMQPURL, Username, Password string
-	TapEnabled                                 string
+	TapEnabled, CountersURLs                   string
 }
 
 // Load reads and validates the configuration. A flag beats the environment, which beats the file.
@@ -48,6 +48,9 @@ func Load(from Sources) (*Config, error) {
 	}
 	if err := d.config.overrideTap(cmp.Or(from.Flags.TapEnabled, from.Environment.TapEnabled)); err != nil {
 		return nil, fmt.Errorf("DLX_TAP_ENABLED: %w", err) // the flag's value is always valid
+	}
+	if err := d.config.Counters.override(from.Environment.CountersURLs); err != nil {
+		return nil, fmt.Errorf("DLX_COUNTERS_URLS: %w", err)
 	}
 	broker.fillDefaults()
 	d.config.settleJournals()

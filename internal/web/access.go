@@ -23,15 +23,15 @@ type Audience struct {
 }
 
 // ByAudience builds a handler for each audience, and sends each request to its own. It alone decides who sees ids:
-// the handler for the others is never given any, so none of its routes can show one. passwords may be nil.
-func ByAudience(latest func() *snapshot.Snapshot, passwords *Passwords, build func(Audience) http.Handler) http.Handler {
+// the handler for the others is never given any, so none of its routes can show one. hasPassword may be nil.
+func ByAudience(latest func() *snapshot.Snapshot, hasPassword func(*http.Request) bool, build func(Audience) http.Handler) http.Handler {
 	withIDs := build(Audience{SeesIDs: true, Latest: latest})
 	withoutIDs := build(Audience{Latest: func() *snapshot.Snapshot { return latest().WithoutIDs() }})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rules := latest().Rules
 		public := rules != nil && rules.Details.Public
 		certified := r.TLS != nil && len(r.TLS.VerifiedChains) > 0
-		if public || certified || isLocal(r) || passwords.accept(r) {
+		if public || certified || isLocal(r) || hasPassword != nil && hasPassword(r) {
 			withIDs.ServeHTTP(w, r)
 			return
 		}

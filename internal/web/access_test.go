@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -89,36 +87,6 @@ func TestWhoIsLocal(t *testing.T) {
 	throughNginx.ProtoMinor = 0
 	if seesIDs(withPersonalIDs(), About{}, throughNginx) {
 		t.Error("HTTP/1.0 passes for local")
-	}
-}
-
-func TestOnlyACheckedPasswordCounts(t *testing.T) {
-	const users = "basic_auth_users: {sre: $2a$04$XhpaYAsVo86rLNUZIu6yvuq1wLw568tkw4XO56QSqxrWn7GWZp3su}"
-	about := About{Passwords: &Passwords{File: filepath.Join(t.TempDir(), "web.yaml")}}
-	for _, step := range []struct {
-		file, user, password string
-		want                 bool
-	}{
-		{users, "sre", "open-sesame", true},
-		{users, "sre", "open-sesame", true},
-		{users, "sre", "wrong", false},
-		{users, "other", "open-sesame", false},
-		{users, "", "", false},
-		{"", "sre", "open-sesame", false},
-		{"[", "sre", "open-sesame", false},
-		{"tls_server_config: {cert_file: a, key_file: b}", "sre", "open-sesame", false},
-	} {
-		if err := os.WriteFile(about.Passwords.File, []byte(step.file), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		request := remoteRequest(listing)
-		request.SetBasicAuth(step.user, step.password)
-		if seesIDs(withPersonalIDs(), about, request) != step.want {
-			t.Errorf("%+v does not hold", step)
-		}
-		if seesIDs(withPersonalIDs(), About{Passwords: &Passwords{}}, request) {
-			t.Errorf("%+v sees ids with no file", step)
-		}
 	}
 }
 

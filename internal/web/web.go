@@ -16,7 +16,8 @@ type About struct {
 	MetricsPath, Version string
 	Started              time.Time
 	Scan                 search.Scan
-	Passwords            *Passwords
+	// HasPassword reports whether a request has the right password of a user.
+	HasPassword func(*http.Request) bool
 }
 
 type site struct {
@@ -31,7 +32,7 @@ type site struct {
 // Handler serves the pages and the API.
 func Handler(latest func() *snapshot.Snapshot, about About) http.Handler {
 	shared := site{About: about, searching: make(chan struct{}, 1)}
-	pages := ByAudience(latest, about.Passwords, func(audience Audience) http.Handler {
+	pages := ByAudience(latest, about.HasPassword, func(audience Audience) http.Handler {
 		s := shared
 		s.latest = audience.Latest
 		if audience.SeesIDs {
@@ -56,6 +57,7 @@ func (s site) routes() http.Handler {
 	mux.HandleFunc("GET /api/v1/status", s.status)
 	mux.HandleFunc("GET /api/v1/messages", s.messages)
 	mux.HandleFunc("GET /api/v1/history", s.history)
+	mux.HandleFunc("GET /api/v1/incidents", s.incidents)
 	return mux
 }
 
@@ -136,5 +138,6 @@ func (s site) known() *snapshot.Snapshot {
 	last.Failure = latest.Failure
 	last.Loading = false
 	last.Rules = latest.Rules
+	last.Incidents = latest.Incidents
 	return &last
 }

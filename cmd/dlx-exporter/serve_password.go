@@ -1,4 +1,4 @@
-package web
+package main
 
 import (
 	"crypto/sha256"
@@ -10,24 +10,24 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// Passwords are those of --web.config.file. The exporter-toolkit turns wrong ones away, but does not tell a handler
+// passwords are those of --web.config.file. The exporter-toolkit turns wrong ones away, but does not tell a handler
 // whether it has checked one: with no users in the file, even for the moment in which that is rewritten, it lets anybody through.
-type Passwords struct {
-	File string
+type passwords struct {
+	path string
 	// accepted has the SHA-256 of the password that fits each hash, since bcrypt is slow on purpose.
 	accepted sync.Map
 }
 
 // accept reads the file for each request, as the toolkit does.
-func (p *Passwords) accept(r *http.Request) bool {
+func (p *passwords) accept(r *http.Request) bool {
 	user, password, given := r.BasicAuth()
-	if p == nil || !given {
+	if !given {
 		return false
 	}
 	var file struct {
 		Hashes map[string]string `yaml:"basic_auth_users"`
 	}
-	text, err := os.ReadFile(p.File)
+	text, err := os.ReadFile(p.path)
 	if err != nil || yaml.Unmarshal(text, &file) != nil {
 		return false
 	}
