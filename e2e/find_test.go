@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 	"github.com/dlx-exporter/dlx-exporter/internal/search"
@@ -64,5 +67,31 @@ func TestFindAndHistory(t *testing.T) {
 			return difference("arrivals in the history", total, 120)
 		})
 		expectUntouched(t, v, "unread.dlq", unread)
+	})
+}
+
+func TestSearchesShareABudget(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		const size, burst = 100 << 20, 256 << 20
+		v.DLQ("dlq", stream)
+		v.Publish("dlq.x", "", size>>20, amqp.Publishing{Body: make([]byte, 1<<20)})
+		e := watch(t, v, "")
+		e.expect(series{"sample_messages dlq none": size >> 20})
+		search := func() search.Place {
+			var found search.Result
+			e.getJSON("/api/v1/messages?id=absent", &found)
+			return found.Searched[0]
+		}
+		start := time.Now()
+		expectEqual(t, "whether the first search is complete", search().Complete, true)
+		whole := 1
+		last := search()
+		for ; last.Complete; last = search() {
+			whole++
+			if allowed := burst + int(time.Since(start).Seconds())<<20; whole*size > allowed+size/100 {
+				t.Fatalf("%d searches have read all of the stream", whole)
+			}
+		}
+		expectText(t, last.Detail, "cut short: .*256 MiB")
 	})
 }

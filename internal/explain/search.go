@@ -27,7 +27,7 @@ func (r Reach) String() string {
 	case r.NoIDs:
 		return "Not searched, since details.enabled is false."
 	case r.Failure != nil:
-		return "Its stream or journal could not be read to the end: " + r.Failure.Error() + "."
+		return "The search was cut short: " + r.Failure.Error() + "."
 	case r.Scanned:
 		add(r.Tap, "Its tap's whole journal was searched.")
 		add(!r.Tap, "The whole stream was searched.")

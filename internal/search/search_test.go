@@ -93,7 +93,7 @@ func TestAMissSaysWhereItLooked(t *testing.T) {
 		"journal may lack.":           {tapped(200), journal(900, nil), false},
 		"still wait in the tap.":      {behind, journal(-1, nil), false},
 		"Not every arrival passes":    {bypassed, journal(-1, nil), false},
-		"to the end: refused.":        {tapped(0), journal(-1, errors.New("refused")), false},
+		"cut short: refused.":         {tapped(0), journal(-1, errors.New("refused")), false},
 		"Only the newest messages":    {tapped(0), nil, false},
 		"All that it held":            {fixture.DLQ("dlq", 5, group), nil, true},
 		"Only the part":               {fixture.DLQ("dlq", 6, group), nil, false},
