@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
@@ -18,9 +17,13 @@ func (c *Client) Health(ctx context.Context) (cluster tap.Cluster, err error) {
 	} else if err != nil && !hidden(err) {
 		return cluster, err
 	}
-	nodes, err := c.nodeStates(ctx)
+	var nodes []nodeState
+	if err = c.getOptional(ctx, "nodes?disable_stats=true", &nodes); hidden(err) {
+		return cluster, nil
+	}
 	for _, node := range nodes {
-		if cluster.Nodes = append(cluster.Nodes, node.Name); node.Running {
+		cluster.Nodes = append(cluster.Nodes, node.Name)
+		if node.Running {
 			cluster.Running = append(cluster.Running, node.Name)
 		}
 	}
@@ -32,20 +35,6 @@ func (c *Client) Health(ctx context.Context) (cluster tap.Cluster, err error) {
 type nodeState struct {
 	Name    string
 	Running bool
-}
-
-// refusalPause spares the broker's log, which gets a warning for each refusal.
-const refusalPause = 30 * time.Minute
-
-func (c *Client) nodeStates(ctx context.Context) (nodes []nodeState, err error) {
-	if at := c.nodesRefusedAt.Load(); at != nil && time.Since(*at) < refusalPause {
-		return nil, nil
-	}
-	if err = c.get(ctx, "nodes?disable_stats=true", &nodes); hidden(err) {
-		c.nodesRefusedAt.Store(new(time.Now()))
-		return nil, nil
-	}
-	return nodes, err
 }
 
 // hidden tells a refusal, which lasts, from a failure.

@@ -19,8 +19,7 @@ type vhostState struct {
 	// declaring makes taps take their room under a limit one after the other.
 	declaring sync.Mutex
 	// consumed has the queues that had consumers. Only the loading of its topology touches it.
-	consumed       map[string]bool
-	shovelsRefused bool
+	consumed map[string]bool
 }
 
 func (c *Client) vhost(name string) *vhostState {
