@@ -7,6 +7,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
@@ -39,6 +40,8 @@ type runner struct {
 	cluster   cluster
 	inference inference
 	incidents incidents
+	// recordBudget bounds what all queues keep of single dead letters.
+	recordBudget records.Budget
 	// vhostsAt is when the vhosts were last listed, under this configuration.
 	vhostsAt time.Time
 	// loaded means that a poll has ended.
@@ -93,6 +96,7 @@ func (r *runner) begin(ctx context.Context, cfg *config.Config) {
 
 // configure leaves what is under way alone. No queue is read again before its role has been worked out anew.
 func (r *runner) configure(cfg *config.Config) {
+	r.client.ForgetRefusals()
 	r.config, r.cluster.Full, r.vhostsAt, r.idleAt = cfg, status.Status{}, time.Time{}, time.Time{}
 	for _, v := range r.vhosts {
 		v.loadedAt, v.outdated, v.strayTaps = time.Time{}, true, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/timeline"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -39,7 +40,9 @@ type Queue struct {
 	Earlier []Message `json:"-"`
 	// Index has the ids of all that the last sample held.
 	Index []Indexed `json:"-"`
-	// Stream is the queue itself or its tap's journal, where one is followed.
+	// Records are the dead letters that its tap or stream has seen, as far as memory reaches.
+	Records records.View `json:"-"`
+	// Stream is the queue's name, where it is a stream that is followed.
 	Stream   string            `json:"-"`
 	Timeline timeline.Timeline `json:"-"`
 	Draining Draining          `json:"-"`
