@@ -18,7 +18,7 @@ func (d *decoder) acceptances(node *yaml.Node, path string, into *[]rules.Accept
 		return d.fail(node, path, errors.New(`must be a list; start each entry with "- match:"`))
 	}
 	for i, item := range node.Content {
-		entry := rules.Acceptance{VHost: rules.Everything()}
+		entry := rules.Acceptance{VHost: everything}
 		at := fmt.Sprintf("%s[%d]", path, i)
 		if err := d.value(item, at, reflect.ValueOf(&entry).Elem()); err != nil {
 			return err

@@ -22,11 +22,17 @@ import (
 type decoder struct {
 	config *Config
 	lines  map[string]int // of each key that has a value, by path
-	steps  int
+	// expanded is about how many bytes have been decoded, with aliases written out.
+	expanded int
+	// merging has the mappings whose "<<" is being followed.
+	merging map[*yaml.Node]bool
+	// patterns has each one once, by its text.
+	patterns      map[string]rules.Pattern
+	patternBudget topology.PatternBudget
 }
 
-// maxSteps stops aliases that refer to themselves or multiply.
-const maxSteps = 100_000
+// everything is the pattern of a vhost that is left out.
+var everything = rules.Everything()
 
 var plainKey = regexp.MustCompile(`^[A-Za-z_.-]{1,40}$`)
 
@@ -54,6 +60,9 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 	if node.Tag == "!!null" {
 		return nil
 	}
+	if err := d.expand(node, path); err != nil {
+		return err
+	}
 	d.lines[path] = node.Line
 
 	text := strings.TrimRight(node.Value, "\n")
@@ -72,7 +81,7 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 	case *time.Duration:
 		*into, err = parseDuration(text)
 	case *rules.Pattern:
-		*into, err = rules.ParsePattern(text)
+		*into, err = d.pattern(text)
 	case *topology.Role:
 		*into, err = parseRole(text)
 	case *rules.Journal:
@@ -147,14 +156,22 @@ func (e entry) printableKey() string {
 
 // entries lists a mapping's keys, followed by those that "<<" merges into it.
 func (d *decoder) entries(node *yaml.Node, path string) ([]entry, error) {
-	if d.steps += 1 + len(node.Content); d.steps > maxSteps {
-		return nil, d.fail(node, path, errors.New("too many keys once aliases are expanded; remove aliases that contain themselves"))
+	if d.merging[node] {
+		return nil, d.fail(node, path, errors.New("merges itself; remove aliases that contain themselves"))
+	}
+	d.merging[node] = true
+	defer delete(d.merging, node)
+	if err := d.expand(node, path); err != nil {
+		return nil, err
 	}
 	var entries []entry
 	var merged []*yaml.Node
 	seen := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		e := entry{pair[0], pair[1]}
+		if err := d.expand(e.key, path); err != nil {
+			return nil, err
+		}
 		switch {
 		case e.key.Tag == "!!merge" && e.value.Kind == yaml.SequenceNode:
 			merged = append(merged, e.value.Content...)
@@ -179,6 +196,9 @@ func (d *decoder) entries(node *yaml.Node, path string) ([]entry, error) {
 			return nil, err
 		}
 		for _, e := range inherited {
+			if err := d.expand(e.key, path); err != nil {
+				return nil, err
+			}
 			if seen[e.key.Value] == 0 {
 				seen[e.key.Value] = e.key.Line
 				entries = append(entries, e)
@@ -194,7 +214,7 @@ func (d *decoder) queueRules(node *yaml.Node, path string, into *[]rules.Rule) e
 	}
 	for i, item := range node.Content {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		rule := rules.Rule{VHost: rules.Everything(), Settings: d.config.Settings}
+		rule := rules.Rule{VHost: everything, Settings: d.config.Settings}
 		if err := d.value(item, at, reflect.ValueOf(&rule).Elem()); err != nil {
 			return err
 		}

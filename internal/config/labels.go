@@ -28,7 +28,7 @@ func (d *decoder) labellings(node *yaml.Node, path string, into *[]rules.Labelli
 	}
 	for i, item := range node.Content {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		entry := rules.Labelling{VHost: rules.Everything()}
+		entry := rules.Labelling{VHost: everything}
 		if err := d.value(item, at, reflect.ValueOf(&entry).Elem()); err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 )
 
 // MaxFileBytes bounds the configuration file.
@@ -33,7 +35,7 @@ type Overrides struct {
 
 // Load reads and validates the configuration. A flag beats the environment, which beats the file.
 func Load(from Sources) (*Config, error) {
-	d := &decoder{config: defaults(), lines: map[string]int{}}
+	d := &decoder{config: defaults(), lines: map[string]int{}, merging: map[*yaml.Node]bool{}, patterns: map[string]rules.Pattern{}}
 	if from.File != "" {
 		if err := d.file(from.File); err != nil {
 			return nil, fmt.Errorf("%s: %w", from.File, err)

@@ -20,7 +20,10 @@ func (s *set) addOtherKind(file, kind, version string, node *yaml.Node) error {
 			entries := member(node, field)
 			for i := 0; entries != nil && entries.Kind == yaml.MappingNode && i < len(entries.Content); i += 2 {
 				encoded := field == "binaryData" || field == "data" && kind == "Secret"
-				s.addEntry(file, fmt.Sprintf("%s of the %s %q", entries.Content[i].Value, kind, name), resolved(entries.Content[i+1]), encoded)
+				what := fmt.Sprintf("%s of the %s %q", entries.Content[i].Value, kind, name)
+				if err := s.addEntry(file, what, resolved(entries.Content[i+1]), encoded); err != nil {
+					return err
+				}
 			}
 		}
 	case strings.HasPrefix(version, apiGroup) && !slices.Contains(otherOperatorKinds, kind):
@@ -37,8 +40,10 @@ func (s *set) addOtherKind(file, kind, version string, node *yaml.Node) error {
 // otherOperatorKinds say nothing about routes.
 var otherOperatorKinds = []string{"RabbitmqCluster", "User", "Permission", "TopicPermission", "Federation", "SchemaReplication", "StandbyReplication"}
 
-func (s *set) addEntry(file, what string, value *yaml.Node, encoded bool) {
-	at, data := Origin{file, value.Line}, []byte(value.Value)
+// addEntry fails only at a limit.
+func (s *set) addEntry(file, what string, value *yaml.Node, encoded bool) error {
+	at := Origin{file, value.Line}
+	data := []byte(value.Value)
 	if encoded {
 		data, _ = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(value.Value), "")) // what is no base64 is no definitions
 	}
@@ -47,7 +52,10 @@ func (s *set) addEntry(file, what string, value *yaml.Node, encoded bool) {
 		if mentionsRoutes.Match(data) || looksLikeDefinitions.Match(data) || strings.Contains(what, "definitions.json of") && len(data) == 0 {
 			s.unread(at, what, "it may hold topology, but is no definitions file")
 		}
-		return
+		return nil
+	}
+	if err := s.used.countJSON(data); err != nil {
+		return err
 	}
 	lineOf := func(int) int { return value.Line }
 	if value.Style == yaml.LiteralStyle && !encoded {
@@ -57,6 +65,7 @@ func (s *set) addEntry(file, what string, value *yaml.Node, encoded bool) {
 	if s.addDefinitions(at, data, lineOf) != nil {
 		s.fault(fmt.Errorf("%s: %s is no valid definitions file; check it by itself to see why or, if this is a template, %s", at, what, renderFirst), "")
 	}
+	return nil
 }
 
 // mentionsRoutes finds topology in the settings of a chart or an application.

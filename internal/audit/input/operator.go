@@ -112,7 +112,7 @@ const maxPartitions = 1000
 func (s *set) addSuperStream(r resource, name string, given fields) error {
 	partitions, keys := 3, []string(nil)
 	count, listed := given["partitions"], given["routingKeys"]
-	if !count.IsZero() && count.Decode(&partitions) != nil || !listed.IsZero() && listed.Decode(&keys) != nil || partitions > maxPartitions {
+	if !count.IsZero() && count.Decode(&partitions) != nil || !listed.IsZero() && listed.Decode(&keys) != nil || max(partitions, len(keys)) > maxPartitions {
 		return fmt.Errorf("line %d: a SuperStream needs a number up to %d as its partitions, and a list as its routingKeys", r.Line, maxPartitions)
 	}
 	for i := 0; listed.IsZero() && i < partitions; i++ {

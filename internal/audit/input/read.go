@@ -18,9 +18,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// maxInputBytes bounds a file, or all files of a directory. An export of 5,000 queues has about 2 MiB.
-const maxInputBytes = 64 << 20
-
 // Input is a topology that was read from files.
 type Input struct {
 	Clusters []Cluster
@@ -34,7 +31,7 @@ type Input struct {
 
 // Read reads a file, stdin for the path "-", or a directory and those below it.
 func Read(path string, stdin io.Reader) (Input, error) {
-	r := &reader{left: maxInputBytes}
+	r := &reader{}
 	name, read := path, r.readFile
 	if path == "-" {
 		name, read = "standard input", func(name string) ([]byte, error) { return r.read(name, stdin) }
@@ -48,10 +45,7 @@ func Read(path string, stdin io.Reader) (Input, error) {
 	return r.single(name, data)
 }
 
-type reader struct {
-	left int64
-	set
-}
+type reader struct{ set }
 
 func (r *reader) readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -63,9 +57,10 @@ func (r *reader) readFile(path string) ([]byte, error) {
 }
 
 func (r *reader) read(name string, from io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(from, r.left+1))
-	if r.left -= int64(len(data)); err == nil && r.left < 0 {
-		err = errors.New("the input is larger than the limit of 64 MiB; check one vhost at a time")
+	data, err := io.ReadAll(io.LimitReader(from, int64(maxInputBytes-r.used.bytes+1)))
+	r.used.bytes += len(data)
+	if r.used.bytes > maxInputBytes {
+		err = errTooManyBytes
 	}
 	if err == nil {
 		// PowerShell's ">" saves UTF-16.
@@ -101,6 +96,9 @@ func isJSON(name string, start []byte) bool {
 }
 
 func (r *reader) addJSON(name string, data []byte) error {
+	if err := r.used.countJSON(data); err != nil {
+		return err
+	}
 	if fromTerraform(data) {
 		return r.addTerraform(name, data)
 	}
@@ -115,19 +113,26 @@ func (r *reader) directory(root string) (Input, error) {
 	// The separator makes the walk follow a root that is a symbolic link.
 	root = filepath.Clean(root) + string(filepath.Separator)
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		r.used.files++
 		switch hidden := path != root && entry != nil && strings.HasPrefix(entry.Name(), "."); {
 		case err != nil:
 			return err
+		case r.used.files > maxFiles:
+			return fmt.Errorf("%s: %w", root, errTooManyFiles)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json", ".tf", ".tfstate"}, extension(path)):
 			return nil
 		}
-		data, err := r.readFile(path)
-		if err == nil {
-			r.addFromDirectory(path, data)
+		// Opening a named pipe would wait for ever.
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return nil
 		}
-		return err
+		data, err := r.readFile(path)
+		if err != nil {
+			return err
+		}
+		return r.addFromDirectory(path, data)
 	})
 	if err != nil {
 		return Input{}, err
@@ -136,7 +141,7 @@ func (r *reader) directory(root string) (Input, error) {
 }
 
 // addFromDirectory leaves a whole topology in a file of its own to be named, since a directory often has one for each environment.
-func (r *reader) addFromDirectory(path string, data []byte) {
+func (r *reader) addFromDirectory(path string, data []byte) error {
 	at := Origin{File: path}
 	switch ending := extension(path); {
 	case ending == ".tf":
@@ -144,19 +149,24 @@ func (r *reader) addFromDirectory(path string, data []byte) {
 			r.unread(at, "this Terraform source", showTerraform)
 		}
 	case ending == ".yaml" || ending == ".yml" || bytes.Contains(data, []byte(`"apiVersion"`)) && !fromTerraform(data):
-		if err := r.addYAML(path, data); err != nil {
+		err := r.addYAML(path, data)
+		if errors.Is(err, errLimit) {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if err != nil {
 			r.fault(fmt.Errorf("%s: %w", path, err), "")
 		}
 	case looksLikeDefinitions.Match(data) || fromTerraform(data) && bytes.Contains(data, []byte(`"rabbitmq_`)):
 		r.unread(at, "this file", "a definitions file must be named by itself, and so must Terraform's output")
 	}
+	return nil
 }
 
 func (r *reader) finish(subject string) (Input, error) {
 	switch {
 	case len(r.resources)+len(r.definitions) > 0:
 		clusters := r.clusters()
-		return Input{Clusters: clusters, Notes: r.notes, Faults: r.faults}, nil
+		return Input{Clusters: clusters, Notes: r.notes, Faults: r.faults}, checkPatterns(clusters)
 	case len(r.faults) > 0:
 		return Input{}, errors.New(r.faults[0])
 	}

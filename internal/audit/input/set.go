@@ -26,6 +26,7 @@ type set struct {
 	definitions []definitions
 	notes       []string
 	faults      []string
+	used        usage
 	// partial means that a queue, an exchange or a binding was left out, and unsure that a policy was.
 	partial, unsure bool
 }

@@ -11,8 +11,11 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// addYAML reads the documents of one file. It fails only where the rest cannot be parsed, and then names the line.
+// addYAML reads the documents of one file. It fails only where the rest cannot be parsed, and then names the line, or at a limit.
 func (s *set) addYAML(file string, data []byte) error {
+	if err := s.used.countYAML(data); err != nil {
+		return err
+	}
 	documents := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
@@ -21,12 +24,30 @@ func (s *set) addYAML(file string, data []byte) error {
 		} else if err != nil {
 			return explainSyntax(data, err)
 		}
-		for _, node := range itemsOf(document.Content[0]) {
-			if err := s.addResource(file, node); err != nil {
-				s.fault(fmt.Errorf("%s: %w", file, err), text(node, "kind"))
-			}
+		if err := s.addDocument(file, document.Content[0]); err != nil {
+			return fmt.Errorf("line %d: %w", document.Line, err)
 		}
 	}
+}
+
+// addDocument fails only at a limit.
+func (s *set) addDocument(file string, document *yaml.Node) error {
+	if err := s.used.countAliases(document, 0, false); err != nil {
+		return err
+	}
+	for _, node := range itemsOf(document) {
+		err := s.addResource(file, node)
+		if errors.Is(err, errLimit) {
+			return err
+		}
+		if err != nil {
+			s.fault(fmt.Errorf("%s: %w", file, err), text(node, "kind"))
+		}
+		if err := s.checkResources(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // itemsOf unpacks what "kubectl get" prints for several resources.
