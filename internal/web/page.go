@@ -40,13 +40,13 @@ func parsePage(names ...string) *template.Template {
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"text":   report.Printable, "age": report.Age, "ttl": report.TTL, "deaths": report.Deaths, "number": report.Number,
-		"cutAdvice": report.CutAdvice, "estimate": report.Estimate, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
+		"cutAdvice": report.CutAdvice, "exceptions": report.Exceptions, "exhaustedMeans": report.ExhaustedMeans,
 		"int64":   func(n int) int64 { return int64(n) },
 		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"date":    func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
 		"unknown": func() death.Reason { return death.Unknown }, "minute": minute, "reasons": func() []death.Reason { return search.Reasons }, "labelled": func(name, text string) labelled { return labelled{name, text} },
 		"link": link, "meaning": meaning, "legend": func() []reason { return reasons },
-	}).ParseFS(templates, append([]string{"templates/layout.html", "templates/parts.html"}, names...)...))
+	}).ParseFS(templates, append([]string{"templates/layout.html", "templates/parts.html", "templates/incidents.html"}, names...)...))
 }
 
 // labelled is a text that can be copied.

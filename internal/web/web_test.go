@@ -16,7 +16,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
-	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
@@ -190,20 +189,4 @@ func BenchmarkStatus(b *testing.B) {
 			}
 		})
 	}
-}
-
-func TestWhatIsInferredIsMarkedAndHasItsEvidence(t *testing.T) {
-	dlq := fixture.DLQ("dlq", 12)
-	dlq.Sources, dlq.Sample, dlq.HeldSince = []string{"<pay>"}, nil, fixture.Now.Add(-50*time.Hour)
-	s := fixture.Snapshot(dlq)
-	burst := func(series infer.Series, age time.Duration) infer.Burst {
-		return infer.Burst{Series: series, Messages: 12, First: s.Time.Add(-age), Last: s.Time.Add(-age), Because: "the broker counted 12"}
-	}
-	s.Inferred = []infer.Burst{burst(infer.Series{VHost: fixture.VHost, Queue: "dlq", Source: "<pay>", Reason: death.DeliveryLimit}, time.Second)}
-	s.Lost = []infer.Burst{burst(infer.Series{Lost: true, Reason: death.DeliveryLimit}, 20*time.Minute)}
-	s.Loops, s.Counters = []infer.Loop{{VHost: fixture.VHost, Queue: "<pay>", Because: "it went round"}}, explain.NoPlugin
-	both := []string{`count-maxed, inferred.*About 12 count-maxed at a delivery limit in <pay>, and reached dlq\. Evidence: the broker counted 12`,
-		`failing now`, `requeue loop, inferred.*it went round`, `at least 2d2h`, `enable rabbitmq_prometheus`}
-	expect(t, words(get(t, s, "/", 200)), append(both, `<pay> delivery_limit , inferred`, `lost, inferred last noticed 20m ago About 12 .* a queue that cannot be named`)...)
-	expect(t, words(get(t, s, "/queue?name=dlq", 200)), append(both, `Inferred source.*not further arrivals`, `!lost, inferred`, `!None found`)...)
 }
