@@ -27,6 +27,7 @@ func replayPage(dlq, source string) string {
 
 // replaySteps waits for the commands on a queue's page. The last one moves the messages.
 func (e *exporter) replaySteps(dlq, source string) (steps []string) {
+	e.expect(series{"up": 1})
 	e.awaitWords(replayPage(dlq, source), "These steps move")
 	for _, match := range copiedStep.FindAllStringSubmatch(e.get(replayPage(dlq, source)), -1) {
 		steps = append(steps, html.UnescapeString(match[1]))
@@ -93,6 +94,7 @@ func TestReplays(t *testing.T) {
 			"two teams at once":    replayByTwoTeams,
 			"out of order or late": replayOutOfOrderOrLate,
 			"with policies":        replayKeepsPolicies,
+			"after a killed one":   replayAfterOneWasKilled,
 			"with a tap":           whatIsPutBackIsNoNewDeadLetter,
 			"a shovel's key":       aShovelPublishesUnderTheQueuesName,
 		} {
@@ -177,7 +179,7 @@ func replayAfterDelayQueues(t *testing.T, v *lab.VHost) {
 	}
 	v.AwaitReady("dlq", 12)
 	e := watch(t, v, "")
-	e.awaitWords(replayPage("dlq", "early"), "Depth 12")
+	e.expect(series{"up": 1})
 	for _, source := range []string{"early", "direct"} {
 		var listed struct{ Messages []struct{} }
 		e.Await(t, func() error {
@@ -185,12 +187,9 @@ func replayAfterDelayQueues(t *testing.T, v *lab.VHost) {
 			return difference("listed under "+source, len(listed.Messages), 5)
 		})
 	}
-	early := e.replaySteps("dlq", "early")
-	direct := e.replaySteps("dlq", "direct")
-	e.stop() // its samples come far more often than by default, and each hides messages for a moment
-	paste(t, v, early...)
+	paste(t, v, e.replaySteps("dlq", "early")...)
 	expectIDs(t, v, "early", ids["early"])
-	paste(t, v, direct...)
+	paste(t, v, e.replaySteps("dlq", "direct")...)
 	expectIDs(t, v, "direct", ids["direct"])
 	expectIDs(t, v, "dlq", ids["other"])
 }
@@ -254,6 +253,21 @@ func replayOutOfOrderOrLate(t *testing.T, v *lab.VHost) {
 	paste(t, v, "REPLAY_COUNT=1\n"+move)
 	v.AwaitReady("work", 1)
 	paste(t, v, move, move)
+	expectIDs(t, v, "work", ids)
+	expectNothingLeft(t, v)
+}
+
+// A shell that is killed leaves its exchanges, of which one makes other replays wait.
+func replayAfterOneWasKilled(t *testing.T, v *lab.VHost) {
+	v.Queue("work", v.DLQ("dlq"))
+	ids := v.Fail("work", 3)
+	v.AwaitReady("dlq", 3)
+	move := watch(t, v, "").replaySteps("dlq", "work")[0]
+	const killedAtTheShovel = `curl() { [[ $* == *src-uri* ]] && kill -9 $BASHPID; command curl "$@"; }` + "\n"
+	if v.Broker.Paste(killedAtTheShovel+move) == nil {
+		t.Fatal("it was not killed")
+	}
+	paste(t, v, "sleep() { command sleep 0.2; }\n"+move)
 	expectIDs(t, v, "work", ids)
 	expectNothingLeft(t, v)
 }

@@ -9,16 +9,16 @@ import (
 	"strings"
 )
 
-// A step is a subshell of bash or zsh: first its names, as quoted variables, then fixed text that only refers to them.
-// The fixed text has no comments, which an interactive zsh would run.
+// A step is a subshell of bash: first the broker's names, as quoted variables, then fixed text that only refers to them.
 
-// replayPrelude asks for a queue twice. The statistics tell its depth and the limit that it has applied, but are seconds old.
-// The other reply has the settings as they are now.
+// replayPrelude asks for a queue in three ways. The statistics have its bytes and the limit that it has applied, but are seconds old.
+// The totals have a classic queue's depth as it is now, and the last reply has the settings as they are now.
 const replayPrelude = `api() { curl -fsSu "$ADMIN" -H content-type:application/json -X "$1" "$URL/api/$2" "${@:3}"; }
 stop() { echo "Stopped: $1" >&2; exit 1; }
 queue() {
-  { api GET "queues/$vhost/$1?enable_queue_totals=true" && api GET "queues/$vhost/$1?disable_stats=true"; } |
-    jq -n 'input as $old | $old + input + {applied_limit: $old.delivery_limit}'
+  local at="queues/$vhost/$1"
+  { api GET "$at" && api GET "$at?disable_stats=true&enable_queue_totals=true" && api GET "$at?disable_stats=true"; } |
+    jq -n 'input as $old | $old + input + input + {applied_limit: $old.delivery_limit}'
 }
 terms='def settings($key): [.arguments["x-" + $key], (.effective_policy_definition | objects | .[$key]) | values];
   def lifted: . == "unlimited" or . == -1;
@@ -51,6 +51,7 @@ stop 'the queue still has a delivery limit.'
 //
 // A source that drops its head gets only what it has room for, as the rest would push out live work. That goes by figures that are
 // seconds old, so the DLQ must have room for all that such a source holds. A message that is put back can grow by some headers.
+// "queue-length" leaves out what a sample holds at that moment, so a classic queue's own count is better.
 // RabbitMQ 3 remembers deaths across a replay, and drops a message that enters a queue twice with no rejection in between.
 const replayCheck = `allowed() {
   facts | jq -nr --arg version "$version" --arg count "${REPLAY_COUNT:-}" --argjson route "$route" "$terms"'
@@ -77,7 +78,7 @@ const replayCheck = `allowed() {
       then "the dead-letter queue is too near its length limit to take messages back. Raise that first."
     else [($count | select(. != "") | tonumber), ($source | select($drops) | limit("max-length") - size,
         (limit("max-length-bytes") - bytes) / (($dlq | bytes) + 1) * (($dlq | size) + 1))] | min // infinite |
-      if . < 1 then "the source is full." elif . >= ($dlq | size) then "\"queue-length\"" else floor end end'
+      if isinfinite and $dlq.type == "quorum" then "\"queue-length\"" else [([., ($dlq | size)] | min | floor), 0] | max end end'
 }
 check() {
   count=$(allowed) || exit
@@ -123,6 +124,7 @@ for headers in "${deaths[@]}"; do
   api POST "bindings/$vhost/e/$run/q/$source" -d '{"arguments":{"x-match":"all-with-x",'"$headers"'}}' || exit
 done
 check
+[ "$count" = 0 ] && echo 'Nothing was moved: the dead-letter queue is empty, or the source is full.' && exit
 api PUT "parameters/shovel/$vhost/$run" -d '{"value":{'"$ends"',"dest-exchange":"'"$run"'",
   "ack-mode":"on-confirm","src-prefetch-count":1,"src-delete-after":'"$count"'}}' ||
   stop 'the broker needs the plugin rabbitmq_shovel, and ADMIN needs access to this vhost.'
@@ -130,7 +132,7 @@ echo 'Replaying.'
 idle=0
 while sleep 2; running "$run" && [ $idle -lt 15 ]; do
   check
-  if [ "$(queue "$dlq" | jq .messages)" = 0 ]; then idle=$((idle + 1)); else idle=0; fi
+  if [ "$(queue "$dlq" | jq .messages_ready)" = 0 ]; then idle=$((idle + 1)); else idle=0; fi
 done
 echo 'The shovel has ended. What the source had no room for is still in the dead-letter queue.'
 `

@@ -23,7 +23,7 @@ func replayOf(v *topology.VHost, dlqName, asked string) (way replay) {
 	}
 	dlq := v.Queue(dlqName)
 	for _, source := range v.Sources(dlq, maxSources) {
-		if !source.Role.Watched() && source.Route != nil {
+		if source.Route != nil && (source.Role == topology.Work || source.Role == topology.Unclear) {
 			way.Sources = append(way.Sources, source.Name)
 		}
 	}
