@@ -139,7 +139,8 @@ func (b *batch) buildArrivals(q *snapshot.Queue, l labels) {
 			exemplar(q.Recent, func(m *snapshot.Message) bool { return m.Source == source && m.Exhausted }))
 	}
 	// Where only depths were counted, death counts are unknown and not 0.
-	if q.Counting != count.ByDepth || len(arrivals.Exhausted) > 0 || arrivals.Deaths.Count > 0 {
+	causesWereSeen := len(arrivals.Exhausted) > 0 && q.Final == ""
+	if q.Counting != count.ByDepth || causesWereSeen || arrivals.Deaths.Count > 0 {
 		b.histogram(b.arrivalDeaths, arrivals.Deaths, l)
 	}
 }

@@ -105,7 +105,7 @@ func TestNoKindOfQueueIsSilent(t *testing.T) {
 			sent[queue] = time.Now()
 		}
 		e.Await(t, func() error {
-			firing, err := monitoring.Query(`count by (queue) (ALERTS{alertname="DLXDeadLettersArrived", alertstate="firing"})`)
+			firing, err := monitoring.Query(`count by (queue) (ALERTS{alertname=~"DLXDeadLettersArrived|DLXRetriesExhausted", alertstate="firing"})`)
 			for _, labels := range firing {
 				if queue := labels["queue"]; !sent[queue].IsZero() {
 					t.Logf("%s alerted after %s", queue, time.Since(sent[queue]).Round(time.Second))

@@ -15,7 +15,7 @@ func evidenceOfArrival(r report, rule rules.Rule) string {
 	case unseen && r.kind == Arrived:
 		return fmt.Sprintf("The depth of %q proves them. Their causes were not seen.", r.queue)
 	case unseen:
-		return fmt.Sprintf("The depth of %q proves them, and %s.", r.queue, rule.Final)
+		return fmt.Sprintf("The depth of %q proves them. Every arrival there is exhausted: %s.", r.queue, rule.Final)
 	case r.kind == Arrived:
 		return "Their headers were seen."
 	case r.reason == death.DeliveryLimit:
@@ -23,7 +23,7 @@ func evidenceOfArrival(r report, rule rules.Rule) string {
 	case r.reason == death.Application:
 		return "Their headers say that the application gave up on them."
 	case rule.Final != "":
-		return fmt.Sprintf("They were seen in %q, and %s.", r.queue, rule.Final)
+		return fmt.Sprintf("They were seen in %q. Every arrival there is exhausted: %s.", r.queue, rule.Final)
 	}
 	return fmt.Sprintf("Their headers say that they died at least %d times, which is max_deaths.", rule.MaxDeaths)
 }

@@ -188,11 +188,15 @@ func (t *Tracker) settleBatches() {
 
 // combine describes unseen arrivals that an estimate explains.
 func combine(arrived, estimate report) report {
+	// Outside a final queue they may be other deaths, so they add nothing to what the estimate says.
+	if arrived.kind != Exhausted {
+		return estimate
+	}
 	both := estimate
 	both.queue = arrived.queue
 	both.source = cmp.Or(estimate.source, arrived.source)
-	if arrived.kind.gravity() > estimate.kind.gravity() {
-		both.kind = arrived.kind
+	if estimate.kind != Exhausted {
+		both.kind = Exhausted
 		both.evidence = arrived.evidence + " " + estimate.evidence
 	}
 	return both

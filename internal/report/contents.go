@@ -91,7 +91,7 @@ func ExhaustedMeans(q snapshot.Queue) string {
 	if q.Final != "" {
 		return "Every message in this queue is exhausted: " + q.Final + "."
 	}
-	return fmt.Sprintf("A message is exhausted, or count-maxed, once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
+	return fmt.Sprintf("A message is exhausted once it has died %s (max_deaths). One death is enough where it used up a delivery limit, or the application gave up on it.",
 		plural(q.MaxDeaths, "time"))
 }
 

@@ -17,15 +17,12 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-const exhaustedIs = "Exhausted means count-maxed: a message that has used up its retries."
+const exhaustedIs = "An exhausted message has used up its retries."
 
 // Inspection writes a status for a terminal.
 func Inspection(w io.Writer, s Status) error {
 	p := newPage()
-	if len(s.Lost) > 0 {
-		p.heading("LOST MESSAGES")
-	}
-	p.estimates("  ", s.Lost)
+	p.incidents(s.Incidents, s.Time)
 	p.problems(s.Problems)
 	for _, held := range s.Pending {
 		p.heading(fmt.Sprintf("%s (vhost %s) is holding %s that no target has accepted", held.Name, held.VHost, plural(int(held.Messages), "dead letter")))
@@ -77,7 +74,6 @@ func (p *page) deadLetterQueue(s Status, q Queue) {
 			p.paragraph("  ", notYetRead(q.Queue))
 		}
 	}
-	p.estimates("  ", s.Into(q.VHost, q.Name))
 	if q.Sample == nil {
 		p.refusal("  ", "Not sampled", q.Status)
 	}

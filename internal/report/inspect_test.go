@@ -127,3 +127,9 @@ func TestInspectionListsMessages(t *testing.T) {
 		}
 	}
 }
+
+func TestInspectionBeginsWithTheIncidents(t *testing.T) {
+	s := fixture.Snapshot(fixture.Failing(fixture.DLQ("dlq", 0), "orders", 3))
+	s.Incidents[0].Labels["team"] = "shop\x1b[2J"
+	expectInspection(t, s, Listing{}, `^INCIDENTS`, `arrived \(vhost shop, the last \S+ ago, team=shop[^\x1b]+\)`, `3 messages from orders reached dlq \(reason: rejected\)\. Their headers were seen\.`)
+}

@@ -1,6 +1,9 @@
 package topology
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Final says why every message that reaches q is exhausted, whatever its cause. It is empty for any other queue.
 func (q *Queue) Final(maxDeaths int) string {
@@ -29,8 +32,8 @@ func (v *VHost) Candidates(q *Queue) []*Queue {
 
 // markParkingLots finds the dead-letter queues in which the application puts what it has given up on.
 // That no route leads to a queue can be said only where the routes are known.
-func (v *VHost) markParkingLots(configured func(queue string) Role, routesUnavailable bool) {
-	if routesUnavailable || v.tooIntricate {
+func (v *VHost) markParkingLots(configured func(queue string) Role, spec Spec) {
+	if spec.RoutesUnavailable || v.tooIntricate {
 		return
 	}
 	retries := perRoute(func(route *Route) bool {
@@ -42,16 +45,33 @@ func (v *VHost) markParkingLots(configured func(queue string) Role, routesUnavai
 		mayFeed[f] = f.firm || slices.ContainsFunc(f.sources, func(source *Queue) bool { return !retries(source.Route) })
 	}
 	for _, q := range v.Queues {
-		if q.Role != DeadLetter || !q.leadsNowhere() {
+		if q.Role != DeadLetter {
 			continue
 		}
+		q.everFed = slices.ContainsFunc(q.inflows, func(f *flow) bool { return mayFeed[f] }) || spec.Before.everFed(q.Name)
 		namesake := v.namesake(q)
 		// "logs.error" may as well hold log lines.
 		meantForFailures := !q.naming.weak || namesake != nil || configured(q.Name) == DeadLetter
-		fed := slices.ContainsFunc(q.inflows, func(f *flow) bool { return mayFeed[f] })
-		routeInDoubt := namesake != nil && namesake.Incomplete
-		q.parkingLot = meantForFailures && !fed && !routeInDoubt
+		routeInDoubt := q.awaitsSources()
+		if namesake != nil {
+			routeInDoubt = namesake.Incomplete
+		}
+		q.parkingLot = meantForFailures && !q.everFed && !routeInDoubt && q.leadsNowhere()
 	}
+}
+
+// everFed is for an earlier topology, which may be nil.
+func (v *VHost) everFed(queue string) bool {
+	return v != nil && v.Has(queue) && v.Queue(queue).everFed
+}
+
+// awaitsSources reports whether the queue stands behind an exchange that is named for dead letters.
+// Its sources may be temporary queues that no listing has met.
+func (q *Queue) awaitsSources() bool {
+	if strings.HasPrefix(q.naming.word, "park") {
+		return false
+	}
+	return slices.ContainsFunc(q.bindings, func(b Binding) bool { return slices.Contains(splitWords(b.Source), "dlx") })
 }
 
 // leadsNowhere overlooks a route that a policy gives to all queues, unless messages expire along it.

@@ -37,6 +37,10 @@ func TestWhichQueuesAreFinal(t *testing.T) {
 			exchange dlx direct
 			queue orders dlx=dlx; queue orders.dlq
 			bind dlx other orders.dlq`, ""},
+		{"behind a dead-letter exchange that no queue uses at the moment", `
+			exchange app.dlx direct
+			queue dlq; queue parking-lot
+			bind app.dlx a dlq; bind app.dlx b parking-lot`, "parking-lot"},
 		{"under a policy for all queues", `
 			exchange dlx fanout
 			queue orders; queue orders.parking-lot; queue dlq
@@ -62,6 +66,18 @@ func TestNoQueueIsAParkingLotWhereRoutesCannotBeListed(t *testing.T) {
 	spec := parse(t, "queue orders dlx=dlx\nqueue orders.dlq")
 	spec.RoutesUnavailable = true
 	if got := finalQueues(Build(spec, discovered), 3); got != "" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestADLQWhoseSourcesHaveGoneIsNoParkingLot(t *testing.T) {
+	v := build(t, "queue temporary dlx= key=dlq\nqueue dlq")
+	for range 2 {
+		spec := parse(t, "queue dlq")
+		spec.Before = v
+		v = Build(spec, discovered)
+	}
+	if got := finalQueues(v, 3); got != "" {
 		t.Errorf("got %q", got)
 	}
 }

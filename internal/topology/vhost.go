@@ -71,6 +71,8 @@ type Queue struct {
 	leadsBack bool
 	// parkingLot means a dead-letter queue that only the application fills, and that leads nowhere.
 	parkingLot bool
+	// everFed means that a route may lead to this dead-letter queue, or did in an earlier topology.
+	everFed bool
 	// expiresBy names the policy that makes it expire, where that is known.
 	expiresBy     string
 	consumption   consumption
@@ -126,7 +128,7 @@ func Build(spec Spec, configured func(queue string) Role) *VHost {
 	v.traceRoutes(routes)
 	v.assignRoles(configured, spec, policies)
 	v.markRepeats()
-	v.markParkingLots(configured, spec.RoutesUnavailable)
+	v.markParkingLots(configured, spec)
 	if !v.lavinMQ {
 		v.audit(policies, routes)
 	}
