@@ -31,7 +31,7 @@ receivers:
   - {name: billing-ticket, webhook_configs: [{url: 'http://127.0.0.1:5001/billing-ticket'}]}
 
 inhibit_rules:
-  # Count-maxed messages, which exhausted their retries, also arrived. In a shared queue, other sources stay audible.
+  # A source's page covers its other dead letters. In a shared queue, other sources stay audible.
   - source_matchers: ['alertname="DLXRetriesExhausted"']
     target_matchers: ['alertname=~"DLXDeadLettersArrived|DLXDeadLetterSurge"']
     equal: [job, cluster, vhost, queue, source_queue]
@@ -60,8 +60,4 @@ inhibit_rules:
   # A delay queue stalls when it cannot hand its messages over.
   - source_matchers: ['alertname="DLXDeadLettersBlocked"']
     target_matchers: ['alertname="DLXDelayQueueStalled"']
-    equal: [job, cluster, vhost, queue]
-  # Causes are unknown because the tap fails.
-  - source_matchers: ['alertname="DLXTapFailing"']
-    target_matchers: ['alertname="DLXQueueBlind"']
     equal: [job, cluster, vhost, queue]

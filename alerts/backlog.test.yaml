@@ -5,14 +5,10 @@ tests:
   - name: steady growth fires and names the commonest cause
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 10+1x60
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 0+0x60
-      - series: dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work", reason="rejected"}
-        values: 9+0x60
-      - series: dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="mail", reason="expired"}
-        values: 1+0x60
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 10+1x60}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 0+0x60}
+      - {series: 'dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work", reason="rejected"}', values: 9+0x60}
+      - {series: 'dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="mail", reason="expired"}', values: 1+0x60}
     alert_rule_test:
       - {eval_time: 45m, alertname: DLXQueueGrowing, exp_alerts: []}
       - eval_time: 46m
@@ -28,14 +24,10 @@ tests:
   - name: one burst, or growth while somebody drains, is quiet
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 1+0x19 50+0x40
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 0+0x60
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="drained", role="dead_letter"}
-        values: 10+1x60
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="drained", role="dead_letter"}
-        values: 0+60x60
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 1+0x19 50+0x40}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 0+0x60}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="drained", role="dead_letter"}', values: 10+1x60}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="drained", role="dead_letter"}', values: 0+60x60}
     alert_rule_test:
       - {eval_time: 34m, alertname: DLXQueueGrowing, exp_alerts: []}
       - {eval_time: 50m, alertname: DLXQueueGrowing, exp_alerts: []}
@@ -44,12 +36,9 @@ tests:
   - name: a message older than a day fires
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 1+0x30
-      - series: dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}
-        values: -86100+0x30
-      - series: dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work", reason="rejected"}
-        values: 9+0x60
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 1+0x30}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}', values: -86100+0x30}
+      - {series: 'dlx_sample_messages{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work", reason="rejected"}', values: 9+0x60}
     alert_rule_test:
       - {eval_time: 20m, alertname: DLXDeadLettersOld, exp_alerts: []}
       - eval_time: 25m
@@ -65,12 +54,9 @@ tests:
   - name: an old sample of a queue that is now empty is quiet
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 0+0x30
-      - series: dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}
-        values: -90000+0x30
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 3600+0x30
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 0+0x30}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}', values: -90000+0x30}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 3600+0x30}
     alert_rule_test:
       - {eval_time: 30m, alertname: DLXDeadLettersOld, exp_alerts: []}
       - {eval_time: 30m, alertname: DLXQueueNearTTL, exp_alerts: []}
@@ -78,10 +64,8 @@ tests:
   - name: a queue near its length limit fires
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 80+0x9 90+0x10
-      - series: dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 100+0x20
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 80+0x9 90+0x10}
+      - {series: 'dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 100+0x20}
     alert_rule_test:
       - {eval_time: 9m, alertname: DLXQueueNearLimit, exp_alerts: []}
       - eval_time: 15m
@@ -97,12 +81,9 @@ tests:
   - name: a message near the TTL fires
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 1+0x60
-      - series: dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}
-        values: 0+0x60
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 3600+0x60
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 1+0x60}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}', values: 0+0x60}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 3600+0x60}
     alert_rule_test:
       - {eval_time: 48m, alertname: DLXQueueNearTTL, exp_alerts: []}
       - eval_time: 54m
@@ -118,18 +99,12 @@ tests:
   - name: a stream's length and age fire nothing
     interval: 1m
     input_series:
-      - series: dlx_queue_info{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter", type="stream"}
-        values: 1+0x60
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 1000+10x60
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 0+0x60
-      - series: dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}
-        values: -900000+0x60
-      - series: dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 1000+0x60
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}
-        values: 3600+0x60
+      - {series: 'dlx_queue_info{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter", type="stream"}', values: 1+0x60}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 1000+10x60}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 0+0x60}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq"}', values: -900000+0x60}
+      - {series: 'dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 1000+0x60}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 3600+0x60}
     alert_rule_test:
       - {eval_time: 60m, alertname: DLXQueueGrowing, exp_alerts: []}
       - {eval_time: 60m, alertname: DLXDeadLettersOld, exp_alerts: []}
@@ -139,12 +114,9 @@ tests:
   - name: a delay queue that only grows, long past its TTL, fires
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}
-        values: 1+1x40
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}
-        values: 0+0x40
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}
-        values: 60+0x40
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}', values: 1+1x40}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}', values: 0+0x40}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}', values: 60+0x40}
     alert_rule_test:
       - {eval_time: 32m, alertname: DLXDelayQueueStalled, exp_alerts: []}
       - eval_time: 33m
@@ -159,10 +131,8 @@ tests:
   - name: a delay queue with per-message TTL gets an hour
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}
-        values: 1+1x80
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}
-        values: 0+0x80
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}', values: 1+1x80}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="wait", role="delay"}', values: 0+0x80}
     alert_rule_test:
       - {eval_time: 75m, alertname: DLXDelayQueueStalled, exp_alerts: []}
       - eval_time: 76m
@@ -177,28 +147,76 @@ tests:
   - name: busy, level and slow delay tiers fire nothing
     interval: 1m
     input_series:
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}
-        values: 900+50x90
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}
-        values: 0+60x90
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}
-        values: 30+0x90
-      - series: dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}
-        values: 5000+0x90
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="level", role="delay"}
-        values: 0 30+0x89
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="level", role="delay"}
-        values: 0+0x90
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="level", role="delay"}
-        values: 30+0x90
-      - series: dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}
-        values: 1+1x90
-      - series: dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}
-        values: 0+0x90
-      - series: dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}
-        values: 86400+0x90
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}', values: 900+50x90}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}', values: 0+60x90}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}', values: 30+0x90}
+      - {series: 'dlx_queue_max_messages{job="dlx", instance="a", vhost="/", queue="busy", role="delay"}', values: 5000+0x90}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="level", role="delay"}', values: 0 30+0x89}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="level", role="delay"}', values: 0+0x90}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="level", role="delay"}', values: 30+0x90}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}', values: 1+1x90}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}', values: 0+0x90}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="slow", role="delay"}', values: 86400+0x90}
     alert_rule_test:
       - {eval_time: 35m, alertname: DLXDelayQueueStalled, exp_alerts: []}
       - {eval_time: 90m, alertname: DLXDelayQueueStalled, exp_alerts: []}
       - {eval_time: 90m, alertname: DLXQueueGrowing, exp_alerts: []}
       - {eval_time: 90m, alertname: DLXQueueNearLimit, exp_alerts: []}
+
+  - name: max_age replaces the day
+    interval: 1m
+    input_series:
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", team="shop", role="dead_letter"}', values: 1+0x30}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", team="shop"}', values: -3600+0x30}
+      - {series: 'dlx_alert_threshold{job="dlx", instance="a", vhost="/", queue="dlq", team="shop", alert="max_age_seconds"}', values: 3000+0x30}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="archive", role="dead_letter"}', values: 1+0x30}
+      - {series: 'dlx_sample_oldest_death_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="archive"}', values: -90000+0x30}
+      - {series: 'dlx_alert_threshold{job="dlx", instance="a", vhost="/", queue="archive", alert="max_age_seconds"}', values: 604800+0x30}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DLXDeadLettersOld
+        exp_alerts:
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, team: shop}
+            exp_annotations:
+              summary: dlq in vhost / holds a message that died at least 1h 15m 0s ago
+              description: ''
+              page_url: ''
+              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
+
+  - name: a delayed retry that releases nothing has stalled
+    interval: 1m
+    input_series:
+      - {series: 'dlx_queue_delayed_messages{job="dlx", instance="a", vhost="/", queue="stuck"}', values: 5+0x80}
+      - {series: 'dlx_queue_delayed_messages{job="dlx", instance="a", vhost="/", queue="busy"}', values: 5+1x39 5+1x40}
+    alert_rule_test:
+      - {eval_time: 70m, alertname: DLXDelayQueueStalled, exp_alerts: []}
+      - eval_time: 76m
+        alertname: DLXDelayQueueStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: stuck}
+            exp_annotations:
+              summary: 'stuck in vhost / has 5 messages waiting for a retry, and is not seen to release any'
+              page_url: ''
+              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
+
+  - name: an unread queue has held its oldest message since it last fell
+    interval: 1m
+    input_series:
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="unread", role="dead_letter"}', values: -171840+0x20}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="unread", role="dead_letter"}', values: 9+0x20}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="consumed", role="dead_letter"}', values: -171840+0x20}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="consumed", role="dead_letter"}', values: 9+0x20}
+      - {series: 'dlx_queue_last_drain_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="expiring", role="dead_letter"}', values: -171840+0x20}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="expiring", role="dead_letter"}', values: 9+0x20}
+      - {series: 'dlx_queue_consumers{job="dlx", instance="a", vhost="/", queue="consumed", role="dead_letter"}', values: 1+0x20}
+      - {series: 'dlx_queue_ttl_seconds{job="dlx", instance="a", vhost="/", queue="expiring", role="dead_letter"}', values: 60+0x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: DLXDeadLettersOld
+        exp_alerts:
+          - exp_labels: {severity: warning, job: dlx, vhost: /, queue: unread}
+            exp_annotations:
+              summary: 'unread in vhost / holds a message that died at least 2d 0h 0m 0s ago'
+              description: ''
+              page_url: ''
+              runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold

@@ -1,487 +1,250 @@
-# Rules for dlx-exporter, for Prometheus 2.42 or later. docs/alerts.md says what to do about each alert.
-#
-# critical  Messages are being count-maxed (their retries are exhausted) or lost now, or the exporter is blind.
-# warning   Somebody should change something.
-# info      Something is unknown.
-#
-# Owners, severities and thresholds are set in the exporter's configuration, so this file needs no edit. A group's
-# rules run in order, and some rely on that. Those named instance:... are working steps.
-# Metrics are joined within one exporter, `on (job, cluster, instance)`, and replicas merged last, which keeps every other label.
-# keep_firing_for bridges a failed poll or a restart.
+# Rules for dlx-exporter, for Prometheus 2.42 or later. `without (instance, pod, node, pod_template_hash)` merges replicas, and keeps every other label.
+# keep_firing_for bridges a failed poll or a restart. A recorded series is read with an offset, so the order of the rules does not matter.
 groups:
-  - name: dlx-exporter.arrivals
-    # Prometheus's default of a minute would hold the pages up.
+  # The exporter decides what is an incident. A replica on standby leaves that to the one that has the tap.
+  # A restart forgets an incident, so its alert is held until the time at which it would have ended.
+  - name: dlx-exporter.incidents
     interval: 15s
     rules:
-      - record: instance:dlx_exporter:start_time_seconds
-        expr: max by (job, cluster, instance) (process_start_time_seconds and on (job, cluster, instance) dlx_up)
-
-      # The next four stand in for increase(), which misses a series' first event and rounds a count up. The first is a
-      # copy, so that no scrape can end between the others. `alert` says which threshold applies.
-      - record: instance:dlx_counters:now
-        expr: |2
-            label_replace(dlx_up > 0, "alert", "up", "", "")
-          or label_replace(dlx_dead_letters_total > 0, "alert", "arrived", "", "")
-          or label_replace(dlx_retries_exhausted_total > 0, "alert", "exhausted", "", "")
-          or label_replace(
-              label_replace(dlx_lost_messages_total > 0, "alert", "lost", "", "")
-            or label_replace(dlx_inferred_dead_letters_total{reason="delivery_limit"} > 0, "alert", "exhausted", "", "")
-            or label_replace(dlx_inferred_dead_letters_total{reason!="delivery_limit"} > 0, "alert", "arrived", "", ""),
-            "evidence", "inferred", "", "")
-
-      # The rise since the last evaluation. All of a counter is new if it has no past in this process, unless Prometheus has only just met that.
-      - record: instance:dlx_counters:step
-        expr: |
-          (
-              instance:dlx_counters:now{alert!="up"} - on (job, cluster, instance, vhost, queue, source_queue, reason, alert, evidence) group_left ()
-              max by (job, cluster, instance, vhost, queue, source_queue, reason, alert, evidence) (last_over_time(instance:dlx_counters:before[1h])) >= 0
-              unless on (job, cluster, instance) instance:dlx_exporter:start_time_seconds > max_over_time(instance:dlx_exporter:polled_at[1h])
-            or
-              instance:dlx_counters:now{alert!="up"}
-              and on (job, cluster, instance) (max_over_time(instance:dlx_exporter:polled_at[1h]) or time() - instance:dlx_exporter:start_time_seconds < 300)
-          ) > 0
-
-      # A counter that a working exporter lacks is back at 0.
-      - record: instance:dlx_counters:before
-        expr: |2
-            instance:dlx_counters:now{alert!="up"}
-          or
-            0 * (last_over_time(instance:dlx_counters:before[1h]) > 0) and on (job, cluster, instance) instance:dlx_counters:now{alert="up"}
-
-      - record: instance:dlx_exporter:polled_at
-        expr: time() * group by (job, cluster, instance) (instance:dlx_counters:now{alert="up"}) or 0 * (time() - instance:dlx_exporter:start_time_seconds < 300)
-
-      # The next four read this copy, and the first two of them the past of the others.
-      - record: instance:dlx_queue_messages:seen
-        expr: dlx_queue_messages{role=~"dead_letter|delay"}
-
-      # How far a queue grew while no exporter ran. It has a value once: when every process that reports the queue is newer than all that did before.
-      - record: instance:dlx_queue_messages:unwatched_rise
-        expr: |
-          instance:dlx_queue_messages:seen{role="dead_letter"} - ignoring (instance, pod, node, pod_template_hash) group_left ()
-          last_over_time(dlx:queue_messages:max[6h]) > 0
-          and ignoring (instance, pod, node, pod_template_hash) (
-            min without (instance, pod, node, pod_template_hash) (0 * instance:dlx_queue_messages:seen + on (job, cluster, instance) group_left () instance:dlx_exporter:start_time_seconds)
-            > last_over_time(dlx:queue_watcher_start_time_seconds:max[6h]) + 1
-          )
-
-      # A new process gives its own start until it sees a fall, so the time that its predecessor gave is kept.
-      - record: instance:dlx_queue_last_drain:timestamp
-        expr: |2
-            0 * (dlx_queue_last_drain_timestamp_seconds < on (job, cluster, instance) group_left () (instance:dlx_exporter:start_time_seconds + 120))
-            + ignoring (instance, pod, node, pod_template_hash) group_left ()
-            max without (instance, pod, node, pod_template_hash) (last_over_time(instance:dlx_queue_last_drain:timestamp[6h]))
-            and on (job, cluster, instance, vhost, queue) (instance:dlx_queue_messages:seen > 0) >= ignoring (instance, pod, node, pod_template_hash) group_left ()
-            (last_over_time(dlx:queue_messages:max[6h]) > 0)
-          or
-            dlx_queue_last_drain_timestamp_seconds
-
-      - record: dlx:queue_messages:max
-        expr: max without (instance, pod, node, pod_template_hash) (instance:dlx_queue_messages:seen)
-
-      - record: dlx:queue_watcher_start_time_seconds:max
-        expr: max without (instance, pod, node, pod_template_hash) (0 * instance:dlx_queue_messages:seen + on (job, cluster, instance) group_left () instance:dlx_exporter:start_time_seconds)
-
-      # With that growth as arrivals of unknown cause, less what the new process has counted: a tap may have held those messages.
-      - record: instance:dlx_counters:increase5m
-        expr: |
-          sum without (role) (
-              sum_over_time(instance:dlx_counters:step[5m])
-            or
-              label_replace(label_replace(
-                (
-                    max_over_time(instance:dlx_queue_messages:unwatched_rise[5m]) - on (job, cluster, instance, vhost, queue) group_left ()
-                    sum by (job, cluster, instance, vhost, queue) (sum_over_time(instance:dlx_counters:step{alert="arrived", evidence!="inferred"}[5m]))
-                  or
-                    max_over_time(instance:dlx_queue_messages:unwatched_rise[5m])
-                ) > 0,
-              "reason", "unknown", "", ""), "alert", "arrived", "", "")
-          )
-
-      # Those above the threshold of their source, or else of their queue.
-      - record: instance:dlx_counters:alerting
-        expr: |2
-            instance:dlx_counters:increase5m > on (job, cluster, instance, vhost, queue, source_queue, alert) group_left ()
-            max by (job, cluster, instance, vhost, queue, source_queue, alert) (last_over_time(dlx_source_alert_threshold[5m]))
-          or
-            instance:dlx_counters:increase5m
-            unless on (job, cluster, instance, vhost, queue, source_queue, alert) last_over_time(dlx_source_alert_threshold[5m])
-            unless instance:dlx_counters:increase5m <= on (job, cluster, instance, vhost, queue, alert) group_left ()
-            max by (job, cluster, instance, vhost, queue, alert) (last_over_time(dlx_alert_threshold[5m]))
-
-      - record: dlx:dead_letters:increase5m
-        expr: max without (instance, pod, node, pod_template_hash, alert) (instance:dlx_counters:increase5m{alert="arrived", evidence!="inferred"} or 0 * dlx_dead_letters_total)
-
-      - record: dlx:retries_exhausted:increase5m
-        expr: max without (instance, pod, node, pod_template_hash, alert) (instance:dlx_counters:increase5m{alert="exhausted", evidence!="inferred"} or 0 * dlx_retries_exhausted_total)
-
       - alert: DLXRetriesExhausted
-        expr: max without (instance, pod, node, pod_template_hash, alert, reason) (instance:dlx_counters:alerting{alert="exhausted"})
-        labels: &page {severity: '{{ or $labels.severity "critical" }}'}
+        expr: max without (instance, pod, node, pod_template_hash, reason) (
+            dlx_incident_messages{kind="exhausted"} unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue)
+              (dlx_tap_status{status="standby"} and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
+            or last_over_time(dlx_incident_messages{kind="exhausted"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time())
+        <<: &page {keep_firing_for: 3m, labels: {severity: '{{ or $labels.severity "critical" }}', kind: ''}}
         annotations:
-          summary: >-
-            {{ if eq $labels.evidence "inferred" }}Inferred: count-maxed{{ else }}Count-maxed{{ end }} messages from {{ or $labels.source_queue "an unknown source" }}
-            exhausted their retries{{ with $labels.queue }} and reached {{ . }}{{ end }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
-            {{- $own := printf "source_queue=%q" $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
-            {{- range printf "group by (reason) (dlx:dead_letters:increase5m{%s,reason!='unknown'} > 0)" $own | query | sortByLabel "reason" }} ({{ .Labels.reason }}){{ end }}
-          description: &how_many >-
-            About {{ $value }} in the last 5 minutes.
-            {{- if eq $labels.evidence "inferred" }}
-            {{- $own := printf "job=%q,cluster=%q,vhost=%q,queue=%q,source_queue=%q,reason=%q" $labels.job $labels.cluster $labels.vhost $labels.queue $labels.source_queue (or $labels.reason "delivery_limit") }}
-            {{- range $i, $_ := printf "max by (figure) (dlx_estimate_evidence{%s})" $own | query | sortByLabel "figure" }}{{ if $i }};{{ else }} Evidence:{{ end }}
-            {{ if eq .Labels.figure "arrived" }}the queue grew by {{ .Value }}{{ else if eq .Labels.figure "counted" }}the broker counted {{ .Value }}
-            {{- else if eq .Labels.figure "left" }}{{ .Value }} left the source unacknowledged{{ else }}it redelivered {{ .Value }}{{ end }}{{ end }}{{ end }}
-          since: &since >-
-            {{ $own := printf "job=%q,cluster=%q,vhost=%q,queue=%q,source_queue=%q" $labels.job $labels.cluster $labels.vhost $labels.queue $labels.source_queue }}
-            {{- printf "floor(min(ALERTS_FOR_STATE{alertname=~'DLXRetriesExhausted|DLXMessagesLost',%s}) or vector(time()))" $own | query | first | value | humanizeTimestamp }}
-          page_url: &page_url >-
-            {{ $own := printf "job=%q,cluster=%q" $labels.job $labels.cluster }}
-            {{- range printf "topk(1, last_over_time(dlx_web_info{%s}[1h]) and on (instance) last_over_time(dlx_vhost_visible{%[1]s,vhost=~%q}[1h]))" $own (or (reReplaceAll "[^\\w]" "." $labels.vhost) ".*") | query }}
-            {{- .Labels.external_url }}/{{ with or $labels.queue $labels.source_queue }}queue?vhost={{ urlquery $labels.vhost }}&name={{ urlquery . }}{{ end }}{{ end }}
+          summary: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
+            {{- if $labels.evidence }}Inferred: messages{{ else }}Messages{{ end }} from {{ or $labels.source_queue "an unknown source" }} exhausted their retries
+            {{- with $labels.queue }} and reached {{ . }}{{ end }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
+            {{- range printf "topk(1, last_over_time(dlx_incident_messages{%s,reason!=`unknown`}[1h]))" $own | query }} ({{ .Labels.reason }}){{ end }}'
+          <<: &incident
+            description: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
+              {{- $value }} so far.{{ range printf "topk(1, last_over_time(dlx_incident_began_timestamp_seconds{%s}[1h]))" $own | query }} {{ .Labels.proof }}{{ end }}'
+            suspects: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
+              {{- range printf "topk(1, dlx_incident_began_timestamp_seconds{%s} or on () last_over_time(dlx_incident_began_timestamp_seconds{%[1]s}[1h]))" $own | query }}{{ .Labels.suspects }}{{ end }}'
+            since: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
+              {{- range printf "floor(max(last_over_time(dlx_incident_began_timestamp_seconds{%s}[1h])))" $own | query }}{{ humanizeTimestamp .Value }}{{ end }}'
+            page_url: &page_url '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=~`|%s`," $own $name (reReplaceAll "\\W" "." $is) }}{{ end }}
+              {{- range printf "topk(1, last_over_time(dlx_web_info{%s}[1h]) and on (instance) last_over_time(dlx_vhost_visible{%[1]s}[1h]))" $own | query }}
+              {{- .Labels.external_url }}/{{ with or $labels.queue $labels.source_queue }}queue?vhost={{ urlquery $labels.vhost }}&name={{ urlquery . }}{{ end }}
+              {{- if and $labels.queue $labels.source_queue }}&source_queue={{ urlquery $labels.source_queue }}{{ end }}{{ end }}'
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxretriesexhausted
-
       - alert: DLXMessagesLost
-        expr: max without (instance, pod, node, pod_template_hash, alert) (instance:dlx_counters:alerting{alert="lost"})
-        labels: *page
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_incident_messages{kind="lost"}
+            or last_over_time(dlx_incident_messages{kind="lost"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time())
+        <<: *page
         annotations:
-          summary: >-
-            Inferred: messages died in {{ or $labels.queue "an unknown queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
-            and reached no other ({{ $labels.reason }})
-          description: *how_many
-          since: *since
-          page_url: *page_url
+          summary: 'Inferred: messages died in {{ or $labels.queue "an unknown queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} and reached no other ({{ $labels.reason }})'
+          <<: *incident
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxmessageslost
-
+      # The last clause is a rise while no exporter ran, unless it is within the threshold or a tap has kept those messages.
       - alert: DLXDeadLettersArrived
-        expr: |
-          max without (instance, pod, node, pod_template_hash, alert) (
-            instance:dlx_counters:alerting{alert="arrived", queue!=""}
-            # What passes through a delay queue is not dead yet.
-            unless on (job, cluster, instance, vhost, queue) last_over_time(dlx_queue_info{role="delay"}[10m])
-            # An estimate is needed only where the queue's own figures show nothing.
-            unless (
-              instance:dlx_counters:alerting{evidence="inferred"}
-              and on (job, cluster, instance, vhost, queue) max_over_time(instance:dlx_counters:increase5m{alert="arrived", evidence!="inferred"}[5m])
-            )
-          )
-        labels: &ticket {severity: '{{ or $labels.severity "warning" }}'}
+        expr: max without (instance, pod, node, pod_template_hash) (
+            dlx_incident_messages{kind="arrived"} unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue)
+              (dlx_tap_status{status="standby"} and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
+            or last_over_time(dlx_incident_messages{kind="arrived"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time()
+            or label_replace(max_over_time(dlx:unwatched_rise[15m] offset 1s), "kind", "arrived", "", "")
+              > ignoring (kind, reason) group_left () max without (instance, pod, node, pod_template_hash, alert, role)
+                (dlx_alert_threshold{alert="arrived"} or dlx_arrival_deaths_count or 0 * dlx_queue_messages))
+        <<: {keep_firing_for: 3m, labels: {severity: '{{ or $labels.severity "warning" }}', kind: ''}}
         annotations:
-          summary: >-
-            {{ if eq $labels.evidence "inferred" }}Inferred: dead{{ else }}Dead{{ end }} letters {{ with $labels.source_queue }}from {{ . }} {{ end }}reached {{ $labels.queue }}
-            in vhost {{ $labels.vhost }} ({{ if eq $labels.reason "unknown" }}reason unknown{{ else }}{{ $labels.reason }}{{ end }})
-          description: *how_many
-          page_url: *page_url
+          summary: '{{ if $labels.evidence }}Inferred: dead{{ else }}Dead{{ end }} letters {{ with $labels.source_queue }}from {{ . }} {{ end }}reached {{ $labels.queue }}
+            in vhost {{ $labels.vhost }} ({{ if eq $labels.reason "unknown" }}reason {{ end }}{{ $labels.reason }})'
+          <<: *incident
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
-
-  - name: dlx-exporter.dead-letters
+  - name: dlx-exporter.counts
+    interval: 15s
     rules:
-      # Only for dead-letter queues that have an hour of history to compare with.
-      - record: dlx:dead_letters:rate5m
-        expr: |
-          max without (instance, pod, node, pod_template_hash) (
-            rate(dlx_dead_letters_total[5m]) > 0
-            and on (job, cluster, instance, vhost, queue) (
-              dlx_queue_info{role="dead_letter"} and ignoring (instance, pod, node, pod_template_hash, type) dlx_queue_info offset 1h
-            )
-          )
-
-      # The rate of the hour that ended 15 minutes ago. A series younger than that may be an old one
-      # with a new label, so it is compared with any of the same queue, source and reason.
-      - record: dlx:dead_letters:usual_rate
-        expr: |2
-            max without (instance, pod, node, pod_template_hash) (rate(dlx_dead_letters_total[1h] offset 15m))
-            and dlx:dead_letters:rate5m
-            and ignoring (instance, pod, node, pod_template_hash) dlx_dead_letters_total offset 75m
-          or
-            0 * dlx:dead_letters:rate5m + on (job, cluster, vhost, queue, source_queue, reason) group_left ()
-            max by (job, cluster, vhost, queue, source_queue, reason) (rate(dlx_dead_letters_total[1h] offset 15m))
-          or
-            0 * dlx:dead_letters:rate5m
-
-      - record: instance:dlx_oldest_dead_letter:age_seconds
-        # An unread queue that loses no messages has held its oldest since it last fell.
-        expr: |
-          (
-              time() - dlx_sample_oldest_death_timestamp_seconds
-            or
-              max without (role) (time() - instance:dlx_queue_last_drain:timestamp{role="dead_letter"})
-              unless on (job, cluster, instance, vhost, queue) (
-                dlx_sample_status{status=~"ok|draining"} or dlx_queue_consumers > 0 or dlx_queue_ttl_seconds or dlx_queue_messages >= dlx_queue_max_messages
-              )
-          )
-          and on (job, cluster, instance, vhost, queue) dlx_queue_messages > 0
-          unless on (job, cluster, instance, vhost, queue) dlx_queue_info{type="stream"}
-
+      - record: dlx:queue_messages:max
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_queue_messages{role=~"dead_letter|delay"})
+      # How far a queue grew while no exporter ran. It has a value when a new process reports the queue, and no running one did before.
+      - record: dlx:unwatched_rise
+        expr: max without (instance, pod, node, pod_template_hash, role) (
+            dlx_queue_messages{role="dead_letter"} - ignoring (instance, pod, node, pod_template_hash) group_left () last_over_time(dlx:queue_messages:max[6h] offset 1s) > 0
+            and on (job, cluster, instance) time() - process_start_time_seconds < 3600
+            unless ignoring (instance, pod, node, pod_template_hash) max_over_time(timestamp(dlx_queue_messages)[10m:15s] offset 15s)
+              > on (job, cluster, instance) group_left () max by (job, cluster, instance) (process_start_time_seconds))
+        labels: {reason: unknown}
+      # increase() misses a first event and rounds up, so this adds up the steps of both counters. A step is the rise since the process's
+      # last value, also across a gap. A counter that is new or was reset counts whole, unless Prometheus has only just met the process.
+      - record: instance:dlx_counters:increase5m
+        expr: sum_over_time(((
+              ({__name__=~"dlx_(dead_letters|retries_exhausted)_total"} > 0) - on (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) group_left ()
+              max by (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) ({__name__=~"dlx_(dead_letters|retries_exhausted)_total"} offset 15s
+                or last_over_time({__name__=~"dlx_(dead_letters|retries_exhausted)_total"}[1h] offset 15s)
+                unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_queue_info offset 15s) >= 0
+              unless on (job, cluster, instance) last_over_time(dlx_poll_last_success_timestamp_seconds[1h] offset 15s) < process_start_time_seconds
+            or 1 * {__name__=~"dlx_(dead_letters|retries_exhausted)_total"} > 0
+              and on (job, cluster, instance) (max_over_time(dlx_up[1h] offset 15s) == 1 or time() - process_start_time_seconds < 300)
+          ) unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_tap_status{status="standby"})[5m:15s])
+      # Replicas see the same messages, so the highest count stands. But a tap hands each to one replica alone, so those counts add up.
+      - record: dlx:dead_letters:increase5m
+        expr: sum without (instance, pod, node, pod_template_hash) (instance:dlx_counters:increase5m{reason!=""} offset 1s
+            and on (job, cluster, instance, rabbitmq_cluster, vhost, queue) last_over_time(dlx_counting_info{method=~".*tap"}[5m]))
+          or max without (instance, pod, node, pod_template_hash) (instance:dlx_counters:increase5m{reason!=""} offset 1s or 0 * dlx_dead_letters_total
+            or max_over_time(dlx:unwatched_rise[5m] offset 1s) unless ignoring (instance, pod, node, pod_template_hash, reason) dlx_arrival_deaths_count > 0)
+      - record: dlx:retries_exhausted:increase5m
+        expr: sum without (instance, pod, node, pod_template_hash) (instance:dlx_counters:increase5m{reason=""} offset 1s
+            and on (job, cluster, instance, rabbitmq_cluster, vhost, queue) last_over_time(dlx_counting_info{method=~".*tap"}[5m]))
+          or max without (instance, pod, node, pod_template_hash) (instance:dlx_counters:increase5m{reason=""} offset 1s or 0 * dlx_retries_exhausted_total)
+  - name: dlx-exporter.conditions
+    rules:
       - alert: DLXDeadLettersLost
-        # This metric has a severity label of its own, so the configured one comes as alert_severity.
-        expr: |
-          max without (instance, pod, node, pod_template_hash, alert_severity) (
-            label_replace(dlx_route_problem{severity="loss"}, "severity", "$1", "alert_severity", "(.*)")
-          ) == 1
-        for: 5m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash, alert_severity) (label_replace(dlx_route_problem{severity="loss"}, "severity", "$1", "alert_severity", "(.*)"))
+        <<: &ticket_after_5m {for: 5m, keep_firing_for: 6m, labels: &ticket {severity: '{{ or $labels.severity "warning" }}'}}
         annotations:
           summary: The broker would drop dead letters from {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.problem }})
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadletterslost
-
       - alert: DLXRequeueLoop
         expr: label_replace(max without (instance, pod, node, pod_template_hash) (dlx_requeue_loop) == 1, "evidence", "inferred", "", "")
-        for: 5m
-        keep_firing_for: 6m
-        labels: *ticket
+        <<: *ticket_after_5m
         annotations:
-          summary: 'Inferred: {{ $labels.queue }} in vhost {{ $labels.vhost }} delivers the same messages again and again, and they never leave'
+          summary: 'Inferred: {{ or $labels.queue "a queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} delivers the same messages again and again, and they never leave'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxrequeueloop
-
+      # resets() counts falls. A busy source always has a few in flight, but their number falls too.
       - alert: DLXDeadLettersBlocked
-        # resets() counts falls. A busy source always has a few in flight, but their number falls too.
         expr: max without (instance, pod, node, pod_template_hash) (dlx_pending_dead_letters > 0 unless resets(dlx_pending_dead_letters[5m]) > 0)
-        for: 10m
-        keep_firing_for: 6m
-        labels: *ticket
+        <<: &ticket_after_10m {for: 10m, keep_firing_for: 6m, labels: *ticket}
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} holds {{ $value }} dead letters that it cannot hand over'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersblocked
-
       - alert: DLXDeadLetterSurge
-        expr: dlx:dead_letters:rate5m > clamp_min(5 * dlx:dead_letters:usual_rate, 0.2)
-        for: 5m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash) (rate(dlx_dead_letters_total[5m]) > 0.2 unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_tap_status{status="standby"}
+            unless rate(dlx_dead_letters_total[5m]) <= on (job, cluster, namespace, rabbitmq_cluster, vhost, queue, source_queue, reason) group_left ()
+              5 * max by (job, cluster, namespace, rabbitmq_cluster, vhost, queue, source_queue, reason) (rate(dlx_dead_letters_total[1h] offset 15m)))
+          and on (job, cluster, namespace, rabbitmq_cluster, vhost, queue) dlx_queue_info{role="dead_letter"} offset 1h
+        <<: *ticket_after_5m
         annotations:
-          summary: >-
-            Dead letters from {{ or $labels.source_queue "an unknown source" }} are surging into
-            {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.reason }})
+          summary: Dead letters from {{ or $labels.source_queue "an unknown source" }} are surging into {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.reason }})
           description: '{{ humanize $value }} a second, over 5 times the rate of the hour before.'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
-
       # Reading a stream removes nothing from it, so its length and age are no backlog.
       - alert: DLXQueueGrowing
-        expr: |
-          max without (instance, pod, node, pod_template_hash, role) (
-            dlx_queue_messages{role="dead_letter"} > ignoring (instance, pod, node, pod_template_hash) group_left () dlx:queue_messages:max offset 15m
-            and on (job, cluster, instance, vhost, queue) time() - instance:dlx_queue_last_drain:timestamp > 15 * 60
-            unless on (job, cluster, instance, vhost, queue) dlx_queue_info{type="stream"}
-          )
-        for: 30m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash, role) (
+            dlx_queue_messages{role="dead_letter"} > ignoring (instance, pod, node, pod_template_hash) group_left () dlx:queue_messages:max offset 16m
+            unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) (resets(dlx_queue_messages[15m]) > 0 or changes(dlx_queue_last_drain_timestamp_seconds[15m]) > 1 or dlx_queue_info{type="stream"}))
+        <<: {for: 30m, keep_firing_for: 6m, labels: *ticket}
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} has grown to {{ $value }} dead letters and nobody drains it'
-          description: &commonest_cause >-
-            {{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
-            {{- range printf "topk(1, dlx_sample_messages{queue=%q} > 0 and on (job, cluster, instance, vhost, queue) dlx_queue_messages{%s})" $labels.queue $own | query -}}
-            Commonest cause: {{ .Labels.reason }}, from {{ or .Labels.source_queue "an unknown source" }}{{ end }}
-          page_url: *page_url
+          <<: &backlog
+            description: '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
+              {{- range printf "topk(1, dlx_sample_messages{queue=%q} > 0 and on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_queue_messages{%s})" $labels.queue $own | query -}}
+              Commonest cause: {{ .Labels.reason }}, from {{ or .Labels.source_queue "an unknown source" }}{{ end }}'
+            page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuegrowing
-
+      # An unread queue has held its oldest message since it last fell. If it has not fallen for a day, what an earlier process knew still stands.
       - alert: DLXDeadLettersOld
-        expr: |
-          max without (instance, pod, node, pod_template_hash) (
-            instance:dlx_oldest_dead_letter:age_seconds > on (job, cluster, instance, vhost, queue) group_left () (
-                max by (job, cluster, instance, vhost, queue) (dlx_alert_threshold{alert="max_age_seconds"})
-              or
-                24 * 3600 * group by (job, cluster, instance, vhost, queue) (instance:dlx_oldest_dead_letter:age_seconds)
-            )
-          )
-        for: 15m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash, role) (time() - (
+            dlx_sample_oldest_death_timestamp_seconds
+            or (min_over_time(dlx_queue_last_drain_timestamp_seconds[1d]) and ignoring (instance, pod, node, pod_template_hash)
+              (resets(dlx:queue_messages:max[1d] offset 1s) == 0 and min_over_time(dlx:queue_messages:max[1d] offset 1s) > 0) or dlx_queue_last_drain_timestamp_seconds)
+            unless ignoring (instance, pod, node, pod_template_hash, role, status)
+              (dlx_sample_status{status=~"ok|draining"} or dlx_queue_consumers > 0 or dlx_queue_ttl_seconds or dlx_queue_messages >= dlx_queue_max_messages)))
+          > max without (instance, pod, node, pod_template_hash, role, alert) (dlx_alert_threshold{alert="max_age_seconds"} or ignoring (role, alert) 0 * dlx_queue_messages + 86400)
+          and ignoring (instance, pod, node, pod_template_hash, role) (dlx_queue_messages{role="dead_letter"} > 0 unless ignoring (type) dlx_queue_info{type="stream"})
+        <<: &ticket_after_15m {for: 15m, keep_firing_for: 6m, labels: *ticket}
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} holds a message that died at least {{ humanizeDuration $value }} ago'
-          description: *commonest_cause
-          page_url: *page_url
+          <<: *backlog
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersold
-
       - alert: DLXQueueNearLimit
-        expr: |
-          max without (instance, pod, node, pod_template_hash, role) (
-            dlx_queue_messages{role="dead_letter"} / on (job, cluster, instance, vhost, queue) group_left ()
-            max by (job, cluster, instance, vhost, queue) (dlx_queue_max_messages)
-            unless on (job, cluster, instance, vhost, queue) dlx_queue_info{type="stream"}
-          ) > 0.8
-        for: 5m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash, role) ((dlx_queue_messages{role="dead_letter"} unless ignoring (type) dlx_queue_info{type="stream"})
+            / on (job, cluster, instance, rabbitmq_cluster, vhost, queue) group_left () dlx_queue_max_messages) > 0.8
+        <<: *ticket_after_5m
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} is at {{ humanizePercentage $value }} of its length limit'
-          description: *commonest_cause
-          page_url: *page_url
+          <<: *backlog
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearlimit
-
       - alert: DLXQueueNearTTL
-        expr: |
-          max without (instance, pod, node, pod_template_hash) (
-            instance:dlx_oldest_dead_letter:age_seconds / on (job, cluster, instance, vhost, queue) group_left ()
-            max by (job, cluster, instance, vhost, queue) (dlx_queue_ttl_seconds{role="dead_letter"})
-          ) > 0.8
-        for: 5m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash) ((time() - dlx_sample_oldest_death_timestamp_seconds) / ignoring (role) dlx_queue_ttl_seconds{role="dead_letter"} > 0.8
+            and ignoring (role) (dlx_queue_messages > 0 unless ignoring (type) dlx_queue_info{type="stream"}))
+        <<: *ticket_after_5m
         annotations:
           summary: The oldest message of {{ $labels.queue }} in vhost {{ $labels.vhost }} has used {{ humanizePercentage $value }} of the queue's TTL
-          description: *commonest_cause
-          page_url: *page_url
+          <<: *backlog
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueuenearttl
-
+      # It must be growing: under even traffic a healthy queue is flat and never seen to fall. The last clause is a quorum queue's own delayed retry.
       - alert: DLXDelayQueueStalled
-        expr: |
-          max without (instance, pod, node, pod_template_hash, role) (
-              # It must be growing: under even traffic a healthy tier's depth is flat and never seen to fall.
-              dlx_queue_messages{role="delay"} > ignoring (instance, pod, node, pod_template_hash) group_left () dlx:queue_messages:max offset 15m
-              and on (job, cluster, instance, vhost, queue) (
-                time() - instance:dlx_queue_last_drain:timestamp > on (job, cluster, instance, vhost, queue) group_left () (
-                    2 * max by (job, cluster, instance, vhost, queue) (dlx_queue_ttl_seconds) + 15 * 60
-                  or
-                    3600 * group by (job, cluster, instance, vhost, queue) (dlx_queue_messages{role="delay"})
-                )
-              )
-            or
-              # A quorum queue's own delayed retry.
-              dlx_queue_delayed_messages > 0 and ignoring (instance, pod, node, pod_template_hash) dlx_queue_delayed_messages offset 1h > 0
-              unless ignoring (instance, pod, node, pod_template_hash) resets(dlx_queue_delayed_messages[1h]) > 0
-          )
-        for: 15m
-        keep_firing_for: 6m
-        labels: *ticket
+        expr: max without (instance, pod, node, pod_template_hash, role) (
+            dlx_queue_messages{role="delay"} > ignoring (instance, pod, node, pod_template_hash) group_left () dlx:queue_messages:max offset 15m
+            and ignoring (instance, pod, node, pod_template_hash) time() - (
+              min_over_time(dlx_queue_last_drain_timestamp_seconds[1h]) and ignoring (instance, pod, node, pod_template_hash) resets(dlx:queue_messages:max[1h] offset 1s) == 0
+              unless changes(dlx_queue_last_drain_timestamp_seconds[1h]) > 1 or dlx_queue_last_drain_timestamp_seconds
+            ) > ignoring (instance, pod, node, pod_template_hash) group_left () max without (instance, pod, node, pod_template_hash) (2 * dlx_queue_ttl_seconds + 15 * 60 or 0 * dlx_queue_messages + 3600)
+            or dlx_queue_delayed_messages > 0 and ignoring (instance, pod, node, pod_template_hash) dlx_queue_delayed_messages offset 1h > 0
+              unless ignoring (instance, pod, node, pod_template_hash) resets(dlx_queue_delayed_messages[1h]) > 0)
+        <<: *ticket_after_15m
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} has {{ $value }} messages waiting for a retry, and is not seen to release any'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
-
-  # While one of these fires, the silence of the others means less, or nothing.
-  - name: dlx-exporter.visibility
-    rules:
-      - alert: DLXQueueBlind
-        expr: max without (instance, pod, node, pod_template_hash) (dlx_queue_blind) == 1
-        for: 15m
-        keep_firing_for: 6m
-        labels: {severity: '{{ or $labels.severity "info" }}'}
-        annotations:
-          summary: >-
-            The causes of dead letters in {{ $labels.queue }} in vhost {{ $labels.vhost }} are unknown
-            ({{ if eq $labels.status "ok" }}only part of it is sampled
-            {{- else if eq $labels.status "from_tap" }}they came before its tap
-            {{- else }}not read: {{ $labels.status }}{{ end }})
-          page_url: *page_url
-          runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxqueueblind
-
+      # The statuses left out describe the queue and its routes, and no repair of the tap changes them.
       - alert: DLXTapFailing
-        # The statuses left out describe the queue and its routes, and no repair of the tap changes them.
-        expr: |
-          max without (instance, pod, node, pod_template_hash) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"})
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"})
           unless ignoring (instance, pod, node, pod_template_hash, status) dlx_tap_status{status="ok"}
-        for: 15m
-        keep_firing_for: 6m
-        labels: *ticket
+        <<: *ticket_after_15m
         annotations:
           summary: The tap of {{ $labels.queue }} in vhost {{ $labels.vhost }} does not work ({{ $labels.status }})
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxtapfailing
-
       - alert: DLXStreamLagging
         expr: min without (instance, pod, node, pod_template_hash) (dlx_stream_lag_entries) > 1000
-        for: 10m
-        keep_firing_for: 6m
-        labels: *ticket
+        <<: *ticket_after_10m
         annotations:
           summary: The exporter is {{ $value }} dead letters behind on {{ $labels.queue }} in vhost {{ $labels.vhost }}
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxstreamlagging
-
       - alert: DLXVhostNotVisible
         expr: max without (instance, pod, node, pod_template_hash) (dlx_vhost_visible or dlx_vhosts_selected) == 0
-        for: 15m
-        keep_firing_for: 6m
-        labels: {severity: warning}
+        <<: *ticket_after_15m
         annotations:
-          summary: >-
-            {{ with $labels.vhost }}The exporter's user has no permission on vhost {{ . }}
-            {{- else }}The exporter's vhost filter matches nothing{{ end }}
+          summary: The exporter's {{ with $labels.vhost }}user has no permission on vhost {{ . }}{{ else }}vhost filter matches nothing{{ end }}
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxvhostnotvisible
-
       - alert: DLXLimitExceeded
         expr: max without (instance, pod, node, pod_template_hash) (dlx_limit_exceeded) == 1
-        for: 15m
-        keep_firing_for: 6m
-        labels: {severity: warning}
+        <<: *ticket_after_15m
         annotations:
           summary: The exporter of job {{ $labels.job }} is over its limit on {{ $labels.limit }}, and leaves something out
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxlimitexceeded
-
       - alert: DLXConfigReloadFailed
         expr: min without (instance, pod, node, pod_template_hash) (dlx_config_last_reload_successful) == 0
-        for: 5m
-        labels: {severity: warning}
+        <<: {for: 5m, labels: {severity: warning}}
         annotations:
           summary: The exporter of job {{ $labels.job }} refused its new configuration, and still uses the old one
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxconfigreloadfailed
-
-      # Exporters of one job may each watch some vhosts. This keeps the vhosts of one that has stopped
-      # polling, for a day or until another reports them.
-      - record: instance:dlx_vhost:last_seen_timestamp_seconds
-        expr: |2
-            0 * dlx_vhost_visible + time()
-          or
-            instance:dlx_vhost:last_seen_timestamp_seconds > time() - 24 * 3600
-            unless on (job, cluster, instance) dlx_up == 1
-            unless ignoring (instance, pod, node, pod_template_hash) dlx_vhost_visible
-
-      # In these three, the first clause is for a whole job, and the second for the vhosts of one exporter.
+      # In these three, the first clause is for a whole job. The second is for exporters that each watch some vhosts.
       - alert: DLXBrokerUnreachable
-        expr: |2
-            max without (instance, pod, node, pod_template_hash) (dlx_up) == 0
-          or ignoring (vhost)
-            group without (instance, pod, node, pod_template_hash) (instance:dlx_vhost:last_seen_timestamp_seconds and on (job, cluster, instance) dlx_up == 0)
-        for: 5m
-        labels: {severity: critical}
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_up) == 0
+          or ignoring (vhost) max without (instance, pod, node, pod_template_hash) (0 * last_over_time(dlx_vhost_visible[1d]) + ignoring (vhost) group_left () dlx_up) == 0
+        <<: &page_after_5m {for: 5m, labels: {severity: critical}}
         annotations:
           summary: The exporter of job {{ $labels.job }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }} cannot poll RabbitMQ
-          description: &which_broker >-
-            {{ $own := "" }}{{ range $name, $is := $labels }}{{ if ne $name "vhost" }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}{{ end }}
+          description: &which_broker '{{ $own := "" }}{{ range $name, $is := $labels }}{{ if ne $name "vhost" }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}{{ end }}
             {{- range printf "group by (management_url) (last_over_time(dlx_broker_info{%s}[1d]))" $own | query | sortByLabel "management_url" -}}
-            Nobody is told of the dead letters of {{ .Labels.management_url }}{{ with $labels.cluster }} (cluster {{ . }}){{ end }}. {{ end }}
+            Nobody is told of the dead letters of {{ .Labels.management_url }}{{ with $labels.cluster }} (cluster {{ . }}){{ end }}. {{ end }}'
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
-
       - alert: DLXExporterStale
-        expr: |2
-            min without (instance, pod, node, pod_template_hash) (time() - dlx_poll_last_success_timestamp_seconds and on (job, cluster, instance) dlx_up == 1) > 5 * 60
-          or ignoring (vhost)
-            min without (instance, pod, node, pod_template_hash) (
-              0 * dlx_vhost_visible + on (job, cluster, instance) group_left ()
-              max by (job, cluster, instance) (time() - dlx_poll_last_success_timestamp_seconds)
-            ) > 5 * 60
-        for: 5m
-        labels: {severity: critical}
+        expr: min without (instance, pod, node, pod_template_hash) (time() - dlx_poll_last_success_timestamp_seconds and dlx_up == 1) > 5 * 60
+          or ignoring (vhost) min without (instance, pod, node, pod_template_hash) (time() + 0 * dlx_vhost_visible - ignoring (vhost) group_left () dlx_poll_last_success_timestamp_seconds) > 5 * 60
+        <<: *page_after_5m
         annotations:
-          summary: >-
-            The exporter of job {{ $labels.job }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }}
-            serves figures that are {{ humanizeDuration $value }} old
+          summary: The exporter of job {{ $labels.job }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }} serves figures that are {{ humanizeDuration $value }} old
           description: *which_broker
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
-
+      # Unlike `up == 0`, this notices a target that left service discovery. A vhost counts if its last exporter had it until the end.
       - alert: DLXExporterDown
-        # Unlike `up == 0`, this needs no job name and notices a target that left service discovery.
-        expr: |2
-            group without (instance, pod, node, pod_template_hash) (last_over_time(dlx_up[1d]))
-            unless group without (instance, pod, node, pod_template_hash) (dlx_up)
-          or ignoring (vhost)
-            group without (instance, pod, node, pod_template_hash) (
-              instance:dlx_vhost:last_seen_timestamp_seconds unless on (job, cluster, instance) dlx_up
-            )
+        expr: group without (instance, pod, node, pod_template_hash) (last_over_time(dlx_up[1d]) unless ignoring (instance, pod, node, pod_template_hash) dlx_up)
+          or ignoring (vhost) group without (instance, pod, node, pod_template_hash) (
+            topk without (instance, pod, node, pod_template_hash) (1, max_over_time(timestamp(dlx_vhost_visible)[1d:1m]))
+              > ignoring (vhost) group_left () (max_over_time(timestamp(dlx_up == 1)[1d:1m]) - 120 unless dlx_up))
             unless ignoring (vhost) max without (instance, pod, node, pod_template_hash) (dlx_up) == 0
-          or on ()
-            absent(dlx_up)
-        for: 5m
-        labels: {severity: critical}
+          or on () absent(dlx_up)
+        <<: *page_after_5m
         annotations:
-          summary: >-
-            Prometheus gets no metrics from {{ with $labels.job }}the exporter of job {{ . }}{{ else }}any dlx-exporter{{ end }}
-            {{- with $labels.vhost }} for vhost {{ . }}{{ end }}
+          summary: Prometheus gets no metrics from {{ with $labels.job }}the exporter of job {{ . }}{{ else }}any dlx-exporter{{ end }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }}
           description: *which_broker
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown

@@ -9,17 +9,18 @@ groups:
   - name: dlx-exporter.objective
     rules:
       # Each death once: seen, or else inferred, or lost. Arrivals of unknown cause are the inferred ones.
+      # increase() misses the first burst of an estimate, so a rare fault counts too low.
       - record: queue:dlx_died:increase5m
         expr: |
           sum by (cluster, vhost, queue) (
-            max by (cluster, vhost, queue, dlq, reason, alert, evidence) (
+            max by (cluster, vhost, queue, dlq, reason, evidence) (
                 label_replace(label_replace(
-                    instance:dlx_counters:increase5m{alert="arrived", reason!="unknown", source_queue!=""}
+                    dlx:dead_letters:increase5m{reason!="unknown", source_queue!=""}
                   or
-                    instance:dlx_counters:increase5m{alert="exhausted", evidence="inferred", source_queue!=""},
+                    label_replace(increase(dlx_inferred_dead_letters_total{reason="delivery_limit", source_queue!=""}[5m]), "evidence", "inferred", "", ""),
                   "dlq", "$1", "queue", "(.*)"), "queue", "$1", "source_queue", "(.*)")
               or
-                instance:dlx_counters:increase5m{alert="lost", queue!=""}
+                increase(dlx_lost_messages_total{queue!=""}[5m])
             )
           )
 

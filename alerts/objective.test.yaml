@@ -1,7 +1,7 @@
 # The recipe for an objective, with two nodes and two replicas.
 rule_files: [dlx-exporter.rules.yaml, objective.example.yaml]
 evaluation_interval: 1m
-group_eval_order: [dlx-exporter.arrivals, dlx-exporter.objective]
+group_eval_order: [dlx-exporter.counts, dlx-exporter.objective]
 tests:
   - name: each death counts once, against what its own queue got done
     interval: 1m

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,7 +12,8 @@ import (
 )
 
 type rule struct {
-	Alert, Expr, For    string
+	Alert, Record       string
+	Expr, For           string
 	Keep                string `yaml:"keep_firing_for"`
 	Labels, Annotations map[string]string
 }
@@ -43,7 +45,7 @@ func readAlerts(t *testing.T) []rule {
 }
 
 // validSeverity allows a fixed one, or one that a queue's own label can replace.
-var validSeverity = regexp.MustCompile(`^(critical|warning|{{ or \$labels.severity "(critical|warning|info)" }})$`)
+var validSeverity = regexp.MustCompile(`^(critical|warning|{{ or \$labels.severity "(critical|warning)" }})$`)
 
 func TestAlertsHaveASeverityASummaryAndARunbook(t *testing.T) {
 	runbook := string(read(t, "docs/alerts.md"))
@@ -111,23 +113,69 @@ func TestOnlyWhatGoesWrongNowPagesAndTheRestHolds(t *testing.T) {
 		if strings.Contains(r.Labels["severity"], "critical") != slices.Contains(pages, r.Alert) {
 			t.Errorf("%s has severity %q", r.Alert, r.Labels["severity"])
 		}
-		if !slices.Contains(aboutTheExporter, r.Alert) && (r.Annotations["page_url"] == "" || r.For != "" && r.Keep == "") {
+		if !slices.Contains(aboutTheExporter, r.Alert) && (r.Annotations["page_url"] == "" || r.Keep == "") {
 			t.Errorf("%s links to no page, or would not outlast a failed poll", r.Alert)
-		}
-	}
-	for _, r := range readRules(t) {
-		if strings.Contains(r.Expr, "process_start_time_seconds") && strings.Contains(r.Expr, "[") {
-			t.Errorf("a range of every target's start is read by %s", r.Expr)
 		}
 	}
 }
 
-func TestAPageThatSaysExhaustedOrCountMaxedSaysBoth(t *testing.T) {
-	paths, _ := filepath.Glob("../../docs/*.md")
-	for _, path := range append(paths, "../../README.md", "../../config.example.yaml") {
-		text := strings.ToLower(string(read(t, strings.TrimPrefix(path, "../../"))))
-		if strings.Contains(text, "exhaust") != strings.Contains(text, "count-maxed") {
-			t.Errorf("%s has only one of the two words", path)
+func TestIncidentsAlertAtOnce(t *testing.T) {
+	for _, r := range readAlerts(t) {
+		if strings.Contains(r.Expr, "dlx_incident_messages") && r.For != "" {
+			t.Errorf("%s waits for %s", r.Alert, r.For)
+		}
+	}
+}
+
+// It would load the samples of every target that Prometheus has.
+func TestNoRuleReadsARangeOfProcessStarts(t *testing.T) {
+	for _, r := range readRules(t) {
+		if strings.Contains(r.Expr, "process_start_time_seconds[") {
+			t.Errorf("%s%s does", r.Alert, r.Record)
+		}
+	}
+}
+
+func TestTheRulesStaySmallEnoughToReview(t *testing.T) {
+	if lines := bytes.Count(read(t, "alerts/dlx-exporter.rules.yaml"), []byte("\n")); lines > 250 {
+		t.Errorf("the file has %d lines, and may have 250", lines)
+	}
+	if recorded := len(readRules(t)) - len(readAlerts(t)); recorded > 5 {
+		t.Errorf("the file has %d recording rules, and may have 5", recorded)
+	}
+	if bytes.Contains(read(t, "alerts/dlx-exporter.rules.yaml"), []byte("ALERTS")) {
+		t.Error("a rule reads the state of the alerts")
+	}
+}
+
+// recordedSeries finds a recorded name, and the offset with which it is read.
+var recordedSeries = regexp.MustCompile(`(\b[a-z]\w*:[\w:]+)(?:{[^}]*})?(?:\[\w+\])?( offset)?`)
+
+// With an offset, a rule gets the same whether or not the others have been evaluated yet.
+func TestNoRuleReadsItsOwnPastOrDependsOnItsPlace(t *testing.T) {
+	reads := map[string][]string{}
+	for _, r := range readRules(t) {
+		name := r.Alert + r.Record
+		for _, use := range recordedSeries.FindAllStringSubmatch(r.Expr, -1) {
+			reads[name] = append(reads[name], use[1])
+			if use[2] == "" {
+				t.Errorf("%s reads %s with no offset", name, use[1])
+			}
+		}
+	}
+	if len(reads) == 0 {
+		t.Fatal("no use of a recorded series was found")
+	}
+	for name, reached := range reads {
+		for i := 0; i < len(reached) && !slices.Contains(reached, name); i++ {
+			for _, next := range reads[reached[i]] {
+				if !slices.Contains(reached, next) {
+					reached = append(reached, next)
+				}
+			}
+		}
+		if slices.Contains(reached, name) {
+			t.Errorf("%s reads its own past", name)
 		}
 	}
 }

@@ -21,6 +21,8 @@ func reasonColors() palette {
 
 func severityColors() palette { return palette{"loss": "red", "critical": "red", "warning": "orange"} }
 
+func kindColors() palette { return palette{"exhausted": "red", "lost": "red", "arrived": "orange"} }
+
 func (p palette) mappings() []dashboard.ValueMapping {
 	results := map[string]dashboard.ValueMappingResult{}
 	for value, color := range p {

@@ -109,7 +109,7 @@ func TestTheFirstScreenSaysWhatIsWrong(t *testing.T) {
 			shown = append(shown, p.Title)
 		}
 	}
-	for _, title := range []string{"Firing alerts", "Arrivals by reason", "Worst sources"} {
+	for _, title := range []string{"Open incidents", "Arrivals by reason", "Firing alerts"} {
 		if !slices.Contains(shown, title) {
 			t.Errorf("%s is not among %v", title, shown)
 		}

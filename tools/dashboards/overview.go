@@ -20,13 +20,13 @@ func overview() page {
 			anyOf("cluster", "Cluster", `dlx_up{job=~"$job"}`),
 			anyOf("vhost", "Vhost", `dlx_vhost_visible{job=~"$job", cluster=~"$cluster"}`),
 			// Unfiltered by role, because a route's problems are labelled with its source queue.
-			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_lost_messages_total|dlx_requeue_loop", job=~"$job", cluster=~"$cluster", vhost=~"$vhost"}`),
+			anyOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_incident_messages|dlx_lost_messages_total|dlx_requeue_loop", job=~"$job", cluster=~"$cluster", vhost=~"$vhost"}`),
 		},
 		sections: []section{
 			firstScreen(),
 			{"Inferred", []panel{
 				estimates(orUnnamed, 20),
-				signal("Requeue loops", "Queues that are inferred to deliver the same messages again and again.", orZero(count(inQueue.value("dlx_requeue_loop"))), "orange").Height(6),
+				signal("Requeue loops", "Queues that are inferred to deliver the same messages again and again.", orZero(count(orUnnamed.value("dlx_requeue_loop"))), "orange").Height(6),
 			}},
 			{"Routes and blind spots", []panel{routeProblems(inQueue, "", 13), blindSpotTable()}},
 			deadLetterQueues(), delayTiers(), exporter(),
@@ -38,14 +38,13 @@ func firstScreen() section {
 	// Retries pass through a tapped delay queue, and are not dead letters yet.
 	arrived := "(" + inQueue.rise("dlx_dead_letters_total", perCause) + " unless on (" + perQueue + ") " + inQueue.and(`role="delay"`).series("dlx_queue_info") + ")"
 	return section{"", []panel{
-		signal("Count-maxed", "Arrivals in the time range that had exhausted their retries.",
-			orZero(sum(inRange(inQueue.rise("dlx_retries_exhausted_total", perSource)))), "red").Interval(step).MaxDataPoints(maxSteps),
-		signal("Count-maxed, inferred", "An estimate of the deaths at a delivery limit in the time range that were not seen. They are not in dlx_retries_exhausted_total.",
-			orZero(sum(inRange(orUnnamed.and(`reason="delivery_limit"`).rise("dlx_inferred_dead_letters_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
-		signal("Lost, inferred", "An estimate of the messages that died in the time range and reached no queue.",
-			orZero(sum(inRange(orUnnamed.rise("dlx_lost_messages_total", perCause)))), "red").Interval(step).MaxDataPoints(maxSteps),
+		incidentTable(orUnnamed),
+		signal("Exhausted now", "The messages of open incidents that have exhausted their retries.", messagesOfKind("exhausted"), "red"),
+		signal("Lost now", "The messages of open incidents that died and reached no queue.", messagesOfKind("lost"), "red"),
+		numbers("Exhausted in range", "Arrivals in the time range that had exhausted their retries. Those that were only inferred are in a table below.",
+			query{"exhausted", orZero(sum(inRange(inQueue.rise("dlx_retries_exhausted_total", perSource))))}).Interval(step).MaxDataPoints(maxSteps),
 		signal("Losing routes", "Queues whose dead letters the broker drops without an error.",
-			orZero(count(inQueue.and(`severity="loss"`).value("dlx_route_problem"))), "red"),
+			orZero(count(inQueue.and(`severity="loss"`).value("dlx_route_problem"))), "orange"),
 		byReason(bars("Arrivals by reason", "New messages in dead-letter queues.", query{"{{reason}}", sumBy("reason", arrived)})).Height(2 * short).Span(8),
 		numbers("Waiting", "Messages in dead-letter queues. Streams are left out, because reading does not shorten them.",
 			query{"Waiting", orZero(sum(backlog(inQueue.and(deadLetter).series("dlx_queue_messages"))))}),
@@ -117,7 +116,7 @@ func deadLetterQueues() section {
 		},
 		graph("Depth", "The ten dead-letter queues that were deepest in the time range, streams aside.", units.Short,
 			query{queueLegend, tenDeepest(inQueue.and(deadLetter))}).NoValue(noneHeld).Height(withLongLegend),
-		bars("Count-maxed by queue", "Arrivals that had exhausted their retries.",
+		bars("Exhausted by queue", "Arrivals that had exhausted their retries.",
 			query{queueLegend, withBroker(sumBy(perQueue, inQueue.rise("dlx_retries_exhausted_total", perSource)))}).Height(withLongLegend),
 	}}
 }

@@ -27,6 +27,8 @@ const (
 	perQueue    = perVhost + ", queue"
 	perSource   = perQueue + ", source_queue"
 	perCause    = perSource + ", reason"
+
+	perWatchedQueue = perExporter + ", vhost, queue"
 )
 
 // and narrows the scope by one more matcher.
@@ -48,10 +50,15 @@ func (s scope) rise(counter, labels string) string {
 	// Without one of these, a counter that was not there a step ago may still be old.
 	seenOrNew := fmt.Sprintf("(%s offset $__interval == 1 or %s > time() - $__interval_ms / 1000 - 120)", up, start)
 	stillRunning := fmt.Sprintf("(%s unless %s != %[2]s offset $__interval)", up, start)
-	now := maxBy(labels, fmt.Sprintf("%s > 0 and on (%s) %s", s.series(counter), perExporter, seenOrNew))
-	before := maxBy(labels, fmt.Sprintf("%s offset $__interval > 0 and on (%s) %s", s.series(counter), perExporter, stillRunning))
+	// A replica on standby counts the same messages again, as unknown.
+	notStandby := fmt.Sprintf("unless on (%s) (%s or %[2]s offset $__interval)", perWatchedQueue, standby())
+	now := maxBy(labels, fmt.Sprintf("%s > 0 and on (%s) %s %s", s.series(counter), perExporter, seenOrNew, notStandby))
+	before := maxBy(labels, fmt.Sprintf("%s offset $__interval > 0 and on (%s) %s %s", s.series(counter), perExporter, stillRunning, notStandby))
 	return fmt.Sprintf("((%s - %s or %[1]s) > 0)", now, before)
 }
+
+// standby has a series where another replica has a queue's tap.
+func standby() string { return inVhost.and(`status="standby"`).series("dlx_tap_status") }
 
 // overRange applies a function such as sum_over_time to the steps of the dashboard's time range.
 // Those end on a round time, so a series that has only appeared since then gives its present value.
@@ -86,11 +93,11 @@ func countedNoBetterThan(methods string) string {
 
 // abandonedVhosts are those whose exporter has stopped polling, and that no other watches.
 func abandonedVhosts() string {
-	return maxBy(perVhost, inVhost.series(rulesHeartbeat)+" unless on ("+perExporter+") "+inBroker.series("dlx_up")+" == 1")
+	return maxBy(perVhost, inVhost.and(`vhost!="", alertname=~"DLXExporterDown|DLXBrokerUnreachable"`).series("ALERTS"))
 }
 
-// rulesHeartbeat is recorded for every vhost, so it also shows that the rule file is loaded.
-const rulesHeartbeat = "instance:dlx_vhost:last_seen_timestamp_seconds"
+// rulesHeartbeat is recorded for every dead-letter queue, so it shows that the rule file is loaded.
+const rulesHeartbeat = "dlx:queue_messages:max"
 
 // polled is 1 or 0 for each broker seen in the last day, as long as DLXExporterDown remembers one.
 func polled() string {

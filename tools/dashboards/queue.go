@@ -20,7 +20,7 @@ func queue() page {
 			oneOf("job", "Job", "dlx_up"),
 			oneOf("cluster", "Cluster", `dlx_up{job="$job"}`),
 			oneOf("vhost", "Vhost", `dlx_vhost_visible{job="$job", cluster="$cluster"}`),
-			oneOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_lost_messages_total|dlx_requeue_loop", job="$job", cluster="$cluster", vhost="$vhost"}`),
+			oneOf("queue", "Queue", `{__name__=~"dlx_queue_info|dlx_route_problem|dlx_incident_messages|dlx_lost_messages_total|dlx_requeue_loop", job="$job", cluster="$cluster", vhost="$vhost"}`),
 		},
 		sections: []section{queueState(), queueArrivals(), queueContents()},
 	}
@@ -37,7 +37,10 @@ func queueState() section {
 	problems.description = "Of this queue and of the sources that it is known to have. `dlx-exporter check` explains each problem."
 	alerts := firingAlerts()
 	alerts.height = 5
+	incidents := incidentTable(inQueue)
+	incidents.height = 5
 	return section{"", []panel{
+		incidents,
 		words("Kind", "The queue's type, and the role that the exporter gave it.", "kind",
 			`label_join(`+maxBy("type, role", inQueue.series("dlx_queue_info"))+`, "kind", " ", "type", "role")`),
 		numbers("Depth", "Ready and unacknowledged messages.", depth).Span(3),
@@ -65,7 +68,7 @@ func queueArrivals() section {
 	return section{"Arrivals", []panel{
 		byReason(tracedBars("Arrivals by reason", "New messages. A delay queue has these only with a tap."+traces, query{"{{reason}}", sumBy("reason", arrived)})),
 		bars("Arrivals by source", "The same messages, by the queue in which they died.", query{"{{source_queue}}", withSource(sumBy("source_queue", arrived))}),
-		tracedBars("Count-maxed by source", "Arrivals that had exhausted their retries."+traces,
+		tracedBars("Exhausted by source", "Arrivals that had exhausted their retries."+traces,
 			query{"{{source_queue}}", withSource(sumBy("source_queue", inQueue.rise("dlx_retries_exhausted_total", perSource)))}),
 		deathCounts("Death counts of arrivals", "Arrivals in the time range by how often they had died.", buckets).Span(12).Interval(step).MaxDataPoints(maxSteps),
 		estimates(inQueue, 24),
@@ -102,8 +105,8 @@ func queueContents() section {
 			sortBy:      "messages",
 		},
 		deathCounts("Death counts", "Sampled messages by how often they died.", sumBy("le", maxBy("le, reason", inQueue.series("dlx_sample_deaths_bucket")))).Span(10),
-		numbers("Worst cases", "Sampled messages that are count-maxed, having exhausted their retries, and the time since the oldest death.",
-			query{"count-maxed", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages"))) + " or 0 * " + sum(inQueue.value("dlx_sample_coverage_ratio")+" > 0")},
+		numbers("Worst cases", "Sampled messages that have exhausted their retries, and the time since the oldest death.",
+			query{"exhausted", sum(maxBy(perSource, inQueue.series("dlx_sample_exhausted_messages"))) + " or 0 * " + sum(inQueue.value("dlx_sample_coverage_ratio")+" > 0")},
 			query{"oldest", "time() - min(" + inQueue.series("dlx_sample_oldest_death_timestamp_seconds") + ")"},
 		).Height(tall).Orientation(common.VizOrientationHorizontal).OverrideByName("oldest", withUnit(units.Seconds)),
 	}}

@@ -29,7 +29,7 @@ type listing struct {
 
 // labelWidths fit the longest value of each label, in pixels. Names, which have none, share the rest.
 var labelWidths = map[string]int{
-	"estimate": 105, "severity": 105, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
+	"kind": 125, "estimate": 105, "severity": 105, "alertname": 200, "detail": 170, "problem": 165, "fault": 200, "status": 175, "reason": 125, "vhost": 110, "broker": 110,
 }
 
 // labelTitles are the headings that differ from the label's name.
@@ -92,7 +92,7 @@ func (l listing) labelProperties(label string) []property {
 	if width, ok := labelWidths[label]; ok {
 		properties = append(properties, property{Id: "custom.width", Value: width})
 	}
-	if colors, ok := map[string]palette{"severity": severityColors(), "reason": reasonColors()}[label]; ok {
+	if colors, ok := map[string]palette{"kind": kindColors(), "severity": severityColors(), "reason": reasonColors()}[label]; ok {
 		properties = append(properties, property{Id: "mappings", Value: colors.mappings()}, property{Id: "color", Value: plainText()},
 			property{Id: "custom.cellOptions", Value: common.NewTableColorTextCellOptions()})
 	}

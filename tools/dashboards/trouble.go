@@ -28,29 +28,22 @@ func firingAlerts() listing {
 	}
 }
 
-// estimates lists what was inferred in the time range, beside the figures behind its latest burst.
+// estimates lists what was inferred in the time range.
 func estimates(queues scope, width uint32) listing {
-	const labels = perCause + ", estimate"
 	total := func(counter, estimate string) string {
 		return withLabel(inRange(queues.rise(counter, perCause)), "estimate", estimate)
 	}
 	about := total("dlx_inferred_dead_letters_total", "inferred") + " or " + total("dlx_lost_messages_total", "lost")
-	figure := func(name string) string {
-		return maxBy(labels, queues.and(`figure="`+name+`"`).series("dlx_estimate_evidence"))
-	}
 	return listing{
-		title: "Inferred and lost",
-		description: "Estimates for messages that were not seen. The last three columns are the evidence on the latest burst: " +
-			"how many such deaths the broker counted, and how many the source redelivered and left unacknowledged.",
-		empty:  "Nothing was inferred in this time range",
-		width:  width,
-		height: 6,
-		labels: []string{"estimate", "source_queue", "reason", "queue", "vhost", "broker"},
-		columns: []column{
-			{"about", whole, about}, {"broker counted", whole, figure("counted")}, {"redelivered", whole, figure("redelivered")}, {"left", whole, figure("left")},
-		},
-		sortBy: "about",
-		linked: true,
+		title:       "Inferred and lost",
+		description: "Estimates for the messages of the time range that were not seen. Never add them to the arrivals.",
+		empty:       "Nothing was inferred in this time range",
+		width:       width,
+		height:      6,
+		labels:      []string{"estimate", "source_queue", "reason", "queue", "vhost", "broker"},
+		columns:     []column{{"about", whole, about}},
+		sortBy:      "about",
+		linked:      true,
 	}
 }
 

@@ -12,8 +12,8 @@ tests:
       - {series: 'process_start_time_seconds{job="dlx", instance="b"}', values: _x21 1230+0x19}
       - {series: 'dlx_retries_exhausted_total{job="dlx", instance="b", vhost="/", queue="dlq", source_queue="work"}', values: _x21 10+0x8 60+0x10}
     promql_expr_test:
-      - {eval_time: 15m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 100}]}
-      - {eval_time: 40m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 160}]}
+      - {eval_time: 15m, expr: '<<overview/Exhausted in range>>', exp_samples: [{labels: '{}', value: 100}]}
+      - {eval_time: 40m, expr: '<<overview/Exhausted in range>>', exp_samples: [{labels: '{}', value: 160}]}
 
   - name: a restart under the same name does too, and an outage of the broker adds nothing
     interval: 1m
@@ -22,7 +22,7 @@ tests:
       - {series: 'process_start_time_seconds{job="dlx", instance="a"}', values: -9000+0x19 1190+0x20}
       - {series: 'dlx_retries_exhausted_total{job="dlx", instance="a", vhost="/", queue="dlq", source_queue="work"}', values: 0+0x9 100+0x9 0+0x4 60+0x4 stale _x4 60+0x5}
     promql_expr_test:
-      - {eval_time: 40m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 160}]}
+      - {eval_time: 40m, expr: '<<overview/Exhausted in range>>', exp_samples: [{labels: '{}', value: 160}]}
 
   - name: the first event of a series counts at once, and what an exporter counted before its first scrape does not
     interval: 1m
@@ -51,12 +51,34 @@ tests:
       - {series: 'dlx_counting_info{job="dlx", instance="a", vhost="/", queue="dlq", method="sample"}', values: 1+0x20}
       - {series: 'dlx_counting_info{job="dlx", instance="b", vhost="/", queue="dlq", method="none"}', values: 1+0x20}
     promql_expr_test:
-      - {eval_time: 20m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 7}]}
+      - {eval_time: 20m, expr: '<<overview/Exhausted in range>>', exp_samples: [{labels: '{}', value: 7}]}
       - {eval_time: 20m, expr: '<<overview/Waiting>>', exp_samples: [{labels: '{}', value: 7}]}
       - {eval_time: 20m, expr: '<<overview/Causes unknown>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 20m, expr: '<<overview/Blind spots>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 20m, expr: 'count by (status) (<<overview/Queues?query=H>>)', exp_samples: [{labels: '{status="ok"}', value: 1}]}
       - {eval_time: 20m, expr: 'count by (method) (<<queue/Arrivals counted by>>)', exp_samples: [{labels: '{method="sample"}', value: 1}]}
+
+  - name: an incident is shown once, until it ends, and a replica on standby adds nothing
+    interval: 1m
+    input_series:
+      - {series: 'dlx_up{job="dlx", instance="a"}', values: 1+0x5 stale}
+      - {series: 'dlx_up{job="dlx", instance="b"}', values: 1+0x20}
+      - {series: 'dlx_tap_status{job="dlx", instance="a", vhost="/", queue="dlq", status="ok"}', values: 1+0x5 stale}
+      - {series: 'dlx_tap_status{job="dlx", instance="b", vhost="/", queue="dlq", status="standby"}', values: 1+0x5 stale}
+      - {series: 'dlx_dead_letters_total{job="dlx", instance="a", vhost="/", queue="dlq", reason="rejected"}', values: 0 0 4+0x3 stale}
+      - {series: 'dlx_dead_letters_total{job="dlx", instance="b", vhost="/", queue="dlq", reason="unknown"}', values: 0 0 4+0x18}
+      - {series: 'dlx_incident_messages{job="dlx", instance="a", vhost="/", queue="dlq", kind="exhausted"}', values: _ _ 4+0x3 stale}
+      - {series: 'dlx_incident_end_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", kind="exhausted"}', values: _ _ 1000+0x3 stale}
+      - {series: 'dlx_incident_began_timestamp_seconds{job="dlx", instance="a", vhost="/", queue="dlq", kind="exhausted", suspects="pay, ship"}', values: _ _ 100+0x3 stale}
+      - {series: 'dlx_incident_messages{job="dlx", instance="b", vhost="/", queue="dlq", kind="arrived", reason="unknown"}', values: _ _ 4+0x3 stale}
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'sum by (kind) (<<overview/Open incidents>>)', exp_samples: [{labels: '{kind="exhausted"}', value: 4}]}
+      - {eval_time: 10m, expr: 'sum by (suspects) (<<queue/Open incidents?query=B&queue=dlq>>)', exp_samples: [{labels: '{suspects="pay, ship"}', value: 100000}]}
+      - {eval_time: 10m, expr: '<<overview/Exhausted now>>', exp_samples: [{labels: '{}', value: 4}]}
+      - {eval_time: 10m, expr: '<<overview/Lost now>>', exp_samples: [{labels: '{}', value: 0}]}
+      - {eval_time: 10m, expr: 'sum(<<overview/Worst sources>>)', exp_samples: [{labels: '{}', value: 4}]}
+      - {eval_time: 20m, expr: '<<overview/Exhausted now>>', exp_samples: [{labels: '{}', value: 0}]}
+      - {eval_time: 20m, expr: '<<overview/Open incidents?query=B>>', exp_samples: []}
 
   - name: clusters stay apart, also beside a broker with no such label
     interval: 1m
@@ -83,15 +105,18 @@ tests:
     input_series:
       - {series: 'dlx_up{job="dlx", instance="a"}', values: 1 1 0 1+0x3}
       - {series: 'dlx_vhost_visible{job="dlx", instance="a", vhost="/"}', values: 1 1 stale 0 1+0x2}
+      - {series: 'dlx_queue_messages{job="dlx", instance="a", vhost="/", queue="dlq", role="dead_letter"}', values: 0+0x6}
       - {series: 'dlx_limit_exceeded{job="dlx", instance="a", limit="queues"}', values: 0+0x3 1 0 0}
       - {series: 'dlx_poll_last_success_timestamp_seconds{job="dlx", instance="a"}', values: 0+60x4 -600 360}
     promql_expr_test:
-      - {eval_time: 1m, expr: '<<overview/Count-maxed>>', exp_samples: [{labels: '{}', value: 0}]}
+      - {eval_time: 1m, expr: '<<overview/Exhausted in range>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 1m, expr: '<<overview/Losing routes>>', exp_samples: [{labels: '{}', value: 0}]}
       - {eval_time: 1m, expr: 'count by (problem) (<<overview/Route problems>>)', exp_samples: [{labels: '{problem="None found"}', value: 1}]}
       - {eval_time: 1m, expr: 'count by (alertname) (<<overview/Firing alerts>>)', exp_samples: [{labels: '{alertname="None is firing"}', value: 1}]}
       - {eval_time: 1m, expr: 'count by (fault) (<<overview/What is not seen>>)', exp_samples: [{labels: '{fault="None found"}', value: 1}]}
-      - {eval_time: 2m, expr: '<<overview/Count-maxed>>', exp_samples: []}
+      - {eval_time: 1m, expr: 'count by (kind) (<<overview/Open incidents>>)', exp_samples: [{labels: '{kind="None is open"}', value: 1}]}
+      - {eval_time: 2m, expr: '<<overview/Open incidents>>', exp_samples: []}
+      - {eval_time: 2m, expr: '<<overview/Exhausted in range>>', exp_samples: []}
       - {eval_time: 2m, expr: 'count by (problem) (<<overview/Route problems>>)', exp_samples: []}
       - {eval_time: 2m, expr: 'count by (alertname) (<<overview/Firing alerts>>)', exp_samples: []}
       - {eval_time: 2m, expr: '<<overview/Losing routes>>', exp_samples: []}
