@@ -103,13 +103,20 @@ func (l *List) View() View {
 
 // View is a List at one moment. It never changes, so any goroutine may read it.
 type View struct {
-	entries []entry
+	entries    []entry
+	withoutIDs bool
 	// Began is when the records begin. It is zero once the oldest have been forgotten.
 	Began time.Time
 	// GapAt is when arrivals may last have been missed, and Unbroken how many records have come since.
 	// GapAt is zero where no follower has ever started.
 	GapAt    time.Time
 	Unbroken int
+}
+
+// WithoutIDs returns a view that gives no id, trace or header, and by which none can be recognised.
+func (v View) WithoutIDs() View {
+	v.withoutIDs = true
+	return v
 }
 
 // Len returns the number of records.
@@ -131,11 +138,15 @@ func (v View) Causes(n int) iter.Seq[death.Cause] {
 func (v View) Letters(texts ...string) iter.Seq2[time.Time, death.Letter] {
 	return func(yield func(time.Time, death.Letter) bool) {
 		for i, e := range v.entries {
-			mentioned := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(e.details, text) })
+			mentioned := !v.withoutIDs && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(e.details, text) })
 			if i > 0 && len(texts) > 0 && !mentioned {
 				continue
 			}
-			if !yield(time.Unix(0, e.seen).UTC(), death.Letter{Cause: e.wholeCause(), Details: unpack(e.details)}) {
+			letter := death.Letter{Cause: e.wholeCause(), Details: unpack(e.details)}
+			if v.withoutIDs {
+				letter.Details = letter.Details.WithoutIDs()
+			}
+			if !yield(time.Unix(0, e.seen).UTC(), letter) {
 				return
 			}
 		}
