@@ -57,8 +57,9 @@ func TestPassesKeepMessagesAndOrder(t *testing.T) {
 		}
 		e.stop()
 
+		// Only a read of a quorum queue holds messages while it waits for the link.
 		amqpLink.spoil("latency", `"latency": 150`)
-		for _, name := range []string{"classic", "deep", "quorum", "deep-quorum"} {
+		for _, name := range []string{"quorum", "deep-quorum"} {
 			v.AwaitReady(name+".dlq", len(ids[name]))
 			e.configure(fmt.Sprintf("rabbitmq: {amqp_url: '%s'}\nsample: {enabled: false, unlimited_quorum: true}\nqueues: [{match: %s.dlq, sample: {enabled: true}}]", amqpLink.URL, name))
 			killInMidPass(t, e, name+".dlq", len(ids[name]))

@@ -68,6 +68,13 @@ func TestNoSampleStartsNearTheMemoryLimit(t *testing.T) {
 	onNewest(t, anyVersion, func(t *testing.T, v *lab.VHost) {
 		v.Queue("dlq")
 		ids := v.Send("dlq", 3)
+		lab.Until(t, func() error {
+			var nodes []struct {
+				Used int64 `json:"mem_used"`
+			}
+			lab.Check(t, v.Broker.API("GET", "nodes", nil, &nodes))
+			return difference("the node has reported its memory", nodes[0].Used > 0, true)
+		})
 		// The broker is shared with other tests, so only its report is changed.
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/nodes", func(_ string, node map[string]any) {

@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"errors"
-	"fmt"
-	"syscall"
 	"testing"
 	"time"
 
@@ -72,10 +69,10 @@ func TestOverlappingSamplers(t *testing.T) {
 		v.Queue("work", v.DLQ("dlq"))
 		ids := v.Fail("work", depth)
 		awaitStatistics(t, v, map[string]int{"dlq": depth})
-		slow := newLink(t, v.Broker.AMQPURL)
-		slow.spoil("latency", `"latency": 50`)
-		first := watch(t, v, forced+fmt.Sprintf("rabbitmq: {amqp_url: '%s', timeout: 10m}", slow.URL))
-		freezeInMidPass(t, first, "dlq", depth)
+		// A sample is too brief to be caught, so this reader stands for the other exporter at first.
+		for range depth / 2 {
+			v.Take("dlq")
+		}
 
 		honest := func(got series) {
 			seen := got["sample_messages dlq rejected work"]
@@ -91,11 +88,12 @@ func TestOverlappingSamplers(t *testing.T) {
 			return difference("messages seen", got["sample_messages dlq rejected work"] > 0, true)
 		})
 		if coverage := second.scrape()["sample_coverage_ratio dlq"]; coverage >= 1 {
-			t.Fatalf("coverage is %v while the other exporter holds messages", coverage)
+			t.Fatalf("coverage is %v while another reader holds messages", coverage)
 		}
 
 		// Now both read all the time, and take messages from each other.
-		lab.Check(t, first.Signal(syscall.SIGCONT))
+		first := watch(t, v, forced)
+		lab.Check(t, v.Channel().Close())
 		for range 20 {
 			second.awaitPolls(1)
 			honest(first.scrape())
@@ -105,18 +103,6 @@ func TestOverlappingSamplers(t *testing.T) {
 		second.expectEach(series{"sample_coverage_ratio dlq": 1}, honest)
 		second.stop()
 		expectContents(t, v, "dlq", ids)
-	})
-}
-
-// freezeInMidPass leaves an exporter stopped while it holds some of a queue's messages, but not all.
-func freezeInMidPass(t *testing.T, e *exporter, queue string, depth int) {
-	e.Await(t, func() error {
-		lab.Check(t, e.Signal(syscall.SIGSTOP))
-		if ready := e.vhost.Ready(queue); depth/4 <= ready && ready < depth*3/4 {
-			return nil
-		}
-		lab.Check(t, e.Signal(syscall.SIGCONT))
-		return errors.New("no read of " + queue + " is half done")
 	})
 }
 

@@ -32,9 +32,8 @@ type Client struct {
 	// refusedPaths are the optional requests that the user may not make.
 	refusedPaths sync.Map
 	// overviews is for the one request that followers make.
-	overviews      singleflight.Group
-	nodesRefusedAt atomic.Pointer[time.Time]
-	plugins        plugins
+	overviews singleflight.Group
+	plugins   plugins
 	// reread counts the redeliveries of our own reads, which are no sign of life.
 	reread atomic.Int64
 	// declaration is full while one is under way.

@@ -117,7 +117,6 @@ type gauge struct {
 	// answeredAt is when the depth was last known, and drained means that it has been seen empty or falling.
 	answeredAt time.Time
 	drained    bool
-	draining   draining
 	// changedAt and changedBefore are the last two polls that found other figures.
 	changedAt, changedBefore time.Time
 	// mayHoldPublished means that publishedTotal has risen since the queue was last empty.
@@ -141,7 +140,6 @@ func (g *gauge) record(now time.Time, depth Depth) {
 		g.changedBefore = g.changedAt
 		g.changedAt = now
 	}
-	g.draining.record(now, g.last, depth)
 	if g.lastDrain.Equal(now) || g.last.Messages.V == 0 || depth.Taken != g.last.Taken || depth.Consumers.V > 0 {
 		g.heldSince = now
 	}
