@@ -136,6 +136,18 @@ queues:
 		exemplar := regexp.MustCompile(`(?m)^(dlx_dead_letters_total.*) # \{trace_id="` + trace + `"\}`)
 		expectEqual(t, "exemplars", len(exemplar.FindAllString(metrics, -1)), 3)
 		without["metrics"], without["overview"], without["status"] = exemplar.ReplaceAllString(metrics, "$1"), e.get("/"), e.get("/api/v1/status")
+		for _, route := range []string{"/metrics", "/queue?name=sampled.dlq", "/api/v1/messages?queue=stream.dlq&since=1h", "/find?queue=consumed.dlq&reason=rejected"} {
+			request, err := http.NewRequest(http.MethodGet, e.url+route, nil)
+			lab.Check(t, err)
+			request.Host = "dlx.example.org"
+			request.Header.Set("Accept", "application/openmetrics-text, */*")
+			body, err := lab.Do(request)
+			lab.Check(t, err)
+			expectText(t, string(body), "rejected")
+			if id := regexp.MustCompile(trace + "|shown-(id|correlation|tenant)").Find(body); id != nil {
+				t.Errorf("%s shows %s to a client that is not local", route, id)
+			}
+		}
 		e.stop()
 
 		without["log"] = e.Log()

@@ -47,6 +47,7 @@ func Live(ctx context.Context, cfg *config.Config) (Result, error) {
 func (a *audit) addLive(ctx context.Context, client *broker.Client, v *topology.VHost) {
 	full := map[string]bool{}
 	var transient []string
+	first := len(a.Queues)
 	for _, q := range v.Queues {
 		var polled watch.Polled
 		if q.Role == topology.DeadLetter || q.CanTurnAway() {
@@ -75,6 +76,7 @@ func (a *audit) addLive(ctx context.Context, client *broker.Client, v *topology.
 		}
 		a.addQueue(s)
 	}
+	a.noteMissedDLQs(ctx, client, v, a.Queues[first:])
 	a.addVHost(v, v.Problems(full, transient...))
 }
 

@@ -24,8 +24,17 @@ func (c *Client) CouldSample(ctx context.Context, q *topology.Queue, settings ru
 	if _, _, err := c.judge(ctx, q, settings, depth); err != nil {
 		return err
 	}
-	// The probe is kept to queues that would come to no harm if a broker did accept it.
-	if q.Type != topology.Classic || q.ShortLived() {
+	return c.CouldRead(ctx, q)
+}
+
+// CouldRead returns the refusal where the user lacks read permission on a queue, and reads no message.
+// It returns nil where that cannot be tried safely.
+func (c *Client) CouldRead(ctx context.Context, q *topology.Queue) error {
+	// A queue that a consumer could harm is probed only on the releases that were seen to refuse the probe.
+	version := c.Broker().Version()
+	knownToRefuse := version.Major == 3 && version.Minor >= 10 || version.Major == 4 && version.Minor <= 3
+	harmless := q.Type == topology.Stream || q.Type == topology.Classic && !q.ShortLived()
+	if !harmless && !knownToRefuse || q.Type == topology.LavinMQ {
 		return nil
 	}
 	return c.probeRead(ctx, q.VHost, q.Name)

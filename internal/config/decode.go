@@ -27,8 +27,7 @@ type decoder struct {
 	// merging has the mappings whose "<<" is being followed.
 	merging map[*yaml.Node]bool
 	// patterns has each one once, by its text.
-	patterns      map[string]rules.Pattern
-	patternBudget topology.PatternBudget
+	patterns map[string]rules.Pattern
 }
 
 // everything is the pattern of a vhost that is left out.

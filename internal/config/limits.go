@@ -1,11 +1,15 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // maxExpandedBytes stops aliases that multiply. No file without aliases comes near it.
@@ -20,13 +24,32 @@ func (d *decoder) expand(node *yaml.Node, path string) error {
 	return nil
 }
 
-// pattern compiles each text once, and only within the budget.
+// patternKeys are the keys whose values are patterns.
+var patternKeys = []string{"match", "vhost", "include", "exclude"}
+
+// checkPatterns runs before any pattern is compiled, so that a refusal costs little. It counts each text once.
+func checkPatterns(node *yaml.Node, budget *topology.PatternBudget, counted map[string]bool) error {
+	for i, child := range node.Content {
+		if err := checkPatterns(child, budget, counted); err != nil {
+			return err
+		}
+		isValue := node.Kind == yaml.MappingNode && i%2 == 1
+		text := cmp.Or(child.Alias, child).Value
+		if !isValue || !slices.Contains(patternKeys, node.Content[i-1].Value) || counted[text] {
+			continue
+		}
+		counted[text] = true
+		if err := budget.Spend(text); err != nil {
+			return fmt.Errorf("line %d: %w", child.Line, err)
+		}
+	}
+	return nil
+}
+
+// pattern compiles each text once, however many rules have it.
 func (d *decoder) pattern(text string) (rules.Pattern, error) {
 	if known, found := d.patterns[text]; found {
 		return known, nil
-	}
-	if err := d.patternBudget.Spend(text); err != nil {
-		return rules.Pattern{}, err
 	}
 	pattern, err := rules.ParsePattern(text)
 	d.patterns[text] = pattern

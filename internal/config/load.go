@@ -15,6 +15,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // MaxFileBytes bounds the configuration file.
@@ -97,6 +98,9 @@ func (d *decoder) file(path string) error {
 	}
 	root, err := onlyDocument(data)
 	if err != nil || root == nil {
+		return err
+	}
+	if err := checkPatterns(root, &topology.PatternBudget{}, map[string]bool{}); err != nil {
 		return err
 	}
 	if err := d.value(root, "", reflect.ValueOf(d.config).Elem()); err != nil {

@@ -18,8 +18,13 @@ func (b *PatternBudget) Spend(pattern string) error {
 	if len(pattern) > maxPatternSize {
 		return errPatternsTooLarge
 	}
-	if tree, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err == nil {
 		b.used += writtenOut(tree)
+	}
+	// The parser has a limit of its own, which it takes long to reach.
+	if bad, isBad := errors.AsType[*syntax.Error](err); isBad && bad.Code == syntax.ErrLarge {
+		return errPatternsTooLarge
 	}
 	if b.used > maxPatternSize {
 		return errPatternsTooLarge

@@ -17,6 +17,7 @@ const (
 	maxInputBytes     = 64 << 20
 	maxFiles          = 200_000
 	maxEntries        = 500_000
+	maxQueues         = 200_000
 	maxFields         = 10_000
 	maxDepth          = 100
 	maxDocumentValues = 1_000_000
@@ -30,7 +31,8 @@ var (
 	errTooManyBytes     = fmt.Errorf("the input %w of 64 MiB; check one vhost at a time", errLimit)
 	errAliasesTooLarge  = fmt.Errorf("with its aliases written out, the input %w of 64 MiB; remove aliases that multiply", errLimit)
 	errTooManyFiles     = fmt.Errorf("the directory %w of 200,000 files; name the one that has the topology", errLimit)
-	errTooManyEntries   = fmt.Errorf("the input %w of 500,000 list entries or resources; check one vhost at a time", errLimit)
+	errTooManyEntries   = fmt.Errorf("the input %w of 500,000 list entries, documents or resources; check one vhost at a time", errLimit)
+	errTooManyQueues    = fmt.Errorf("the input %w of 200,000 queues; check one vhost at a time", errLimit)
 	errTooManyFields    = fmt.Errorf("an object %w of 10,000 fields; check that this is the right file", errLimit)
 	errTooDeep          = fmt.Errorf("the nesting %w of 100 levels; check that this is the right file, and that no alias contains itself", errLimit)
 	errDocumentTooLarge = fmt.Errorf("one YAML document %w of 1,000,000 values; give the resources as documents of their own, with --- between them", errLimit)
@@ -39,7 +41,7 @@ var (
 
 // usage is how much of the limits the input has taken so far.
 type usage struct {
-	bytes, files, jsonEntries, yamlValues int
+	bytes, files, entries, yamlValues int
 }
 
 // countJSON runs before the parser, which would build everything before it could be counted. It leaves syntax to that parser.
@@ -62,11 +64,11 @@ func (u *usage) countJSON(data []byte) error {
 			inner.fields++
 		case ',':
 			if inner.isList {
-				u.jsonEntries++
+				u.entries++
 			}
 		}
 		switch {
-		case u.jsonEntries >= maxEntries:
+		case u.entries >= maxEntries:
 			return errTooManyEntries
 		case inner.fields > maxFields:
 			return errTooManyFields
@@ -97,10 +99,13 @@ func (u *usage) countYAML(data []byte) error {
 		switch {
 		case mark == '-' && endsWord && bytes.HasSuffix(data[:i], []byte("\n--")):
 			inDocument = 0
-			u.yamlValues++
+			u.entries++
 		case mark == ',' || mark == '[' || mark == '{' || endsWord && (mark == ':' || mark == '-' || mark == '?'):
 			inDocument++
 			u.yamlValues++
+		}
+		if u.entries > maxEntries {
+			return errTooManyEntries
 		}
 		if inDocument > maxDocumentValues {
 			return errDocumentTooLarge
@@ -143,10 +148,15 @@ func (s *set) checkResources() error {
 	return nil
 }
 
-// checkPatterns goes by vhost, since one is audited at a time.
-func checkPatterns(clusters []Cluster) error {
+// checkClusters bounds what the audit builds. Patterns count by vhost, since one is audited at a time.
+func checkClusters(clusters []Cluster) error {
+	queues := 0
 	for _, cluster := range clusters {
 		for _, v := range cluster.VHosts {
+			queues += len(v.Queues)
+			if queues > maxQueues {
+				return errTooManyQueues
+			}
 			var budget topology.PatternBudget
 			for _, policy := range slices.Concat(v.Policies.User, v.Policies.Operator) {
 				if err := budget.Spend(policy.Pattern); err != nil {

@@ -166,7 +166,7 @@ func (r *reader) finish(subject string) (Input, error) {
 	switch {
 	case len(r.resources)+len(r.definitions) > 0:
 		clusters := r.clusters()
-		return Input{Clusters: clusters, Notes: r.notes, Faults: r.faults}, checkPatterns(clusters)
+		return Input{Clusters: clusters, Notes: r.notes, Faults: r.faults}, checkClusters(clusters)
 	case len(r.faults) > 0:
 		return Input{}, errors.New(r.faults[0])
 	}
