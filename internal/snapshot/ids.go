@@ -18,6 +18,7 @@ func (s *Snapshot) WithoutIDs() *Snapshot {
 		q.Recent = withoutIDs(q.Recent)
 		q.Earlier = withoutIDs(q.Earlier)
 		q.Index = nil
+		q.Records = q.Records.WithoutIDs()
 	}
 	return &copied
 }

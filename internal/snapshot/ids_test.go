@@ -4,13 +4,15 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 )
 
 // pathsToIDs lists the fields through which a type can hold the ids of messages.
 func pathsToIDs(from reflect.Type, path string, within []reflect.Type) (paths []string) {
-	if from == reflect.TypeFor[death.Details]() || from == reflect.TypeFor[Indexed]() {
+	if from == reflect.TypeFor[death.Details]() || from == reflect.TypeFor[Indexed]() || from == reflect.TypeFor[records.View]() {
 		return []string{path}
 	}
 	if slices.Contains(within, from) {
@@ -29,8 +31,23 @@ func pathsToIDs(from reflect.Type, path string, within []reflect.Type) (paths []
 }
 
 func TestWithoutIDsKnowsEveryPlaceThatHasThem(t *testing.T) {
-	cleaned := []string{".Queues.Recent.Details", ".Queues.Earlier.Details", ".Queues.Index"}
+	cleaned := []string{".Queues.Recent.Details", ".Queues.Earlier.Details", ".Queues.Index", ".Queues.Records"}
 	if got := pathsToIDs(reflect.TypeFor[Snapshot](), "", nil); !slices.Equal(got, cleaned) {
 		t.Errorf("ids are in %q, but WithoutIDs cleans %q", got, cleaned)
+	}
+}
+
+func TestRecordsWithoutIDsShowAndMatchNone(t *testing.T) {
+	var kept records.List
+	for range 2 {
+		kept.Add(time.Now(), death.Letter{Details: &death.Details{MessageID: "secret", Type: "order"}})
+	}
+	view := (&Snapshot{Queues: []Queue{{Records: kept.View()}}}).WithoutIDs().Queues[0].Records
+	var got []death.Details
+	for _, letter := range view.Letters("secret") {
+		got = append(got, *letter.Details)
+	}
+	if !reflect.DeepEqual(got, []death.Details{{Type: "order", Withheld: true}}) {
+		t.Errorf("got %+v", got)
 	}
 }
