@@ -71,6 +71,8 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 			expectEqual(t, "labels", got.Labels, map[string]string{"alertname": "DLXRetriesExhausted", "severity": "critical",
 				"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": queue, "source_queue": cause[0]})
 			expectText(t, got.Annotations["summary"], regexp.QuoteMeta(queue), cause[0], cause[1])
+			expectText(t, got.Annotations["description"], `^1 so far\. \w`)
+			expectText(t, got.Annotations["page_url"], "&source_queue="+cause[0]+"$")
 			page, err := lab.Get(got.Annotations["page_url"])
 			lab.Check(t, err)
 			expectText(t, string(page), "<h1><bdi>"+regexp.QuoteMeta(strings.ReplaceAll(html.EscapeString(queue), "+", "&#43;")))
@@ -112,7 +114,7 @@ type target struct {
 
 // showsEstimates is true for the queries that have data only where something was inferred.
 func (q target) showsEstimates() bool {
-	return strings.Contains(q.Expr, "dlx_estimate_evidence") || strings.Contains(q.Expr, `"estimate", "inferred"`)
+	return strings.Contains(q.Expr, `"estimate", "inferred"`)
 }
 
 // dashboardQueries returns every panel and variable query, filled in as Grafana does it.

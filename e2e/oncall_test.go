@@ -31,7 +31,7 @@ func (p *pager) await(t *testing.T, line string) {
 	lab.Until(t, func() error { return difference("notifications", p.received(line), []string{line}) })
 }
 
-// The shipped files and every default interval, so this takes a quarter of an hour.
+// The shipped files and the default intervals, but for a shorter alert.resolve_after. This takes over 20 minutes.
 func TestOnCall(t *testing.T) {
 	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
 		b := ownBrokerWith(t, lab.Setup{Version: shared.Broker.Version, Plugins: withShovel})
@@ -56,7 +56,7 @@ func TestOnCall(t *testing.T) {
 		})
 
 		e := prepare(t, v, "", v.Monitor(password)...)
-		lab.WriteFile(t, e.dir, "config.yaml", `labels: [{match: '(orders|billing)\..*', set: {team: $1}}]`)
+		lab.WriteFile(t, e.dir, "config.yaml", `{alert: {resolve_after: 8m}, labels: [{match: '(orders|billing)\..*', set: {team: $1}}]}`)
 		e.start("--web.external-url", e.url)
 		receivers := &pager{pages: map[string]bool{}}
 		webhook := httptest.NewServer(receivers)
@@ -75,7 +75,7 @@ func TestOnCall(t *testing.T) {
 		began := time.Now()
 		v.Publish("", "billing.pay", 350, lab.Poison.Message())
 		receivers.await(t, "firing "+poison)
-		t.Log("the count-maxed page took", time.Since(began))
+		t.Log("the page for exhausted messages took", time.Since(began))
 
 		lab.Check(t, v.Channel().QueueUnbind("shipping.dlq", "", "shipping.dlq.x", nil))
 		began = time.Now()
@@ -84,7 +84,7 @@ func TestOnCall(t *testing.T) {
 		t.Log("the page for lost messages took", time.Since(began))
 		v.Bind("shipping.dlq.x", "", "shipping.dlq")
 
-		replay(t, v, "legacy.dlq", "orders.old", func() {})
+		paste(t, v, e.replaySteps("legacy.dlq", "orders.old")...)
 		v.AwaitReady("legacy.dlq", 3)
 
 		b.Stop()
@@ -94,6 +94,10 @@ func TestOnCall(t *testing.T) {
 		e.stop()
 		expectData(t, monitoring, `up == 0`)
 		e.start("--web.external-url", e.url)
+
+		// The new process knows neither incident, and by then keep_firing_for has run out.
+		expectData(t, monitoring, `time() - process_start_time_seconds > 4 * 60`)
+		expectData(t, monitoring, `count(ALERTS{severity="critical", alertstate="firing"}) == 2`)
 
 		expectData(t, monitoring, `absent(ALERTS{severity="critical"})`)
 		receivers.await(t, "resolved "+loss)

@@ -89,24 +89,49 @@ queues: [{match: crawler, alert: {exhausted: 20}}, {match: crawler-dlq, alert: {
 		receivers.expect(t, billing, orders)
 		expectData(t, monitoring, `absent(ALERTS{alertname="DLXRetriesExhausted", queue="crawler-dlq"})`)
 
-		// The pages mute their own arrivals, and no others.
-		lab.Until(t, func() error {
-			body, err := lab.Get(monitoring.AlertmanagerURL + `/api/v2/alerts?filter=alertname="DLXDeadLettersArrived"`)
-			lab.Check(t, err)
-			var arrived []struct {
-				Labels map[string]string
-				Status struct{ State string }
-			}
-			lab.Check(t, json.Unmarshal(body, &arrived))
-			states := map[string]string{}
-			for _, a := range arrived {
-				states[a.Labels["source_queue"]] = a.Status.State
-			}
-			return difference("arrival alerts", states, map[string]string{"orders.work": "suppressed", "billing.work": "suppressed", "crawler": "active"})
-		})
+		// What stays below the threshold is a ticket, and what pages is none besides.
+		expectData(t, monitoring, `ALERTS{alertname="DLXDeadLettersArrived", source_queue="crawler"}`)
+		expectData(t, monitoring, `count(ALERTS{alertname="DLXDeadLettersArrived"}) == 1`)
 
 		v.Fail("crawler", 37)
 		receivers.expect(t, billing, orders, "page: DLXRetriesExhausted, from crawler to crawler-dlq")
+
+		// The page then mutes that ticket.
+		lab.Until(t, func() error {
+			body, err := lab.Get(monitoring.AlertmanagerURL + `/api/v2/alerts?filter=alertname="DLXDeadLettersArrived"`)
+			lab.Check(t, err)
+			var arrived []struct{ Status struct{ State string } }
+			lab.Check(t, json.Unmarshal(body, &arrived))
+			return difference("the ticket is muted", len(arrived) == 1 && arrived[0].Status.State == "suppressed", true)
+		})
+	})
+}
+
+func TestReplicasGiveOneAlertAndRightCountsWhenOneDies(t *testing.T) {
+	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("work.dlq", limitedQuorum))
+		const settings = "{max_deaths: 1, tap: {enabled: true}}"
+		first := watch(t, v, settings)
+		first.expect(series{"counting_info work.dlq tap": 1})
+		second := watch(t, v, settings)
+		second.expect(series{"tap_status work.dlq standby": 1})
+		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{
+			Target: first.address, Replica: second.address, Interval: "1s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort()})
+		defer monitoring.Close()
+		expectData(t, monitoring, `count(dlx_tap_status) == 2`)
+
+		v.Fail("work", 10)
+		expectData(t, monitoring, `sum by (instance) (dlx_dead_letters_total{reason="unknown"}) == 10`)
+		expectData(t, monitoring, `ALERTS{alertname="DLXRetriesExhausted", source_queue="work"} and on () sum(dlx:dead_letters:increase5m) == 10`)
+
+		first.Kill()
+		second.expect(series{"counting_info work.dlq tap": 1})
+		// Nothing reports the incident now, and its end time alone holds the alert.
+		expectData(t, monitoring, `absent(dlx_incident_messages) and on () last_over_time(dlx_incident_end_timestamp_seconds[1h]) > time()`)
+		v.Fail("work", 5)
+		expectData(t, monitoring, `sum(dlx:dead_letters:increase5m) == 15 and sum(dlx:retries_exhausted:increase5m) == 15`)
+		expectData(t, monitoring, `count(last_over_time(ALERTS_FOR_STATE{queue="work.dlq"}[1h])) == 1`)
+		expectData(t, monitoring, `changes(ALERTS_FOR_STATE{queue="work.dlq"}[1h]) == 0`)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -17,6 +18,7 @@ type Monitoring struct {
 // MonitoringOptions say what to scrape, and where to listen and to send alerts.
 type MonitoringOptions struct {
 	Target                           string // host:port
+	Replica                          string // optional: a second target
 	Interval                         string
 	PrometheusPort, AlertmanagerPort int
 	WebhookURL                       string // optional
@@ -36,12 +38,19 @@ func StartMonitoring(t Failer, dir string, o MonitoringOptions) *Monitoring {
 global: {scrape_interval: %s, evaluation_interval: %[1]s}
 rule_files: [%q]
 alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
-scrape_configs: [{job_name: dlx-exporter, static_configs: [{targets: [%q], labels: {cluster: lab}}]}]
-`, o.Interval, filepath.Join(Root(t), "alerts", "dlx-exporter.rules.yaml"), Address(o.AlertmanagerPort), o.Target),
+scrape_configs: [{job_name: dlx-exporter, static_configs: [{targets: [%s], labels: {cluster: lab}}]}]
+`, o.Interval, filepath.Join(Root(t), "alerts", "dlx-exporter.rules.yaml"), Address(o.AlertmanagerPort), o.targets()),
 		"--enable-feature=exemplar-storage", "--storage.tsdb.path", filepath.Join(dir, "prometheus"), "--web.listen-address", Address(o.PrometheusPort))
 	m.alertmanager.AwaitReady(t, m.AlertmanagerURL)
 	m.prometheus.AwaitReady(t, m.PrometheusURL)
 	return m
+}
+
+func (o MonitoringOptions) targets() string {
+	if o.Replica == "" {
+		return strconv.Quote(o.Target)
+	}
+	return strconv.Quote(o.Target) + ", " + strconv.Quote(o.Replica)
 }
 
 func (o MonitoringOptions) routes(t Failer) string {
