@@ -7,6 +7,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
@@ -48,6 +49,8 @@ type figures struct {
 	Arrived int64
 	// Inferred has the bursts that are going on, the largest first.
 	Inferred []infer.Burst
+	// Incidents are the open ones whose messages it has.
+	Incidents []incident.Incident
 	// Stale means that the depth has missed several polls.
 	Stale bool
 }
@@ -55,8 +58,13 @@ type figures struct {
 func figuresOf(q snapshot.Queue, s *snapshot.Snapshot) figures {
 	f := figures{Queue: q, Now: s.Time, Contents: report.ContentsOf(q, s.Time)}
 	f.Stale = !q.DepthAt.IsZero() && s.Time.Sub(q.DepthAt) > 2*s.PollInterval+time.Second
-	f.Inferred = slices.DeleteFunc(s.Into(q.VHost, q.Name), func(b infer.Burst) bool { return !(estimate{b, s.Time}).Ongoing() })
+	f.Inferred = slices.DeleteFunc(s.Into(q.VHost, q.Name), func(b infer.Burst) bool { return s.Time.Sub(b.Last) > count.Lately })
 	slices.SortStableFunc(f.Inferred, func(a, b infer.Burst) int { return cmp.Compare(b.Messages, a.Messages) })
+	for _, i := range s.Incidents {
+		if i.Open && i.Kind != incident.Lost && i.VHost == q.VHost && i.Queue == q.Name {
+			f.Incidents = append(f.Incidents, i)
+		}
+	}
 	for _, group := range q.Arriving {
 		f.Arrived += group.Messages
 	}
@@ -73,11 +81,13 @@ func (f figures) Overtaken() bool {
 	return f.Sample != nil && f.Counting.SeesArrivals() && f.LastArrival.After(f.Sample.Time)
 }
 
-// Failing reports whether dead letters are arriving now.
+// Failing reports whether an incident's messages are arriving now.
 func (f figures) Failing() bool {
-	return f.Arrived > 0 && f.Now.Sub(f.LastArrival) <= failingWindow ||
-		slices.ContainsFunc(f.Inferred, func(b infer.Burst) bool { return f.Now.Sub(b.Last) <= failingWindow })
+	return slices.ContainsFunc(f.Incidents, func(i incident.Incident) bool { return f.Now.Sub(i.Last) <= failingWindow })
 }
+
+// Pages reports whether one of its incidents does.
+func (f figures) Pages() bool { return slices.ContainsFunc(f.Incidents, incident.Incident.Pages) }
 
 // MostlyInferred reports whether an estimate says more about the arrivals than what was seen.
 func (f figures) MostlyInferred() bool {

@@ -2,10 +2,8 @@ package web
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
@@ -16,20 +14,10 @@ import (
 type findings struct {
 	Problems, Accepted []topology.Problem
 	Pending            []snapshot.Count
-	// Estimates are the lost messages, and the count-maxed ones that nobody has seen.
-	Estimates []estimate
-	Loops     []infer.Loop
+	Loops              []infer.Loop
 	// Listed says when the routes behind the problems were looked at.
 	Listed string
 }
-
-type estimate struct {
-	infer.Burst
-	Now time.Time
-}
-
-// Ongoing reports whether it still raises an alert.
-func (e estimate) Ongoing() bool { return e.Now.Sub(e.Last) <= infer.Span }
 
 func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool) (f findings) {
 	among := func(problems []topology.Problem) (chosen []topology.Problem) {
@@ -47,11 +35,6 @@ func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool
 			f.Pending = append(f.Pending, held)
 		}
 	}
-	for _, b := range slices.Concat(s.Lost, s.Inferred) {
-		if (b.Lost || b.Reason == death.DeliveryLimit) && (concerns(b.VHost, b.Queue) || concerns(b.VHost, b.Source)) {
-			f.Estimates = append(f.Estimates, estimate{b, s.Time})
-		}
-	}
 	for _, loop := range s.Loops {
 		if concerns(loop.VHost, loop.Queue) {
 			f.Loops = append(f.Loops, loop)
@@ -62,7 +45,7 @@ func findingsAbout(s *snapshot.Snapshot, concerns func(vhost, queue string) bool
 
 // Any reports whether there is something to show.
 func (f findings) Any() bool {
-	return len(f.Problems)+len(f.Accepted)+len(f.Pending)+len(f.Estimates)+len(f.Loops) > 0
+	return len(f.Problems)+len(f.Accepted)+len(f.Pending)+len(f.Loops) > 0
 }
 
 func listed(s *snapshot.Snapshot, problems []topology.Problem) string {

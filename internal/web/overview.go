@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-var overviewTemplate = parsePage("overview.html")
+var overviewTemplate = parsePage("overview.html", "incidents.html")
 
 // shortList is the most queues that are all shown at once. In a longer list the quiet, empty ones are folded away.
 const shortList = 15
@@ -24,6 +25,7 @@ type overviewPage struct {
 	Total, Matching, Failing int
 	Others                   []figures
 	Delayed, Retrying        []snapshot.Count
+	Incidents                incidentCards
 	Findings                 findings
 	// Sources are the first of the MatchingSources, which are listed only under a filter.
 	Sources         []source
@@ -34,7 +36,7 @@ const defaultOrder = "arrivals"
 
 var orders = map[string]func(a, b figures) int{
 	defaultOrder: func(a, b figures) int {
-		return cmp.Or(trueFirst(a.Failing(), b.Failing()), cmp.Compare(b.Arrived, a.Arrived), deepestFirst(a, b))
+		return cmp.Or(trueFirst(a.Pages(), b.Pages()), trueFirst(a.Failing(), b.Failing()), cmp.Compare(b.Arrived, a.Arrived), deepestFirst(a, b))
 	},
 	"depth": deepestFirst,
 	"age": func(a, b figures) int {
@@ -72,6 +74,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		p.listSources(chosen.sources(latest))
 	}
 	matches := func(vhost, name string) bool { return concerned[place{vhost, name}] || chosen.matches(vhost, name) }
+	p.Incidents = cardsOf(latest, func(i incident.Incident) bool { return i.Concerns(chosen.matches) })
 	p.Findings = findingsAbout(latest, matches)
 	filteredOut := func(c snapshot.Count) bool { return !matches(c.VHost, c.Name) }
 	p.Delayed, p.Retrying = slices.DeleteFunc(slices.Clone(latest.Delayed), filteredOut), slices.DeleteFunc(slices.Clone(latest.Retrying), filteredOut)
@@ -94,7 +97,7 @@ func (s site) overview(w http.ResponseWriter, r *http.Request) {
 		if f.Failing() {
 			p.Failing++
 		}
-		if p.Filter == "" && p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 && len(f.Inferred) == 0 {
+		if p.Filter == "" && p.Matching > shortList && f.Empty() && f.Counted() && f.Arrived == 0 && len(f.Inferred) == 0 && len(f.Incidents) == 0 {
 			p.Quiet = append(p.Quiet, f)
 		} else {
 			p.Queues = append(p.Queues, f)

@@ -45,8 +45,8 @@ func (p queuePage) Summary() string {
 	if q.Sample != nil && report.Exceptions(q.Sample) != "" {
 		add("Exceptions: %s", report.Exceptions(q.Sample))
 	}
-	for _, e := range p.Findings.Estimates {
-		add("Inferred, since %s UTC: %s. Evidence: %s.", minute(e.First), report.Estimate(e.Burst), e.Because)
+	for _, card := range p.Incidents().Open {
+		add("Incident, since %s UTC: %s %s", minute(card.Began), card.Headline(), card.Evidence)
 	}
 	for _, loop := range p.Findings.Loops {
 		add("Inferred: a requeue loop in %s. Evidence: %s.", loop.Queue, loop.Because)
@@ -68,7 +68,7 @@ func (p queuePage) Summary() string {
 func group(origin death.Origin, messages, exhausted int64) string {
 	text := fmt.Sprintf("%s from %s, %s", report.Number(messages), cmp.Or(origin.Source, "a source that is not known"), origin.Reason)
 	if exhausted > 0 {
-		text += fmt.Sprintf(", %s count-maxed", report.Number(exhausted))
+		text += fmt.Sprintf(", %s exhausted", report.Number(exhausted))
 	}
 	return text
 }
