@@ -19,7 +19,7 @@ type catalogue struct {
 
 	up, brokerInfo, lastSuccess, pollDuration, errors, limitExceeded, vhostVisible, vhostsSelected *metric
 
-	queueInfo, messages, consumers, lastDrain, maxMessages, ttl, alertThreshold, sourceThreshold *metric
+	queueInfo, messages, consumers, lastDrain, maxMessages, ttl, alertThreshold *metric
 
 	blind, sampleStatus, sampleMessages, sampleDeaths, sampleExhausted, sampleExceptions *metric
 	sampleOldest, sampleCoverage, sampleTime                                             *metric
@@ -28,7 +28,7 @@ type catalogue struct {
 
 	routeProblem, pendingDeadLetters, delayedMessages, delayedRetries *metric
 
-	incidentMessages, incidentBegan *metric
+	incidentMessages, incidentBegan, incidentEnds *metric
 
 	brokerDeaths, countersStatus, inferred, lost, evidence, requeueLoop *metric
 }
@@ -61,6 +61,7 @@ func newCatalogue() *catalogue {
 
 	c.incidentMessages = perQueue(gauge, "dlx_incident_messages", "The messages of an open incident so far. kind is exhausted, lost or arrived.", "source_queue", "kind", "reason", "evidence")
 	c.incidentBegan = perQueue(gauge, "dlx_incident_began_timestamp_seconds", "When an open incident began, with the texts for its alert.", "source_queue", "kind", "reason", "evidence", "suspects", "proof")
+	c.incidentEnds = perQueue(gauge, "dlx_incident_end_timestamp_seconds", "When an open incident ends if it stays quiet. Its alert is held until then, also through a restart.", "source_queue", "kind", "reason", "evidence")
 
 	c.queueInfo = perQueue(gauge, "dlx_queue_info", "A watched queue's role and type. On LavinMQ the type is lavinmq.", "role", "type")
 	c.messages = perQueue(gauge, "dlx_queue_messages", "Ready plus unacknowledged messages, or a stream's length.", "role")
@@ -68,8 +69,7 @@ func newCatalogue() *catalogue {
 	c.lastDrain = perQueue(gauge, "dlx_queue_last_drain_timestamp_seconds", "When the queue was last seen empty or falling, else first seen.", "role")
 	c.maxMessages = perQueue(gauge, "dlx_queue_max_messages", "The queue's length limit.", "role")
 	c.ttl = perQueue(gauge, "dlx_queue_ttl_seconds", "The queue's message TTL.", "role")
-	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default: exhausted, arrived or max_age_seconds.", "alert")
-	c.sourceThreshold = perQueue(gauge, "dlx_source_alert_threshold", "A threshold that one source has of its own, from its first dead letter on.", "source_queue", "alert")
+	c.alertThreshold = perQueue(gauge, "dlx_alert_threshold", "The level above which the queue's alert fires, where it is not the default: arrived or max_age_seconds.", "alert")
 
 	c.sampleStatus = perQueue(gauge, "dlx_sample_status", "Whether the queue is sampled, or why not.", "status")
 	c.blind = perQueue(gauge, "dlx_queue_blind", "1 while the queue has dead letters whose causes are not seen, or had some taken within the hour. status is that of its sample.", "status")
@@ -99,6 +99,7 @@ func newCatalogue() *catalogue {
 	c.inferred = perQueue(counter, "dlx_inferred_dead_letters_total", "An estimate of the causes of arrivals that were not seen. delivery_limit means exhausted.", "source_queue", "reason")
 	c.lost = perQueue(counter, "dlx_lost_messages_total", "An estimate of messages that died in this queue and reached no other.", "reason")
 	c.evidence = perQueue(gauge, "dlx_estimate_evidence", "The figures behind the latest burst of an estimate, for an hour: counted, redelivered, left or arrived.", "source_queue", "reason", "estimate", "figure")
+	c.all = c.all[:len(c.all)-1] // it is on its way out
 	c.requeueLoop = perQueue(gauge, "dlx_requeue_loop", "1 while the queue delivers the same messages again and again, and they never leave.")
 	return c
 }

@@ -90,7 +90,6 @@ func (c *collector) current() []series {
 	b.incidents(latest.Incidents)
 	b.routes(latest)
 	b.inference(latest.View)
-	b.sourceThresholds(latest)
 	queues := make(map[queueKey]*queueSeries, len(latest.Queues))
 	for i := range latest.Queues {
 		q := &latest.Queues[i]

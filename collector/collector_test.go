@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +15,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
@@ -59,7 +57,7 @@ func everything() *snapshot.Snapshot {
 	named := infer.Series{VHost: "/", Queue: "dlq", Source: "work", Reason: death.DeliveryLimit}
 	lost := infer.Series{Lost: true, VHost: "/", Queue: "work", Reason: death.Rejected}
 	return &snapshot.Snapshot{
-		Rules: configured("queues: [{match: dlq, alert: {exhausted: 20}}, {match: work, alert: {exhausted: 0}}]"), ManagementURL: "http://rabbitmq:15672",
+		Rules: configured("queues: [{match: dlq, alert: {arrived: 20}}]"), ManagementURL: "http://rabbitmq:15672",
 		Up: true, LastSuccess: at, PollDuration: time.Second, Selected: optional.Of(2), Visible: map[string]bool{"/": true, "eu": false},
 		Errors: map[snapshot.Stage]uint64{snapshot.StageSample: 1}, Exceeded: map[snapshot.Limit]bool{snapshot.QueuesLimit: false},
 		Problems: []topology.Problem{{VHost: "/", Queue: "work", Kind: "no_binding", Severity: topology.Loss}},
@@ -68,15 +66,13 @@ func everything() *snapshot.Snapshot {
 		Retrying: []snapshot.Count{{VHost: "/", Name: "work", Messages: 4}},
 		Incidents: []incident.Incident{
 			{Kind: incident.Exhausted, Open: true, VHost: "/", Queue: "dlq", Reason: death.DeliveryLimit, Inferred: true, Suspects: []string{"work", "idle"},
-				Labels: rules.Labels{}, Messages: 5, Began: at, Proof: "The broker counted 5."},
+				Labels: rules.Labels{}, Messages: 5, Began: at, Ends: at.Add(time.Hour), Proof: "The broker counted 5."},
 			{Kind: incident.Arrived, VHost: "/", Queue: "dlq", Source: "ended", Reason: death.Rejected, Messages: 1, Began: at},
 		},
 		View: infer.View{
 			Counters: status.Of(nil), Loops: []infer.Loop{{VHost: "/", Queue: "work"}},
 			Deaths:    map[infer.Class]uint64{{Reason: death.DeliveryLimit, Type: topology.Quorum, Strategy: infer.AtMostOnce}: 12},
 			Estimates: map[infer.Series]uint64{named: 7, {Reason: death.DeliveryLimit}: 5, lost: 3},
-			Inferred:  []infer.Burst{{Series: named, Evidence: explain.Evidence{Counted: 12, Redelivered: 140, Left: 7}}},
-			Lost:      []infer.Burst{{Series: lost, Evidence: explain.Evidence{Left: 3}}},
 		},
 		Queues: []snapshot.Queue{{
 			VHost: "/", Name: "dlq", Type: topology.Quorum, Role: topology.DeadLetter, LastDrain: at,
@@ -148,22 +144,6 @@ func TestAnEstimateHasTheOwnerOfItsSourceAndNoneWhereNoQueueIsNamed(t *testing.T
 	for _, want := range []string{`source_queue="pay",team="billing",vhost="/"} 1`, `team="platform",vhost="/"} 2`, `source_queue="",vhost=""} 3`, `team="billing",vhost="/"} 4`} {
 		if err != nil || !strings.Contains(string(got), want) {
 			t.Errorf("no %s in %s (%v)", want, got, err)
-		}
-	}
-}
-
-func TestOnlyASourcesOwnRuleGivesItAThreshold(t *testing.T) {
-	for configuration, want := range map[string]string{
-		"queues: [{match: work, alert: {exhausted: 50}}]":                                    `{alert="exhausted",queue="dlq",source_queue="work",vhost="/"} 50`,
-		"alert: {exhausted: 9}\nqueues: [{match: work, alert: {arrived: 0}}]":                `{alert="arrived",queue="dlq",source_queue="work",vhost="/"} 0`,
-		"queues: [{match: dlq, alert: {exhausted: 5}}, {match: .*, alert: {exhausted: 50}}]": "",
-		"queues: [{match: work, max_deaths: 2}, {match: wor., alert: {exhausted: 50}}]":      "",
-	} {
-		s := everything()
-		s.Rules = configured(configuration)
-		text, err := testutil.CollectAndFormat(New(func() *snapshot.Snapshot { return s }), expfmt.TypeTextPlain, "dlx_source_alert_threshold")
-		if got := strings.Join(regexp.MustCompile(`{.*`).FindAllString(string(text), -1), "\n"); err != nil || got != want {
-			t.Errorf("%s gives %s (%v)", configuration, got, err)
 		}
 	}
 }

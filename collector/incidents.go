@@ -25,6 +25,7 @@ func (b *batch) incidents(list []incident.Incident) {
 			named["evidence"] = "inferred"
 		}
 		b.value(b.incidentMessages, float64(i.Messages), queueLabels(i.VHost, i.Queue, named))
+		b.timestamp(b.incidentEnds, i.Ends, queueLabels(i.VHost, i.Queue, named))
 
 		named["suspects"] = strings.Join(i.Suspects, ", ")
 		named["proof"] = i.Proof

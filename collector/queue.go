@@ -96,6 +96,17 @@ func (b *batch) buildState(s state, q *queueSeries) {
 	}
 }
 
+// buildThresholds exports those that the alert rules apply themselves.
+func (b *batch) buildThresholds(set rules.Alert, l labels) {
+	usual := rules.Defaults().Alert
+	if set.Arrived != usual.Arrived {
+		b.value(b.alertThreshold, float64(set.Arrived), l.with("alert", "arrived"))
+	}
+	if set.MaxAge != usual.MaxAge {
+		b.value(b.alertThreshold, set.MaxAge.Seconds(), l.with("alert", "max_age_seconds"))
+	}
+}
+
 func (b *batch) buildSample(q *snapshot.Queue, l labels) {
 	sample := q.Sample
 	if sample == nil {

@@ -45,7 +45,7 @@ func TestConfiguredLabelsGoOnEverySeriesAndTheSourceWins(t *testing.T) {
 	s := everything()
 	s.Problems = append(s.Problems, s.Problems...)
 	s.Rules = configured(`
-alert: {arrived: 5, max_age: 1h}
+alert: {arrived: 5, exhausted: 9, max_age: 1h}
 labels:
   - {match: work, set: {team: shop, severity: info}}
   - {match: 'dlq2?|"new"\n', set: {team: platform, tier: '2'}}`)
@@ -61,7 +61,7 @@ labels:
 		`dlx_alert_threshold{alert="arrived",queue="dlq",team="platform",tier="2",vhost="/"} 5`,
 		`dlx_alert_threshold{alert="max_age_seconds",queue="dlq",team="platform",tier="2",vhost="/"} 3600`)
 	for line := range strings.Lines(text) {
-		ownerless := strings.Contains(line, `{queue=""`) || strings.HasPrefix(line, "dlx_estimate_evidence")
+		ownerless := strings.Contains(line, `{queue=""`)
 		if strings.Contains(line, `queue="`) && !ownerless && !strings.Contains(line, `team="`) || strings.Contains(line, `alert="exhausted"`) {
 			t.Error(line)
 		}
@@ -77,7 +77,7 @@ func TestSeriesHaveTheDeclaredLabelsAndNoneCanBeConfigured(t *testing.T) {
 		if want := slices.Sorted(slices.Values(s.of.labels)); !slices.Equal(names, want) {
 			t.Errorf("%s has %v, want %v", s.of.name, names, want)
 		}
-		if strings.HasPrefix(s.of.name, "dlx_broker_") || s.of.name == "dlx_estimate_evidence" {
+		if strings.HasPrefix(s.of.name, "dlx_broker_") {
 			continue // they get no configured labels
 		}
 		if strings.HasPrefix(s.of.name, "dlx_incident_") {

@@ -78,6 +78,8 @@ type file struct {
 	window []step
 	// quietSince is when it was last above its threshold, or else when it last got a message.
 	quietSince time.Time
+	// onStandby means that it was opened, with no message seen, while another replica had the queue's tap.
+	onStandby bool
 	// unnamed counts the messages that came with its own, and may be another source's.
 	unnamed         int64
 	unnamedSuspects []string
@@ -187,6 +189,9 @@ func (f *file) addUnnamed(r report) {
 func (f *file) incident() Incident {
 	listed := f.Incident
 	listed.Evidence += evidenceOfUnnamed(f.unnamed, f.unnamedSuspects)
+	if !f.onStandby {
+		listed.Ends = f.quietSince.Add(f.terms.resolveAfter)
+	}
 	return listed
 }
 

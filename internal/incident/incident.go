@@ -48,6 +48,8 @@ type Incident struct {
 	// BeganOrEarlier means that it may have been going on before the exporter started.
 	BeganOrEarlier bool      `json:"began_or_earlier"`
 	Last           time.Time `json:"last"`
+	// Ends is when an open incident closes if it stays quiet. It is zero for one that is left to another replica.
+	Ends time.Time `json:"-"`
 	// Evidence is a sentence about the latest messages, and Proof the one that opened the incident.
 	Evidence string `json:"evidence"`
 	Proof    string `json:"-"`

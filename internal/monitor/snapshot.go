@@ -28,9 +28,6 @@ func (r *runner) publish() {
 		s.ManagementURL = r.config.RabbitMQ.ManagementURL
 		s.Idle = r.idle
 	}
-	if r.inference.Holding() {
-		r.inference.Release(s.Time, r.world())
-	}
 	s.View = r.inference.View(s.Time)
 	if err := r.failure(); err != nil {
 		r.addFailure(s, err)

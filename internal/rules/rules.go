@@ -4,7 +4,6 @@ package rules
 import (
 	"slices"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -84,21 +83,6 @@ func (r Rule) namesIncidentKeys() bool {
 
 func (r Rule) matches(vhost, queue string) bool {
 	return r.Match.Matches(queue) && r.VHost.Matches(vhost)
-}
-
-// SourceThresholds are those that a source has of its own.
-type SourceThresholds struct{ Exhausted, Arrived optional.Value[Threshold] }
-
-// ForSource returns the thresholds that beat those of a dead-letter queue for one of its sources. A rule that matches both is not the source's own.
-func (s *Set) ForSource(vhost, source, dlq string) SourceThresholds {
-	rule := s.For(vhost, source)
-	if source == "" || !rule.NamesAlert.Exhausted && !rule.NamesAlert.Arrived || dlq != "" && rule.matches(vhost, dlq) {
-		return SourceThresholds{}
-	}
-	return SourceThresholds{
-		optional.Value[Threshold]{V: rule.Alert.Exhausted, Known: rule.NamesAlert.Exhausted},
-		optional.Value[Threshold]{V: rule.Alert.Arrived, Known: rule.NamesAlert.Arrived},
-	}
 }
 
 // Roles returns the roles that the rules assign in a vhost.

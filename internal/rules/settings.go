@@ -82,7 +82,7 @@ type Size int64
 // Threshold is a number of messages, which may be 0.
 type Threshold int
 
-// Defaults are the settings of an empty configuration. The alert rules assume its thresholds of a queue that exports none.
+// Defaults are the settings of an empty configuration. The alert rules assume its arrived and max_age of a queue that exports none.
 func Defaults() Settings {
 	return Settings{
 		MaxDeaths: 3,

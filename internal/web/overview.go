@@ -12,7 +12,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-var overviewTemplate = parsePage("overview.html", "incidents.html")
+var overviewTemplate = parsePage("overview.html")
 
 // shortList is the most queues that are all shown at once. In a longer list the quiet, empty ones are folded away.
 const shortList = 15
