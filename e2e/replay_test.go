@@ -42,10 +42,12 @@ func paste(t *testing.T, v *lab.VHost, steps ...string) {
 	}
 }
 
-// expectStop pastes the step that moves messages, which must refuse.
-func expectStop(t *testing.T, v *lab.VHost, steps []string, reason string) {
+// hurried shortens the waits of a step that follows it.
+const hurried = "sleep() { command sleep 0.2; }\n"
+
+func expectStop(t *testing.T, v *lab.VHost, step, reason string) {
 	t.Helper()
-	expectText(t, fmt.Sprint(v.Broker.Paste(steps[len(steps)-1])), "Stopped: "+reason)
+	expectText(t, fmt.Sprint(v.Broker.Paste(step)), "Stopped: "+reason)
 }
 
 // expectIDs empties a queue, and checks that it held these messages, each once.
@@ -95,6 +97,10 @@ func TestReplays(t *testing.T) {
 			"out of order or late": replayOutOfOrderOrLate,
 			"with policies":        replayKeepsPolicies,
 			"after a killed one":   replayAfterOneWasKilled,
+			"a late limit":         replayUnderALatePolicy("dlq", amqp.Table{"delivery-limit": 30}, "the dead-letter queue has a delivery limit"),
+			"a late cap":           replayUnderALatePolicy("dlq", amqp.Table{"max-length": 4}, "the dead-letter queue is too near"),
+			"a late key":           replayUnderALatePolicy("work", amqp.Table{"dead-letter-routing-key": "x"}, "the dead-letter route has changed"),
+			"a late expiry":        replayUnderALatePolicy("work", amqp.Table{"expires": 3_600_000}, "the broker could delete"),
 			"with a tap":           whatIsPutBackIsNoNewDeadLetter,
 			"a shovel's key":       aShovelPublishesUnderTheQueuesName,
 		} {
@@ -226,48 +232,49 @@ func replayOutOfOrderOrLate(t *testing.T, v *lab.VHost) {
 	v.AwaitReady("dlq", 4)
 	steps := watch(t, v, "").replaySteps("dlq", "work")
 	if atLeast(v.Broker, version4) {
-		expectStop(t, v, steps, "the dead-letter queue has a delivery limit")
+		expectStop(t, v, steps[1], "the dead-letter queue has a delivery limit")
 		paste(t, v, steps[0], steps[0])
 	}
-	underPolicy := func(queue string, definition amqp.Table, reason string) {
-		t.Helper()
-		v.Policy("late", "^"+queue+"$", 0, definition)
-		expectStop(t, v, steps, reason)
-		v.API(http.MethodDelete, "policies", "late", nil, nil)
-	}
+	move := steps[len(steps)-1]
 	awaitStatistics(t, v, map[string]int{"dlq": 4, "work": 0})
-	underPolicy("work", amqp.Table{"dead-letter-routing-key": "elsewhere"}, "the dead-letter route has changed")
-	underPolicy("dlq", amqp.Table{"delivery-limit": 30}, "the dead-letter queue has a delivery limit")
-	paste(t, v, steps[:len(steps)-1]...)
-	underPolicy("work", amqp.Table{"expires": 3_600_000}, "the broker could delete")
-	underPolicy("dlq", amqp.Table{"max-length": 4}, "the dead-letter queue is too near")
-
 	lab.Check(t, v.Channel().QueueUnbind("dlq", "", "dlq.x", nil))
-	expectStop(t, v, steps, "the dead-letter route has changed")
+	expectStop(t, v, hurried+move, "the dead-letter route has changed")
 	v.Bind("dlq.x", "", "dlq")
 	v.API(http.MethodDelete, "queues", "work", nil, nil)
-	expectStop(t, v, steps, "a queue is gone")
+	expectStop(t, v, hurried+move, "a queue is gone")
 	v.Queue("work", route)
 
-	move := steps[len(steps)-1]
 	paste(t, v, "REPLAY_COUNT=1\n"+move)
 	v.AwaitReady("work", 1)
-	paste(t, v, move, move)
+	paste(t, v, move, hurried+move)
 	expectIDs(t, v, "work", ids)
 	expectNothingLeft(t, v)
+}
+
+// replayUnderALatePolicy sets a policy just before the messages would move.
+func replayUnderALatePolicy(queue string, definition amqp.Table, reason string) func(*testing.T, *lab.VHost) {
+	return func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", quorum))
+		ids := v.Fail("work", 4)
+		awaitStatistics(t, v, map[string]int{"dlq": 4, "work": 0})
+		steps := watch(t, v, "").replaySteps("dlq", "work")
+		last := len(steps) - 1
+		paste(t, v, steps[:last]...)
+		v.Policy("late", "^"+queue+"$", 0, definition)
+		expectStop(t, v, steps[last], reason)
+		expectIDs(t, v, "dlq", ids)
+	}
 }
 
 // A shell that is killed leaves its exchanges, of which one makes other replays wait.
 func replayAfterOneWasKilled(t *testing.T, v *lab.VHost) {
 	v.Queue("work", v.DLQ("dlq"))
 	ids := v.Fail("work", 3)
-	v.AwaitReady("dlq", 3)
+	awaitStatistics(t, v, map[string]int{"dlq": 3, "work": 0})
 	move := watch(t, v, "").replaySteps("dlq", "work")[0]
 	const killedAtTheShovel = `curl() { [[ $* == *src-uri* ]] && kill -9 $BASHPID; command curl "$@"; }` + "\n"
-	if v.Broker.Paste(killedAtTheShovel+move) == nil {
-		t.Fatal("it was not killed")
-	}
-	paste(t, v, "sleep() { command sleep 0.2; }\n"+move)
+	expectText(t, fmt.Sprint(v.Broker.Paste(hurried+killedAtTheShovel+move)), "exit status 137|signal: killed")
+	paste(t, v, hurried+move)
 	expectIDs(t, v, "work", ids)
 	expectNothingLeft(t, v)
 }
@@ -288,7 +295,7 @@ func replayKeepsPolicies(t *testing.T, v *lab.VHost) {
 		paste(t, v, e.replaySteps(source+".dlq", source)...)
 		expectIDs(t, v, source, ids[source])
 		var queue map[string]any
-		lab.Check(t, v.Broker.API(http.MethodGet, v.Path("queues", source+".dlq")+"?disable_stats=true", nil, &queue))
+		lab.Check(t, v.Broker.API(http.MethodGet, v.Path("queues", source+".dlq"), nil, &queue))
 		expectEqual(t, field, queue[field], "own")
 	}
 	refused := []string{"argument", "limited"}

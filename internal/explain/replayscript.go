@@ -23,7 +23,7 @@ queue() {
 terms='def settings($key): [.arguments["x-" + $key], (.effective_policy_definition | objects | .[$key]) | values];
   def lifted: . == "unlimited" or . == -1;
   def unlimited($version): .type == "classic" or .type == "quorum" and
-    if $version | startswith("3.") then .effective_policy_definition and settings("delivery-limit") == []
+    if $version | startswith("3.") then settings("delivery-limit") == []
     else (.delivery_limit | lifted) and (.applied_limit | lifted) end;'
 version=$(api GET overview | jq -nr input.rabbitmq_version) || stop 'check URL and ADMIN, and that curl and jq are installed.'
 `
@@ -59,13 +59,14 @@ const replayCheck = `allowed() {
     def capped: settings("max-length") + settings("max-length-bytes") != [];
     def size: .messages // 1e12;
     def bytes: .message_bytes // 1e15;
-    def follows($hop; $bindings): .effective_policy_definition and settings("dead-letter-exchange")[0] == $hop.exchange and
+    def follows($hop; $bindings): settings("dead-letter-exchange")[0] == $hop.exchange and
       settings("dead-letter-routing-key")[0] == $hop.key and
       ($hop.bindings // []) - [$bindings[] | select(.source == $hop.exchange).properties_key] == [];
     [inputs] as $facts | $facts[0] as $dlq | $facts[1] as $source |
     [range($route | length) | {hop: $route[.], queue: $facts[2 * . + 1], bindings: $facts[2 * . + 2]}] as $way |
     ($source | capped and (settings("overflow") | unique) != ["reject-publish"]) as $drops |
     if $way[-1].bindings == null then "a queue is gone, or the broker does not answer."
+    elif any($dlq, $way[].queue; .effective_policy_definition == null) then "the broker does not tell the policies. Turn its statistics on."
     elif $dlq | unlimited($version) | not then "the dead-letter queue has a delivery limit. Lift it first."
     elif any($dlq, $way[].queue; .auto_delete or .exclusive or (.durable | not)) or any($way[].queue; settings("expires") != [])
       then "the broker could delete one of the queues with its messages."
@@ -92,6 +93,8 @@ check() {
 // A shovel loses what its exchange routes nowhere, but keeps what it cannot publish. So each run has exchanges of its own, and the
 // alternate one is deleted only after the other.
 //
+// An older broker tells a queue's policy only in its statistics, so there the step first waits for them to catch up.
+//
 // Two shovels would take each other's messages, so runs take turns. The lock is an exchange whose argument names the run, since the
 // broker refuses to declare it with another. One whose run has had no shovel for 30 seconds was left behind.
 // A shovel whose messages were taken by somebody else would wait for new ones, and is ended once the queue stays empty.
@@ -103,6 +106,7 @@ remove() {
   api DELETE "exchanges/$vhost/$1" && api DELETE "exchanges/$vhost/$1.rest"
   [ "$(holder)" = "$1" ] && api DELETE "exchanges/$vhost/$name"
 } 2>/dev/null
+api GET "queues/$vhost/$dlq?disable_stats=true" | jq -ne input.effective_policy_definition >/dev/null || sleep 12
 check
 run=$name.$(date +%s).$$.$RANDOM
 trap 'remove "$run"' EXIT
