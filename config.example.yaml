@@ -26,7 +26,7 @@ vhosts:
 poll_interval: 15s
 topology_interval: 2m
 
-# A message that died this often is count-maxed: it has exhausted its retries.
+# A message that died this often has exhausted its retries.
 max_deaths: 3
 # A header in which the application counts attempts itself. It replaces the broker's count.
 attempts_header: ''
@@ -76,14 +76,14 @@ details:
   enabled: true
   # Further headers, by name.
   headers: []
-  # Show ids to every client, as behind a proxy that checks logins. See docs/pages.md.
+  # Show ids to every client, as behind a proxy that checks logins. Not for a rule. See docs/pages.md.
   public: false
   # Write each dead letter that is seen to standard output, as one line of JSON.
   log: false
 
 # The alerts fire above these. In a rule for a source, the first two beat those of its dead-letter queue. See docs/alerts.md.
 alert:
-  # Count-maxed messages from one source, in 5 minutes.
+  # Exhausted messages of one source, in 5 minutes.
   exhausted: 0
   # Dead letters of one source and reason, in 5 minutes.
   arrived: 0
