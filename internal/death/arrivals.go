@@ -13,6 +13,8 @@ type Arrivals struct {
 	Deaths    Histogram
 	// exhaustedByOrigin has the same messages as Exhausted.
 	exhaustedByOrigin map[Origin]uint64
+	// seenLate has the arrivals that ByOrigin has as Unknown, and that were seen afterwards.
+	seenLate map[Origin]uint64
 	// Overflowed means that a source was counted under Overflow.
 	Overflowed bool
 
@@ -21,7 +23,7 @@ type Arrivals struct {
 
 // NewArrivals returns counters with no series.
 func NewArrivals() *Arrivals {
-	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, exhaustedByOrigin: map[Origin]uint64{}, unlisted: map[string]bool{}}
+	return &Arrivals{ByOrigin: map[Origin]uint64{}, Exhausted: map[string]uint64{}, exhaustedByOrigin: map[Origin]uint64{}, seenLate: map[Origin]uint64{}, unlisted: map[string]bool{}}
 }
 
 // Expect creates series at zero, because rate() cannot see the event that creates one.
@@ -34,25 +36,38 @@ func (a *Arrivals) Expect(source string, reasons ...Reason) {
 
 // Add counts one arrival, and returns the series that it went into.
 func (a *Arrivals) Add(c Cause, maxDeaths int, exists func(queue string) bool) Origin {
-	origin := a.AddCause(c, maxDeaths, exists)
+	origin := a.observe(c, exists)
 	a.ByOrigin[origin]++
+	if c.Exhausted(maxDeaths) {
+		a.AddExhausted(origin, 1)
+	}
 	return origin
 }
 
-// AddCause is for an arrival that was counted before it was seen. It raises all but ByOrigin.
-func (a *Arrivals) AddCause(c Cause, maxDeaths int, exists func(queue string) bool) Origin {
+// AddCause is for an arrival that was counted before it was seen.
+func (a *Arrivals) AddCause(c Cause, maxDeaths int, exists func(queue string) bool) {
+	origin := a.AddCauseOfExhausted(c, exists)
+	if c.Exhausted(maxDeaths) {
+		a.AddExhausted(origin, 1)
+	}
+}
+
+// AddCauseOfExhausted is AddCause for an arrival that was counted as exhausted too.
+func (a *Arrivals) AddCauseOfExhausted(c Cause, exists func(queue string) bool) Origin {
+	origin := a.observe(c, exists)
+	a.seenLate[origin]++
+	return origin
+}
+
+func (a *Arrivals) observe(c Cause, exists func(queue string) bool) Origin {
 	source, unknown := c.sourceAmong(exists)
 	if unknown && !a.admit(source) {
 		source = Overflow
 		a.Overflowed = true
 	}
-	origin := Origin{source, c.Reason}
 	a.Expect(source)
-	if c.Exhausted(maxDeaths) {
-		a.AddExhausted(origin, 1)
-	}
 	a.Deaths.Observe(c.Count)
-	return origin
+	return Origin{source, c.Reason}
 }
 
 // AddExhausted says that n of the arrivals are exhausted.
@@ -87,8 +102,9 @@ func (a *Arrivals) Prune(exists func(queue string) bool) {
 			a.admit(origin.Source)
 		}
 	}
-	maps.DeleteFunc(a.ByOrigin, func(origin Origin, _ uint64) bool { return !stays(origin.Source) })
-	maps.DeleteFunc(a.exhaustedByOrigin, func(origin Origin, _ uint64) bool { return !stays(origin.Source) })
+	for _, counts := range []map[Origin]uint64{a.ByOrigin, a.exhaustedByOrigin, a.seenLate} {
+		maps.DeleteFunc(counts, func(origin Origin, _ uint64) bool { return !stays(origin.Source) })
+	}
 	maps.DeleteFunc(a.Exhausted, func(source string, _ uint64) bool { return !stays(source) })
 }
 
@@ -98,6 +114,7 @@ func (a *Arrivals) Copy() *Arrivals {
 		ByOrigin:          maps.Clone(a.ByOrigin),
 		Exhausted:         maps.Clone(a.Exhausted),
 		exhaustedByOrigin: maps.Clone(a.exhaustedByOrigin),
+		seenLate:          maps.Clone(a.seenLate),
 		Deaths:            a.Deaths,
 		Overflowed:        a.Overflowed,
 	}
@@ -106,8 +123,8 @@ func (a *Arrivals) Copy() *Arrivals {
 // Rise is how many more arrivals of one origin have been counted.
 type Rise struct {
 	Origin
-	// Exhausted can exceed Messages, because a cause can be seen after its arrival was counted.
-	Messages, Exhausted int64
+	// SeenLate were counted before, as Unknown. Exhausted includes those that this showed to be.
+	Messages, SeenLate, Exhausted int64
 }
 
 // Since lists the rises since an earlier copy, which may be nil, by source and reason.
@@ -121,16 +138,17 @@ func (a *Arrivals) Since(earlier *Arrivals) []Rise {
 		rise := Rise{
 			Origin:    origin,
 			Messages:  rose(a.ByOrigin[origin], earlier.ByOrigin[origin]),
+			SeenLate:  rose(a.seenLate[origin], earlier.seenLate[origin]),
 			Exhausted: rose(a.exhaustedByOrigin[origin], earlier.exhaustedByOrigin[origin]),
 		}
-		if rise.Messages > 0 || rise.Exhausted > 0 {
+		if rise.Messages+rise.SeenLate > 0 {
 			rises = append(rises, rise)
 		}
 	}
 	for origin := range a.ByOrigin {
 		add(origin)
 	}
-	for origin := range a.exhaustedByOrigin {
+	for origin := range a.seenLate {
 		if _, listed := a.ByOrigin[origin]; !listed {
 			add(origin)
 		}
@@ -141,5 +159,6 @@ func (a *Arrivals) Since(earlier *Arrivals) []Rise {
 
 // Equal reports whether two have the same series and counts.
 func (a *Arrivals) Equal(other *Arrivals) bool {
-	return a.Deaths == other.Deaths && a.Overflowed == other.Overflowed && maps.Equal(a.ByOrigin, other.ByOrigin) && maps.Equal(a.Exhausted, other.Exhausted)
+	return a.Deaths == other.Deaths && a.Overflowed == other.Overflowed && maps.Equal(a.ByOrigin, other.ByOrigin) &&
+		maps.Equal(a.Exhausted, other.Exhausted) && maps.Equal(a.seenLate, other.seenLate)
 }

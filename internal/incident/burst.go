@@ -13,8 +13,8 @@ const burstLength = 2 * time.Minute
 // sameBurst finds an open incident that a report belongs to although their names differ, or returns nil.
 // Inference can name the source of only some deaths of a burst, and the rest must not page again.
 func (t *Tracker) sameBurst(r report) *file {
-	seen := r.origin() != "" && !r.inferred
-	if seen {
+	sourceIsSure := r.origin() != "" && !r.inferred
+	if sourceIsSure {
 		return nil
 	}
 	var best *file

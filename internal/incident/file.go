@@ -37,6 +37,9 @@ func (r report) origin() string {
 	return Incident{Kind: r.kind, Queue: r.queue, Source: r.source}.Origin()
 }
 
+// seen reports whether their headers were read.
+func (r report) seen() bool { return !r.inferred && r.reason != death.Unknown }
+
 func (r report) possibleSources() []string {
 	if origin := r.origin(); origin != "" {
 		return []string{origin}
@@ -78,7 +81,7 @@ type file struct {
 	window []step
 	// quietSince is when it was last above its threshold, or else when it last got a message.
 	quietSince time.Time
-	// onStandby means that it was opened, with no message seen, while another replica had the queue's tap.
+	// onStandby means that another replica has had the queue's tap all along, and this one has seen none of the messages.
 	onStandby bool
 	// unnamed counts the messages that came with its own, and may be another source's.
 	unnamed         int64
@@ -139,8 +142,9 @@ func (t *Tracker) fileFor(r report) *file {
 func (t *Tracker) newFile(r report, terms terms) *file {
 	mayHaveBeenOpen := t.facts.Now.Sub(t.started) < terms.resolveAfter
 	return &file{
-		first: r,
-		terms: terms,
+		first:     r,
+		terms:     terms,
+		onStandby: t.standby[place{r.vhost, r.queue}],
 		Incident: Incident{
 			Kind:           r.kind,
 			VHost:          r.vhost,
@@ -156,6 +160,7 @@ func (t *Tracker) newFile(r report, terms terms) *file {
 
 func (f *file) add(r report) {
 	lately := f.slideWindow(r)
+	f.onStandby = f.onStandby && !r.seen()
 	f.Last = later(f.Last, r.at)
 	f.Evidence = r.evidence
 	if f.Origin() == "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -29,6 +30,8 @@ type Facts struct {
 	Arrivals []Arrival
 	// Inferred has running totals.
 	Inferred infer.View
+	// Taps has the status of each queue's tap, where it is meant to have one.
+	Taps map[*topology.Queue]status.Code
 	// NoBacklog reports whether a queue surely holds nothing from before the exporter's start.
 	NoBacklog func(vhost, queue string) bool
 }
@@ -52,6 +55,10 @@ type Tracker struct {
 	// estimatedInto has the estimated batches that may show in each queue.
 	estimatedInto map[place][]*batch
 
+	// standby has the queues whose tap another replica has. tookOver says when this one got it.
+	standby  map[place]bool
+	tookOver map[place]time.Time
+
 	files       map[identity]*file
 	filesOfKind map[Kind]int
 	// ended has the latest first.
@@ -66,6 +73,7 @@ func NewTracker(now time.Time) *Tracker {
 		started:       now,
 		facts:         Facts{Now: now},
 		estimatedInto: map[place][]*batch{},
+		tookOver:      map[place]time.Time{},
 		files:         map[identity]*file{},
 		filesOfKind:   map[Kind]int{},
 	}
@@ -85,6 +93,7 @@ func (t *Tracker) Update(facts Facts) []Incident {
 		}
 	}
 	t.closeQuiet()
+	t.followTaps()
 	t.takeEstimates()
 	for _, arrival := range facts.Arrivals {
 		t.takeArrival(arrival)

@@ -103,6 +103,7 @@ func (t *Tracker) targetsOf(estimate report) []*topology.Queue {
 func (t *Tracker) takeArrival(arrival Arrival) {
 	q := arrival.Queue
 	rule := t.facts.Rules.ForQueue(q)
+	arrival = t.withWaiting(arrival, rule)
 	counted := report{vhost: q.VHost, queue: q.Name, source: arrival.Source, reason: arrival.Reason, at: arrival.At}
 	for kind, messages := range arrival.byKind {
 		// What passes through a delay queue is not dead yet.

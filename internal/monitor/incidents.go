@@ -8,6 +8,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/incident"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
@@ -31,6 +32,7 @@ func (r *runner) updateIncidents(s *snapshot.Snapshot) []incident.Incident {
 		Rules:        s.Rules,
 		Topology:     map[string]*topology.VHost{},
 		Inferred:     s.View,
+		Taps:         map[*topology.Queue]status.Code{},
 		NoBacklog:    r.hasNoBacklog,
 	}
 	told := make(map[*queue]*death.Arrivals, len(r.incidents.told))
@@ -43,6 +45,9 @@ func (r *runner) updateIncidents(s *snapshot.Snapshot) []incident.Incident {
 				continue
 			}
 			view := q.currentView()
+			if view.Tap.Code != "" {
+				facts.Taps[q.Queue] = view.Tap.Code
+			}
 			if r.mode == watch.OneLook {
 				facts.Arrivals = append(facts.Arrivals, recentDeaths(view, s)...)
 			}

@@ -45,7 +45,6 @@ type Queue struct {
 	// Stream is the queue's name, where it is a stream that is followed.
 	Stream   string            `json:"-"`
 	Timeline timeline.Timeline `json:"-"`
-	Draining Draining          `json:"-"`
 
 	// Final says why every arrival is exhausted, if that is so.
 	Final string `json:"-"`
@@ -75,13 +74,6 @@ type Sample struct {
 	// Coverage is the share of the queue's depth, as the same Queue gives it, that was seen.
 	Coverage optional.Value[float64] `json:"coverage,omitzero"`
 	death.Distribution
-}
-
-// Draining is what has happened since clients began to take a queue's messages, as a replay does.
-type Draining struct {
-	Since, Last time.Time
-	// Left does not include those that were put back. Came is how many dead letters arrived meanwhile.
-	Left, Came int64
 }
 
 // Exact reports whether Arriving has every arrival. Otherwise it is a lower bound.

@@ -1,0 +1,58 @@
+package incident
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/rules"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+// catchUp is how long a replica that has taken a tap over may need for what was waiting in it.
+const catchUp = 5 * time.Minute
+
+// followTaps keeps two replicas from alerting on the same messages under different labels. The one on standby knows
+// them by depth alone, so it drops those incidents when it takes the tap over. What the other did not get to is still in the tap.
+func (t *Tracker) followTaps() {
+	standby := map[place]bool{}
+	for q, code := range t.facts.Taps {
+		at := place{q.VHost, q.Name}
+		switch {
+		case code == status.Standby || t.standby[at] && code == status.Pending:
+			standby[at] = true
+		case t.standby[at] && count.ThroughTap(code).Exact():
+			t.takeOver(at)
+		}
+	}
+	t.standby = standby
+	for _, f := range t.files {
+		f.onStandby = f.onStandby && standby[place{f.VHost, f.Queue}]
+	}
+	maps.DeleteFunc(t.tookOver, func(_ place, at time.Time) bool { return t.facts.Now.Sub(at) > catchUp })
+}
+
+func (t *Tracker) takeOver(at place) {
+	t.tookOver[at] = t.facts.Now
+	for id, f := range t.files {
+		if f.onStandby && at == (place{f.VHost, f.Queue}) {
+			delete(t.files, id)
+			t.filesOfKind[f.Kind]--
+		}
+	}
+	t.unseen = slices.DeleteFunc(t.unseen, func(b *batch) bool { return at == place{b.vhost, b.queue} })
+	delete(t.estimatedInto, at)
+}
+
+// withWaiting takes the messages that waited in a tap as new, since their incidents by depth were dropped.
+func (t *Tracker) withWaiting(arrival Arrival, rule rules.Rule) Arrival {
+	if _, tookOver := t.tookOver[place{arrival.Queue.VHost, arrival.Queue.Name}]; !tookOver {
+		return arrival
+	}
+	arrival.Messages += arrival.SeenLate
+	if rule.Final != "" {
+		arrival.Exhausted = arrival.Messages
+	}
+	return arrival
+}
