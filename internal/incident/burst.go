@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -17,8 +18,13 @@ func (t *Tracker) sameBurst(r report) *file {
 	if sourceIsSure {
 		return nil
 	}
+	// The queue of an estimate may not be known, and that of a loss is its source.
+	nearby := slices.Concat(t.filesAt[place{r.vhost, r.queue}], t.filesAt[place{r.vhost, ""}])
+	if r.queue == "" {
+		nearby = slices.Collect(maps.Values(t.files))
+	}
 	var best *file
-	for _, f := range t.files {
+	for _, f := range nearby {
 		if !f.Open || f.Kind != r.kind || f.VHost != r.vhost || !t.belongs(r, f) {
 			continue
 		}
@@ -38,11 +44,7 @@ func fitsBetter(a, b *file) bool {
 }
 
 func (t *Tracker) belongs(r report, f *file) bool {
-	// The queue of an estimate may not be known, and that of a loss is its source.
-	sameQueue := f.Queue == r.queue || f.Queue == "" || r.queue == ""
 	switch {
-	case !sameQueue:
-		return false
 	case r.origin() == "" && f.Origin() == "":
 		return r.identity() == f.first.identity() && mayShareSource(r, f.first)
 	case r.origin() == "":

@@ -133,10 +133,26 @@ func (t *Tracker) fileFor(r report) *file {
 		id.owner = fmt.Sprint(terms.labels)
 	}
 	if t.files[id] == nil {
-		t.files[id] = t.newFile(r, terms)
-		t.filesOfKind[r.kind]++
+		t.insert(id, t.newFile(r, terms))
 	}
 	return t.files[id]
+}
+
+func (t *Tracker) insert(id identity, f *file) {
+	at := place{id.vhost, id.queue}
+	t.files[id] = f
+	t.filesAt[at] = append(t.filesAt[at], f)
+	t.filesOfKind[id.kind]++
+}
+
+func (t *Tracker) remove(id identity) {
+	at := place{id.vhost, id.queue}
+	t.filesAt[at] = slices.DeleteFunc(t.filesAt[at], func(f *file) bool { return f == t.files[id] })
+	if len(t.filesAt[at]) == 0 {
+		delete(t.filesAt, at)
+	}
+	t.filesOfKind[id.kind]--
+	delete(t.files, id)
 }
 
 func (t *Tracker) newFile(r report, terms terms) *file {

@@ -37,8 +37,7 @@ func (t *Tracker) takeOver(at place) {
 	t.tookOver[at] = t.facts.Now
 	for id, f := range t.files {
 		if f.onStandby && at == (place{f.VHost, f.Queue}) {
-			delete(t.files, id)
-			t.filesOfKind[f.Kind]--
+			t.remove(id)
 		}
 	}
 	t.unseen = slices.DeleteFunc(t.unseen, func(b *batch) bool { return at == place{b.vhost, b.queue} })

@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -60,6 +59,7 @@ type Tracker struct {
 	tookOver map[place]time.Time
 
 	files       map[identity]*file
+	filesAt     map[place][]*file
 	filesOfKind map[Kind]int
 	// ended has the latest first.
 	ended []Incident
@@ -75,6 +75,7 @@ func NewTracker(now time.Time) *Tracker {
 		estimatedInto: map[place][]*batch{},
 		tookOver:      map[place]time.Time{},
 		files:         map[identity]*file{},
+		filesAt:       map[place][]*file{},
 		filesOfKind:   map[Kind]int{},
 	}
 }
@@ -106,21 +107,20 @@ func (t *Tracker) Update(facts Facts) []Incident {
 func (t *Tracker) closeQuiet() {
 	now := t.facts.Now
 	var ended []Incident
-	maps.DeleteFunc(t.files, func(_ identity, f *file) bool {
+	for id, f := range t.files {
 		patience := thresholdWindow
 		if f.Open {
 			patience = f.terms.resolveAfter
 		}
 		if now.Sub(f.quietSince) < patience {
-			return false
+			continue
 		}
 		if f.Open {
 			f.Open = false
 			ended = append(ended, f.incident())
 		}
-		t.filesOfKind[f.Kind]--
-		return true
-	})
+		t.remove(id)
+	}
 	slices.SortFunc(ended, gravestFirst)
 	t.ended = slices.Insert(t.ended, 0, ended...)
 	t.ended = slices.DeleteFunc(t.ended, func(i Incident) bool { return now.Sub(i.Last) > endedMemory })

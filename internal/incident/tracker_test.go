@@ -205,7 +205,7 @@ func TestMemoryAndSeriesAreBounded(t *testing.T) {
 		t.Errorf("%d have ended, and the oldest is %+v", len(s.list), s.list[len(s.list)-1])
 	}
 	tracker := s.tracker
-	if n := len(tracker.files) + len(tracker.unseen) + len(tracker.estimated) + len(tracker.estimatedInto) + tracker.filesOfKind[Arrived]; n != 0 {
+	if n := len(tracker.files) + len(tracker.filesAt) + len(tracker.unseen) + len(tracker.estimated) + len(tracker.estimatedInto) + tracker.filesOfKind[Arrived]; n != 0 {
 		t.Errorf("%d things are remembered", n)
 	}
 }
