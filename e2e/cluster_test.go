@@ -24,10 +24,9 @@ func TestLosingANode(t *testing.T) {
 		// A classic queue keeps through a crash only what it has confirmed, and only such a source asks it to.
 		v.Queue("a", lab.AtLeastOnce(), onVictim.DLQ("classic.dlq"))
 		v.Queue("b", onVictim.DLQ("quorum.dlq", limitedQuorum, local))
-		tap, inbox := partsOf(v, "quorum.dlq").Journal, partsOf(v, "quorum.dlq").Inbox
-		onVictim.Queue(tap, stream, local)
-		onVictim.Queue(inbox, quorum, local, amqp.Table{"x-single-active-consumer": true})
-		for _, name := range []string{"classic.dlq", "quorum.dlq", tap, inbox} {
+		inbox := partsOf(v, "quorum.dlq").Inbox
+		onVictim.Queue(inbox, quorum, local)
+		for _, name := range []string{"classic.dlq", "quorum.dlq", inbox} {
 			var queue struct{ Node string }
 			v.API(http.MethodGet, "queues", name, nil, &queue)
 			expectEqual(t, "the node of "+name, queue.Node, victim.Node)

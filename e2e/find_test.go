@@ -29,7 +29,7 @@ func outcome(r search.Result) (text string) {
 	return text
 }
 
-func TestFindAndHistory(t *testing.T) {
+func TestFind(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		v.Queue("a", v.DLQ("sampled.dlq"))
 		v.Queue("b", v.DLQ("stream.dlq", stream))
@@ -51,16 +51,22 @@ func TestFindAndHistory(t *testing.T) {
 		}
 		e.awaitWords("/find?id="+unread[0], "Not found.*Not searched in full .* unread.dlq")
 
+		var listed search.Result
+		e.getJSON("/api/v1/messages?queue=tapped.dlq&limit=110", &listed)
+		expectEqual(t, "listed, and more", []int{len(listed.Messages), listed.More}, []int{110, 10})
+
 		e.stop()
-		for id, want := range map[string]int{oldest["sampled.dlq"]: 0, oldest["stream.dlq"]: 0, oldest["tapped.dlq"]: 0, unread[0]: 1} {
+		for id, want := range map[string]int{oldest["sampled.dlq"]: 0, oldest["stream.dlq"]: 0, oldest["tapped.dlq"]: 1, unread[0]: 1} {
 			var found search.Result
 			expectEqual(t, "the exit code and the messages for "+id, []int{e.commandJSON(&found, "find", id), len(found.Messages)}, []int{want, 1 - want})
 		}
+		output, _ := e.command("find", oldest["tapped.dlq"])
+		expectText(t, output, `only\s+the\s+running\s+exporter`)
 		e.start()
 		e.Await(t, func() error {
 			var history struct{ Points []timeline.Point }
 			var total int64
-			e.getJSON("/api/v1/history?queue=tapped.dlq", &history)
+			e.getJSON("/api/v1/history?queue=stream.dlq", &history)
 			for _, point := range history.Points {
 				total += point.Total()
 			}

@@ -47,61 +47,27 @@ func exportVHost(t *testing.T, v *lab.VHost) (path string) {
 	return path
 }
 
-// makeInternal gives a tap the exchanges that it had in format 2.
-func makeInternal(t *testing.T, v *lab.VHost, queue string) {
-	parts := partsOf(v, queue)
-	for name, kind := range map[string]string{parts.Guard: "direct", parts.Out: "fanout"} {
-		lab.Check(t, v.Channel().ExchangeDelete(name, false, false))
-		lab.Check(t, v.Channel().ExchangeDeclare(name, kind, true, true, true, false, amqp.Table{"alternate-exchange": parts.Out}))
-	}
-	v.Bind(parts.Out, "", parts.Inbox)
-	v.Bind(parts.Guard, parts.Nowhere, queue)
-	v.BindExchange(queue+".x", "", parts.Guard, nil)
-}
-
-// expectRestorable has makeTap leave a tap of format 2 on dlq, with 10 dead letters of the queue work.
-func expectRestorable(t *testing.T, v *lab.VHost, makeTap func(*exporter)) {
-	v.Queue("work", v.DLQ("dlq", limitedQuorum))
-	e := prepare(t, v, tapped)
-	makeTap(e)
-	output, _ := e.command("check")
-	expectText(t, output, `cannot\s+be\s+imported\s+while\s+a\s+tap`)
-	output, _ = e.command("check", "--definitions", exportVHost(t, v))
-	expectText(t, output, `~(guard|out)",\s+which\s+is\s+not\s+declared`)
-
-	v.Fail("work", 2)
-	e.start()
-	e.expect(series{"counting_info dlq tap": 1, "sample_messages dlq rejected work": 12, "sample_coverage_ratio dlq": 1})
-	expectBindings(t, v, partsOf(v, "dlq").Inbox)
-	v.Fail("work", 3)
-	e.expectOnly("dead_letters_total", series{"dlq rejected work": 5})
-	e.stop()
-
-	backup, parts := exportVHost(t, v), tapPartsIn(v)
-	v.Close()
-	v.API(http.MethodDelete, "vhosts", "", nil, nil)
-	v.Broker.NewVHost(t, v.Name)
-	text, err := os.ReadFile(backup)
-	lab.Check(t, err)
-	lab.Check(t, v.Broker.API(http.MethodPost, "definitions", json.RawMessage(text), nil))
-	expectEqual(t, "restored parts", tapPartsIn(v), parts)
-	e.start()
-	e.expect(series{"counting_info dlq tap": 1})
-	ids := v.Fail("work", 4)
-	e.expectOnly("dead_letters_total", series{"dlq rejected work": 4})
-	expectUntouched(t, v, "dlq", ids)
-}
-
 func TestATappedBrokerCanBeRestored(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		expectRestorable(t, v, func(e *exporter) {
-			e.start()
-			e.expect(series{"counting_info dlq tap": 1})
-			v.Fail("work", 10)
-			e.expect(series{"dead_letters_total dlq rejected work": 10})
-			e.stop()
-			makeInternal(t, v, "dlq")
-		})
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info dlq tap": 1})
+		e.stop()
+
+		backup := exportVHost(t, v)
+		parts := tapPartsIn(v)
+		v.Close()
+		v.API(http.MethodDelete, "vhosts", "", nil, nil)
+		v.Broker.NewVHost(t, v.Name)
+		text, err := os.ReadFile(backup)
+		lab.Check(t, err)
+		lab.Check(t, v.Broker.API(http.MethodPost, "definitions", json.RawMessage(text), nil))
+		expectEqual(t, "restored parts", tapPartsIn(v), parts)
+		e.start()
+		e.expect(series{"counting_info dlq tap": 1})
+		ids := v.Fail("work", 4)
+		e.expectOnly("dead_letters_total", series{"dlq rejected work": 4})
+		expectUntouched(t, v, "dlq", ids)
 	})
 }
 
@@ -131,53 +97,20 @@ func TestTheTapOfADeletedQueueGoes(t *testing.T) {
 		v.Queue("work", v.DLQ("used.dlq", limitedQuorum))
 		e := watch(t, v, tapped)
 		e.expectOnly("counting_info", series{"unused.dlq tap": 1, "used.dlq tap": 1})
-		v.Fail("work", 1)
-		awaitStatistics(t, v, map[string]int{partsOf(v, "used.dlq").Journal: 1})
-		v.API(http.MethodDelete, "queues", "unused.dlq", nil, nil)
-		v.API(http.MethodDelete, "queues", "used.dlq", nil, nil)
+		e.reload(tapped + "queues: [{match: used.dlq, tap: {enabled: false}}]")
+		e.expectOnly("tap_status", series{"unused.dlq ok": 1})
 		used := partsOf(v, "used.dlq")
 		lab.Until(t, func() error {
-			return difference("the parts of taps", tapPartsIn(v), []string{used.Journal, used.Inbox, used.Out, used.Relay})
+			inbox, err := v.Channel().QueueDeclarePassive(used.Inbox, true, false, false, false, nil)
+			return errors.Join(err, difference("the consumers of the inbox", inbox.Consumers, 0))
 		})
+		v.Fail("work", 1)
+		awaitStatistics(t, v, map[string]int{used.Inbox: 1})
+		v.API(http.MethodDelete, "queues", "unused.dlq", nil, nil)
+		v.API(http.MethodDelete, "queues", "used.dlq", nil, nil)
+		lab.Until(t, func() error { return difference("the parts of taps", tapPartsIn(v), []string{used.Inbox, used.Out}) })
 		e.reload("tap: {enabled: true, expires: 1s}")
 		expectNoTapParts(t, v)
-	})
-}
-
-func TestTapWithoutAJournal(t *testing.T) {
-	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		const settings = "tap: {enabled: true, journal: none}"
-		v.Queue("work", v.DLQ("dlq", limitedQuorum))
-		first := watch(t, v, settings)
-		first.expect(series{"counting_info dlq tap": 1})
-		second := watch(t, v, settings)
-		second.expect(series{"tap_status dlq standby": 1, "counting_info dlq depth": 1})
-		ids := v.Fail("work", 5)
-		first.expect(series{"dead_letters_total dlq rejected work": 5, "sample_messages dlq rejected work": 5})
-		second.expectOnly("dead_letters_total", series{"dlq unknown work": 5})
-		expectEqual(t, "queues", queuesOf(v), []string{"dlq", partsOf(v, "dlq").Inbox, "work"})
-		output, _ := first.command("inspect", "dlq")
-		expectText(t, output, `has no journal`)
-
-		first.stop()
-		second.expect(series{"counting_info dlq tap": 1})
-		second.awaitPolls(3)
-		ids = append(ids, v.Fail("work", 3)...)
-		second.expectOnly("dead_letters_total", series{"dlq unknown work": 5, "dlq rejected work": 3})
-
-		// A journal that is there is read, until it is removed.
-		second.reload(tapped)
-		lab.Until(t, func() error { return difference("queues", len(queuesOf(v)), 4) })
-		second.reload(settings)
-		second.expectLog("must have none", 1)
-		second.expect(series{"counting_info dlq tap": 1})
-		ids = append(ids, v.Fail("work", 1)...)
-		second.expect(series{"dead_letters_total dlq rejected work": 4})
-		second.pause(func() { second.command("tap", "remove") })
-		lab.Until(t, func() error {
-			return difference("queues", queuesOf(v), []string{"dlq", partsOf(v, "dlq").Inbox, "work"})
-		})
-		expectUntouched(t, v, "dlq", ids)
 	})
 }
 
@@ -209,15 +142,16 @@ func tapsDuringAnAlarm(t *testing.T, v *lab.VHost) {
 	v.Broker.Eval(t, "rabbit_alarm:set_alarm({{resource_limit, disk, node()}, []}).")
 	v.Reject("light", 300)
 	v.Reject("heavy", 20)
-	e.expect(series{"tap_status light.dlq error": 1, "tap_status heavy.dlq gave_way": 1, "queue_messages light.dlq dead_letter": 300})
-	e.expectLog("memory or disk alarm", 2)
+	e.expect(series{"tap_status light.dlq ok": 1, "tap_status heavy.dlq gave_way": 1, "dead_letters_total light.dlq rejected light": 300})
+	e.expectLog("memory or disk alarm", 1)
 	expectEqual(t, "whether the heavy inbox is there", slices.Contains(queuesOf(v), partsOf(v, "heavy.dlq").Inbox), false)
-	e.expect(series{"dead_letters_total heavy.dlq unknown heavy": 20})
+	e.Await(t, func() error { return difference("arrivals", e.scrape().sum("dead_letters_total heavy.dlq"), 20) })
+	seen := e.scrape()["dead_letters_total heavy.dlq rejected heavy"]
 
 	v.Broker.Eval(t, "rabbit_alarm:clear_alarm({resource_limit, disk, node()}).")
 	e.expect(series{"counting_info light.dlq tap": 1, "counting_info heavy.dlq tap": 1, "sample_messages light.dlq rejected light": 300})
 	v.Fail("heavy", 3)
-	e.expect(series{"dead_letters_total heavy.dlq rejected heavy": 3})
+	e.expect(series{"dead_letters_total heavy.dlq rejected heavy": seen + 3})
 	expectEqual(t, "arrivals", e.scrape().sum("dead_letters_total"), 323)
 }
 
@@ -241,7 +175,7 @@ func tapsUnderAClusterLimit(t *testing.T, v *lab.VHost, kind string) {
 	var present []struct{ Name string }
 	lab.Check(t, v.Broker.API(http.MethodGet, kind+"s?disable_stats=true", nil, &present))
 	// Only the very last part does not fit, and it would slip through if it were declared together with another.
-	room := map[string]int{"queue": 15, "exchange": 23}[kind]
+	room := map[string]int{"queue": 7, "exchange": 15}[kind]
 	v.Broker.Eval(t, fmt.Sprintf("application:set_env(rabbit, cluster_%s_limit, %d).", kind, len(present)+room))
 	defer v.Broker.Eval(t, fmt.Sprintf("application:unset_env(rabbit, cluster_%s_limit).", kind))
 
@@ -252,7 +186,7 @@ func tapsUnderAClusterLimit(t *testing.T, v *lab.VHost, kind string) {
 		for key := range e.scrape().under("tap_status") {
 			counts[strings.Fields(key)[1]]++
 		}
-		if parts := len(tapPartsIn(v)); counts["ok"] > 4 || counts["ok"]+counts["cluster_limit"] != 8 || parts != 5*counts["ok"] {
+		if parts := len(tapPartsIn(v)); counts["ok"] > 4 || counts["ok"]+counts["cluster_limit"] != 8 || parts != 3*counts["ok"] {
 			return fmt.Errorf("the taps have the statuses %v, and %d parts", counts, parts)
 		}
 		return nil

@@ -3,9 +3,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
@@ -19,21 +17,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
 
-// site is a cluster with twin vhosts, of which one is tapped, and an operator. Each of the operator's commands
-// would succeed without taps, so one that fails is a difference.
-type site struct {
-	t      *testing.T
-	random *rand.Rand
-	// nodes has the one that the application and the exporter use first.
-	nodes          []*lab.Broker
-	plain, watched *twin
-	e              *exporter
-	// seeded lets chance pick the policies, and how many nodes a routine goes through.
-	seeded bool
-	// upgradeTo is the version that nodes come back as, if that is another.
-	upgradeTo string
-}
-
 type routine struct {
 	name string
 	run  func(*site)
@@ -42,10 +25,11 @@ type routine struct {
 var (
 	commonRoutines = []routine{
 		{"backup", (*site).backUpAndRestore}, {"alarms", (*site).raiseAlarms}, {"policies", (*site).tryPolicies},
-		{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes},
+		{"upgrade", (*site).upgrade}, {"replacement", (*site).replaceNodes}, {"scripts", (*site).runScripts},
 	}
 	rareRoutines = []routine{
 		{"grow, then shrink", (*site).growThenShrink}, {"full stop", (*site).stopAll}, {"maintenance", (*site).maintain},
+		{"reset", (*site).reset},
 	}
 )
 
@@ -66,7 +50,8 @@ func TestTwinsUnderRoutines(t *testing.T) {
 		for seed := 1; seed <= (sequences+sequencesPerSeed-1)/sequencesPerSeed; seed++ {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				t.Parallel()
-				s, all := newSite(t, shared.Broker.Version, uint64(seed)), slices.Concat(commonRoutines, commonRoutines, rareRoutines)
+				s := newSite(t, shared.Broker.Version, uint64(seed))
+				all := slices.Concat(commonRoutines, commonRoutines, rareRoutines)
 				for range sequencesPerSeed {
 					s.play(some(s, all, 2+s.random.IntN(2))...)
 				}
@@ -75,182 +60,11 @@ func TestTwinsUnderRoutines(t *testing.T) {
 	})
 }
 
-// newSite taps one node, and grows it into a cluster.
-func newSite(t *testing.T, version string, seed uint64) *site {
-	// The streams' coordinator takes in one new node at each tick, and the quorum check waits for that. The default is a minute.
-	b := ownBrokerWith(t, lab.Setup{Version: version, ErlangArgs: "-rabbit stream_tick_interval 3000"})
-	s := &site{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*lab.Broker{b}, seeded: seed != 0}
-	t.Cleanup(func() {
-		for _, node := range s.nodes {
-			if t.Failed() {
-				t.Logf("the log of %s:\n%s", node.Node, node.Complaints())
-			}
-		}
-	})
-	s.plain, s.watched = openTwin(t, b, "plain"), openTwin(t, b, "watched")
-	s.both(func(w *twin) {
-		w.v.Queue("quorum", quorum, w.v.DLQ("quorum.dlq", limitedQuorum))
-		w.v.Queue("kept", lab.AtLeastOnce(), w.v.DLQ("kept.dlq", limitedQuorum))
-	})
-	s.e = watch(t, s.watched.v, tapped)
-	s.grow()
-	return s
-}
-
-func (s *site) both(step func(*twin)) {
-	step(s.plain)
-	step(s.watched)
-}
-
-// some returns the first n, or any n on a seeded site.
-func some[T any](s *site, all []T, n int) []T {
-	if s.seeded {
-		s.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	}
-	return all[:n]
-}
-
-func (s *site) play(routines ...routine) {
-	for _, routine := range routines {
-		s.t.Log(routine.name)
-		routine.run(s)
-		s.awaitTaps()
-		s.work()
-	}
-	expectEqual(s.t, "what the application saw with the exporter, against without", s.watched.seen, s.plain.seen)
-	s.t.Log("no difference")
-}
-
-// work has more messages die than an at-least-once source sends without an answer.
-func (s *site) work() {
-	s.both(func(w *twin) {
-		for _, source := range siteSources {
-			w.dead[source] += len(w.v.Fail(source, 40)) + 1
-			w.v.AwaitReady(source+".dlq", w.dead[source]-1)
-			w.publish(source+".dlq.x", "", amqp.Publishing{})
-			w.seen = append(w.seen, w.empty(source)...)
-		}
-	})
-}
-
-// workUncounted is for nodes of two versions, where a quorum queue can give its count as 0.
-func (s *site) workUncounted() {
-	s.both(func(w *twin) {
-		for _, source := range siteSources {
-			for _, d := range w.v.Drain(source+".dlq", w.dead[source]+len(w.v.Fail(source, 40))) {
-				w.note("in %s.dlq: %s", source, d.Body)
-			}
-			w.dead[source] = 0
-		}
-	})
-}
-
-// awaitLeaders is for when a node has just left. The broker sends at-most-once dead letters to the leader that it has
-// on record, so they are lost until it has noted the new one, with or without a tap.
-func (s *site) awaitLeaders() {
-	s.t.Helper()
-	s.run("rabbitmqctl", "eval", `[] = [amqqueue:get_name(Q) || Q <- rabbit_amqqueue:list(),
-		{resource, _, queue, <<"quorum.dlq">>} <- [amqqueue:get_name(Q)], {Name, Node} <- [amqqueue:get_pid(Q)],
-		not is_pid(rpc:call(Node, erlang, whereis, [Name]))].`)
-}
-
-// awaitTaps waits until both receive, and every replicated queue, theirs or not, is on three running nodes.
-func (s *site) awaitTaps() {
-	s.t.Helper()
-	s.e.Await(s.t, func() error {
-		var queues []struct {
-			Name   string
-			Online []string
-		}
-		lab.Check(s.t, s.nodes[0].API(http.MethodGet, s.watched.v.Path("queues", "")+"?disable_stats=true", nil, &queues))
-		for _, q := range queues {
-			if len(q.Online) != len(s.nodes) {
-				return fmt.Errorf("%s lacks replicas, among %v", q.Name, queues)
-			}
-		}
-		got := s.e.scrape()
-		for _, source := range siteSources {
-			if dlq := source + ".dlq"; got["tap_status "+dlq+" ok"]+got["tap_status "+dlq+" disagrees"] == 0 {
-				return fmt.Errorf("the tap of %s is %v", dlq, got.under("tap_status "+dlq))
-			}
-		}
-		return difference("queues", len(queues), 8)
-	})
-}
-
-func (s *site) run(program string, args ...string) {
-	s.t.Helper()
-	lab.Until(s.t, func() error { return s.nodes[0].Command(program, args...) })
-}
-
-// join adds a node, and gives the application's queues a replica there.
-func (s *site) join() {
-	node := lab.Join(s.t, s.nodes...)
-	s.t.Cleanup(node.Close)
-	s.welcome(node)
-}
-
-func (s *site) welcome(node *lab.Broker) {
-	s.nodes = append(s.nodes, node)
-	s.run("rabbitmq-queues", "grow", node.Node, "all", "--queue-pattern", "^(quorum|kept)")
-}
-
-func (s *site) forget(node *lab.Broker) {
-	s.nodes = slices.DeleteFunc(s.nodes, func(other *lab.Broker) bool { return other == node })
-	err := s.nodes[0].Command("rabbitmqctl", "forget_cluster_node", node.Node)
-	// A queue that has just had an election can refuse to shrink. That is no difference if it is the application's own.
-	if err != nil && strings.HasSuffix(strings.TrimSpace(err.Error()), ": Quorum queues") && !strings.Contains(s.nodes[0].Complaints(), "~inbox' in vhost 'watched': failed to remove") {
-		s.t.Log(err)
-		s.run("rabbitmq-queues", "shrink", node.Node)
-		return
-	}
-	lab.Check(s.t, err)
-}
-
-func (s *site) grow() {
-	s.awaitTaps()
-	s.both(func(w *twin) { w.dead["quorum"] = len(w.v.Fail("quorum", 7)) })
-	history := series{"sample_messages quorum.dlq rejected quorum": 7, "sample_coverage_ratio quorum.dlq": 1}
-	s.e.expect(history)
-	// A second replica wants to rebuild the same parts at the same time.
-	other := watch(s.t, s.watched.v, tapped)
-	s.join()
-	s.join()
-	s.awaitTaps()
-	s.both(func(w *twin) { w.dead["quorum"] += len(w.v.Fail("quorum", 1)) })
-	history["sample_messages quorum.dlq rejected quorum"] = 8
-	s.e.expect(history)
-	s.e.expectOnly("dead_letters_total", series{"quorum.dlq rejected quorum": 8})
-	other.stop()
-	other.start()
-	other.expect(history)
-	other.stop()
-}
-
-// rotate moves the application and the exporter to the next node, and returns the one that they were on.
-func (s *site) rotate() *lab.Broker {
-	s.nodes = append(s.nodes[1:], s.nodes[0])
-	s.both(func(w *twin) { w.moveTo(s.nodes[0]) })
-	s.e.reload(tapped)
-	return s.nodes[len(s.nodes)-1]
-}
-
-// eachNode mostly stops after the first, to save time.
-func (s *site) eachNode(step func(*lab.Broker)) {
-	n := some(s, []int{1, 1, 1, 3}, 1)[0]
-	if s.upgradeTo != "" {
-		n = len(s.nodes)
-	}
-	for range n {
-		step(s.rotate())
-	}
-}
-
 // upgrade restarts nodes as the guide to rolling upgrades does.
 func (s *site) upgrade() {
 	s.eachNode(func(node *lab.Broker) {
 		s.awaitDispensable(node)
-		lab.Check(s.t, node.Command("rabbitmq-upgrade", "drain"))
+		s.run(node, "rabbitmq-upgrade", "drain")
 		node.Stop()
 		s.awaitLeaders()
 		if s.upgradeTo == "" {
@@ -279,11 +93,6 @@ func (s *site) replaceNodes() {
 	s.nodes[1].Start(s.t)
 }
 
-func (s *site) awaitDispensable(node *lab.Broker) {
-	s.t.Helper()
-	lab.Until(s.t, func() error { return node.Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") })
-}
-
 // growThenShrink adds a fourth node before the old one goes.
 func (s *site) growThenShrink() {
 	s.eachNode(func(node *lab.Broker) {
@@ -291,7 +100,6 @@ func (s *site) growThenShrink() {
 		s.awaitDispensable(node)
 		node.Stop()
 		s.forget(node)
-		s.awaitLeaders()
 		s.work()
 		s.awaitTaps()
 	})
@@ -313,11 +121,31 @@ func (s *site) stopAll() {
 // maintain drains a node with no restart, as the Kubernetes operator begins to, and spreads the leaders afterwards.
 func (s *site) maintain() {
 	node := s.rotate()
-	lab.Check(s.t, errors.Join(node.Command("rabbitmq-upgrade", "await_online_quorum_plus_one"), node.Command("rabbitmq-upgrade", "drain")))
+	s.run(node, "rabbitmq-upgrade", "await_online_quorum_plus_one")
+	s.run(node, "rabbitmq-upgrade", "drain")
 	s.awaitLeaders()
 	s.work()
-	lab.Check(s.t, node.Command("rabbitmq-upgrade", "revive"))
-	s.run("rabbitmq-queues", "rebalance", "all")
+	s.run(node, "rabbitmq-upgrade", "revive")
+	s.run(s.nodes[0], "rabbitmq-queues", "rebalance", "all")
+}
+
+// reset wipes a node and lets it join again. At its next restart such a node loses the replicas that it has got since,
+// with or without taps. So the operator restarts it before the application's queues grow, and the inboxes are there by then.
+func (s *site) reset() {
+	node := s.rotate()
+	s.awaitDispensable(node)
+	s.run(node, "rabbitmqctl", "stop_app")
+	s.forget(node)
+	s.run(node, "rabbitmqctl", "reset")
+	s.run(node, "rabbitmqctl", "join_cluster", s.nodes[0].Node)
+	s.run(node, "rabbitmqctl", "start_app")
+	s.awaitInboxes(len(s.nodes) + 1)
+	node.Stop()
+	node.Start(s.t)
+	s.run(node, "rabbitmqctl", "await_startup")
+	s.welcome(node)
+	s.awaitTaps()
+	s.awaitDispensable(s.nodes[1])
 }
 
 // backUpAndRestore imports both kinds of export into a vhost that has nothing.
@@ -337,6 +165,7 @@ func (s *site) backUpAndRestore() {
 }
 
 func (s *site) raiseAlarms() {
+	s.arrived += 40
 	resource := []string{"memory", "disk"}[s.random.IntN(2)]
 	s.both(func(w *twin) {
 		w.dead["kept"] = len(w.v.Publish("", "kept", 40, amqp.Publishing{Body: make([]byte, 50_000)}))

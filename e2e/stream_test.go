@@ -259,7 +259,7 @@ func brokerMetric(t *testing.T, metrics []byte, name string) (sum float64) {
 	return sum
 }
 
-// awaitWritable waits until a tap's inbox has its leader back, as shown by a relay. Until then the broker
+// awaitWritable waits until a tap's inbox has its leader back. Until then the broker
 // drops dead letters that are meant for it.
 func awaitWritable(t *testing.T, v *lab.VHost, inbox string) {
 	lab.Until(t, func() error {

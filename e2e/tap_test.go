@@ -83,14 +83,12 @@ func TestSampleFromTap(t *testing.T) {
 
 		e.stop()
 		v.Fail("a", 1)
-		v.AwaitReady("dlq", 16)
-		output, _ := e.command("inspect", "dlq")
-		// The newest waits in the inbox, which only serve takes from.
-		expectText(t, output, `depth 16`, `15 messages seen \(93.7%\), inferred from its tap`, `a +rejected +5 `, `b +expired +10 `)
 		awaitStatistics(t, v, map[string]int{"dlq": 16})
+		output, _ := e.command("inspect", "dlq")
+		expectText(t, output, `depth 16`, `one\s+running\s+exporter`)
 		e.start()
-		expectSample(1, series{"rejected a": 6, "expired b": 10})
-		expectEqual(t, "what was counted: not the history, but what came meanwhile", e.scrape().under("dead_letters_total"), series{"dlq rejected a": 1})
+		expectSample(1.0/16, series{"rejected a": 1})
+		expectEqual(t, "what was counted: only what came meanwhile", e.scrape().under("dead_letters_total"), series{"dlq rejected a": 1})
 
 		_, err := v.Channel().QueuePurge("dlq", false)
 		lab.Check(t, err)
@@ -180,12 +178,12 @@ func awaitPublishes(t *testing.T, v *lab.VHost, queue string, n int) {
 	})
 }
 
-func TestHistoryFromOtherBindingsIsNoSample(t *testing.T) {
+func TestCopiesFromOtherBindingsAreNoSample(t *testing.T) {
 	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		tap := topology.TapName("dlq")
 		v.Queue("old", v.DLQ("dlq", limitedQuorum))
-		v.Queue(tap, stream)
-		v.Bind("dlq.x", "", tap)
+		e := watch(t, v, tapped)
+		e.expect(series{"counting_info dlq tap": 1})
+		e.stop()
 		v.Fail("old", 3)
 		v.AwaitReady("dlq", 3)
 		v.Drain("dlq", 3)
@@ -193,10 +191,12 @@ func TestHistoryFromOtherBindingsIsNoSample(t *testing.T) {
 		v.Bind("amq.direct", "new", "dlq")
 		v.Queue("new", lab.To("amq.direct", "new"))
 		v.Fail("new", 3)
-		awaitStatistics(t, v, map[string]int{"dlq": 3, tap: 3})
+		awaitStatistics(t, v, map[string]int{"dlq": 3})
 
-		e := watch(t, v, tapped)
-		e.expect(series{"counting_info dlq tap": 1, "sample_status dlq from_tap": 1, "sample_coverage_ratio dlq": 0})
+		e.start()
+		e.expect(series{"counting_info dlq tap": 1, "dead_letters_total dlq rejected old": 3})
+		e.awaitPolls(2)
+		e.expectOnly("sample_messages", series{})
 		v.Fail("new", 1)
 		got := e.expect(series{"sample_coverage_ratio dlq": 0.25})
 		expectEqual(t, "samples", got.under("sample_messages"), series{"dlq rejected new": 1})
@@ -293,7 +293,7 @@ func TestTapFollowsBindingsWithinOnePoll(t *testing.T) {
 
 		// Whichever part is deleted, it comes back.
 		parts := partsOf(v, long)
-		for i, part := range [][2]string{{"queues", parts.Journal}, {"queues", parts.Inbox}, {"exchanges", parts.Guard}, {"exchanges", parts.Out}, {"exchanges", parts.Relay}} {
+		for i, part := range [][2]string{{"queues", parts.Inbox}, {"exchanges", parts.Guard}, {"exchanges", parts.Out}} {
 			v.API(http.MethodDelete, part[0], part[1], nil, nil)
 			lab.Until(t, func() error { return v.Broker.API(http.MethodGet, v.Path(part[0], part[1]), nil, nil) })
 			e.awaitPolls(2)
@@ -327,12 +327,13 @@ func TestTwoExportersAndSwitching(t *testing.T) {
 		// These are counted by the tap and never read, so they are still unflagged when samples take over.
 		first.reload(tapped + "sample: {enabled: false}")
 		second := watch(t, v, tapped+"sample: {enabled: false}")
-		second.expect(series{"counting_info dlq tap": 1})
+		second.expect(series{"tap_status dlq standby": 1})
 		failAndExpect("tap")
-		second.expect(series{"dead_letters_total dlq rejected work": 5})
+		second.expect(series{"dead_letters_total dlq unknown work": 5})
 		first.reload("")
+		second.expect(series{"counting_info dlq tap": 1})
 		failAndExpect("sample")
-		second.expect(series{"dead_letters_total dlq rejected work": 10})
+		second.expectOnly("dead_letters_total", series{"dlq unknown work": 5, "dlq rejected work": 5})
 	})
 }
 
@@ -355,14 +356,14 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		newUser(t, v, own, own, `^dlx-exporter\.tap\.|^(ours|mixed)\.dlq\.x$`)
 
 		e := watch(t, v, tapped, asUser(v)...)
-		e.expectOnly("tap_status", series{"theirs.dlq ok": 1, "ours.dlq ok": 1, "denied.dlq forbidden": 1, "direct.dlq default_exchange": 1, "mixed.dlq default_exchange": 1})
-		e.expectOnly("counting_info", series{"theirs.dlq tap": 1, "ours.dlq tap": 1, "denied.dlq depth": 1, "direct.dlq depth": 1, "mixed.dlq partial_tap": 1})
+		e.expectOnly("tap_status", series{"theirs.dlq forbidden": 1, "ours.dlq ok": 1, "denied.dlq forbidden": 1, "direct.dlq default_exchange": 1, "mixed.dlq default_exchange": 1})
+		e.expectOnly("counting_info", series{"theirs.dlq depth": 1, "ours.dlq tap": 1, "denied.dlq depth": 1, "direct.dlq depth": 1, "mixed.dlq partial_tap": 1})
 		e.expectLog("configure, write and read on", 1)
-		e.expectLog("crash the queue that sends them to a stream", 1)
-		for _, name := range []string{"theirs", "ours", "mixed", "mixed-too"} {
+		e.expectLog("an earlier release has left journals", 1)
+		for _, name := range []string{"ours", "mixed-too"} {
 			v.Fail(name, 1)
 		}
-		e.expectOnly("dead_letters_total", series{"theirs.dlq rejected theirs": 1, "ours.dlq rejected ours": 1, "mixed.dlq rejected mixed-too": 1})
+		e.expectOnly("dead_letters_total", series{"ours.dlq rejected ours": 1, "mixed.dlq rejected mixed-too": 1})
 		e.expect(series{"sample_status mixed.dlq delivery_limit": 1})
 		e.stop()
 
@@ -377,9 +378,8 @@ func TestTapPermissionsAndCommands(t *testing.T) {
 		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.ours.dlq .*\n$`)
 		_, code := e.command("tap", "remove", "dlx-exporter.tap.impostor")
 		expectEqual(t, "exit code for a queue that is no tap", code, 2)
-		v.API(http.MethodDelete, "queues", partsOf(v, "mixed.dlq").Journal, nil, nil)
 		output, _ = e.command("tap", "list")
-		expectText(t, output, `tap.mixed.dlq .* mixed.dlq .* out, inbox, relay\n`)
+		expectText(t, output, `tap.mixed.dlq .* mixed.dlq .* out, inbox\n`)
 		e.command("tap", "remove")
 		e.command("inspect")
 		e.command("check")
@@ -399,7 +399,7 @@ func TestTapOnADelayQueue(t *testing.T) {
 		e.expect(series{"dead_letters_total wait rejected work": 5, "retries_exhausted_total wait work": 3, "arrival_deaths_sum wait": 15})
 		expectEqual(t, "taps of delay queues that no rule names", bindingsOf(v, guardOf(v, "other.wait")), nil)
 		output, _ := e.command("tap", "remove")
-		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.wait .* guard, out, inbox, relay, journal\n$`)
+		expectText(t, output, `^REMOVED.*\ndlx-exporter.tap.wait .* guard, out, inbox\n$`)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -97,52 +96,20 @@ func TestTroubleWithNodes(t *testing.T) {
 	})
 }
 
-// TestTroubleWithAResetNode follows docs/safety.md. After its next restart such a node has no stream coordinator.
-func TestTroubleWithAResetNode(t *testing.T) {
-	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
-		newSite(t, shared.Broker.Version, 0).play(routine{"reset", func(s *site) {
-			node := s.rotate()
-			s.awaitDispensable(node)
-			lab.Check(t, node.Command("rabbitmqctl", "stop_app"))
-			s.forget(node)
-			for _, args := range [][]string{{"reset"}, {"join_cluster", s.nodes[0].Node}, {"start_app"}} {
-				lab.Check(t, node.Command("rabbitmqctl", args...))
-			}
-			s.welcome(node)
-			s.awaitTaps()
-			s.awaitDispensable(node)
-			node.Stop()
-			node.Start(t)
-			s.work()
-			check := func() error { return s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") }
-			t.Log("before the remedy:", check())
-			s.nodes[0].Eval(t, fmt.Sprintf("rabbit_stream_coordinator:forget_node('%s').", node.Node))
-			// The node may have lost its quorum queues too, in both twins.
-			lab.Until(t, func() error {
-				if err := check(); err != nil && strings.Contains(err.Error(), "rabbit_stream_coordinator") {
-					return err
-				}
-				return nil
-			})
-		}})
-	})
-}
-
 // TestTroubleWithAHollowInbox takes a replica away behind the broker's back, as a declaration soon after a deletion can.
 func TestTroubleWithAHollowInbox(t *testing.T) {
 	onBrokers(t, withStreams, func(t *testing.T, shared *lab.Broker) {
-		const journal = "dlx-exporter.tap.quorum.dlq"
 		s := newSite(t, shared.Version, 0)
 		s.awaitDispensable(s.nodes[0])
-		s.e.stop()
-		s.nodes[1].Eval(t, `{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"watched">>, queue, <<"`+journal+`~inbox">>)),
+		s.nodes[1].Eval(t, `{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"watched">>, queue, <<"dlx-exporter.tap.quorum.dlq~inbox">>)),
 			{Name, _} = amqqueue:get_pid(Q), ok = ra:force_delete_server(quorum_queues, {Name, node()}).`)
 		if s.nodes[0].Command("rabbitmq-diagnostics", "check_if_node_is_quorum_critical") == nil {
 			t.Fatal("the inbox stands in the way of no upgrade")
 		}
-		// This gives the exporter a reason to examine the tap.
-		s.run("rabbitmq-streams", "delete_replica", "--vhost", "watched", journal, s.nodes[2].Node)
+		s.e.stop()
 		s.e.start()
+		s.countedEarlier = s.arrived
+		s.awaitTaps()
 		s.play(routine{"upgrade", (*site).upgrade})
 	})
 }

@@ -17,12 +17,12 @@ import (
 const module = "github.com/dlx-exporter/dlx-exporter/internal/"
 
 // pure lists the pure packages. Each may import only those before it, and so reaches nothing else through them.
-var pure = strings.Fields("optional status explain death topology rules schedule timeline count infer records incident snapshot tap follow watch")
+var pure = strings.Fields("optional status explain death topology rules schedule timeline count infer records incident snapshot oldtap tap follow watch")
 
 // others lists the rest, each with the packages that it may import beside the pure ones.
 var others = map[string]string{
 	"config": "", "audit/input": "", "lab": "", "fixture": "", "scene": "",
-	"broker": "config", "monitor": "config broker", "audit": "config broker audit/input", "report": "audit audit/input search", "search": "", "web": "report search",
+	"broker": "config", "monitor": "config broker", "audit": "config broker audit/input", "report": "audit audit/input search", "search": "", "letterlog": "", "web": "report search",
 	"../collector": "",
 }
 
@@ -97,7 +97,7 @@ func TestAPurePackageReachesNoNetworkClockLockOrLogger(t *testing.T) {
 }
 
 func TestAdviceIsWordedOnlyInExplain(t *testing.T) {
-	for _, name := range strings.Fields("topology rules count infer tap follow watch broker monitor audit") {
+	for _, name := range strings.Fields("topology rules count infer oldtap tap follow watch broker monitor audit") {
 		inspect(t, name, func(at token.Position, node ast.Node) {
 			if text, ok := node.(*ast.BasicLit); ok && advice.MatchString(text.Value) {
 				t.Errorf("%s: %s", at, text.Value)

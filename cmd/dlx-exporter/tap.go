@@ -13,6 +13,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/report"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 type tapList struct {
@@ -31,7 +32,7 @@ func (c *cli) addTap() {
 		return c.writeTaps("TAP", taps)
 	})
 
-	remove := parent.Command("remove", "Delete taps, and nothing else. An exporter with tap.enabled declares them again.")
+	remove := parent.Command("remove", "Delete taps, with any journal that an earlier release wrote. An exporter with tap.enabled declares them again.")
 	name := remove.Arg("queue", "Delete only the tap of this queue. Default: all taps.").String()
 	c.oneShot(remove, func(ctx context.Context, cfg *config.Config) error {
 		client := broker.NewClient(cfg.RabbitMQ)
@@ -45,6 +46,7 @@ func (c *cli) addTap() {
 		}
 		return c.writeTaps("REMOVED", taps)
 	})
+	c.addTapExport(parent)
 }
 
 const (
@@ -85,7 +87,7 @@ func findTaps(ctx context.Context, client *broker.Client, cfg *config.Config, na
 	invisible, err := client.EachVHost(ctx, cfg.VHosts, func(vhost string) error {
 		taps, err := client.Taps(ctx, vhost)
 		for _, t := range taps {
-			if name == "" || name == t.Name || name == t.Queue {
+			if name == "" || name == t.Name || name == t.Queue || topology.TapNameIn(vhost, name) == t.Name {
 				found = append(found, t)
 			}
 		}

@@ -25,13 +25,10 @@ func (c *Client) inTurn(ctx context.Context, declare func() error) error {
 	}
 }
 
-// reserveRoom refuses new queues for a tap where the vhost's limits would leave the application too little.
+// reserveRoom refuses a new inbox where the vhost's limits would leave the application too little.
 // The room stays the caller's until release.
-func (c *Client) reserveRoom(ctx context.Context, vhost string, queues int) (release func(), err error) {
+func (c *Client) reserveRoom(ctx context.Context, vhost string) (release func(), err error) {
 	release = func() {}
-	if queues == 0 {
-		return release, nil
-	}
 	limits, err := c.hole(ctx).GetVhostLimits(vhost)
 	if err != nil || len(limits) == 0 {
 		return release, holeError(err)
@@ -42,7 +39,7 @@ func (c *Client) reserveRoom(ctx context.Context, vhost string, queues int) (rel
 	if limit, set := limits[0].Value["max-queues"]; set && limit >= 0 {
 		var present []topology.QueueSpec
 		if present, err = c.queues(ctx, vhost, nil); err == nil {
-			err = tap.RoomForQueues(limit, len(present), queues)
+			err = tap.RoomForInbox(limit, len(present))
 		}
 	}
 	if limit, set := limits[0].Value["max-connections"]; set && limit >= 0 && err == nil {

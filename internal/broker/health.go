@@ -18,9 +18,7 @@ func (c *Client) Health(ctx context.Context) (cluster tap.Cluster, err error) {
 		return cluster, err
 	}
 	var nodes []nodeState
-	if err = c.getOptional(ctx, "nodes?disable_stats=true", &nodes); hidden(err) {
-		return cluster, nil
-	}
+	err = c.getOptional(ctx, "nodes?disable_stats=true", &nodes)
 	for _, node := range nodes {
 		cluster.Nodes = append(cluster.Nodes, node.Name)
 		if node.Running {

@@ -19,39 +19,28 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// plumb carries out a tap.Plumb, and reports whether it has made the journal.
-func (c *Client) plumb(ctx context.Context, vhost string, parts tap.Plumb) (newJournal bool, err error) {
-	var missing []tap.Queue
-	for _, q := range parts.Queues {
-		if exists, err := c.hasPart(ctx, vhost, q.Name, q.Type); err != nil {
-			return false, err
-		} else if !exists {
-			missing = append(missing, q)
-		}
-	}
-	release, err := c.reserveRoom(ctx, vhost, len(missing))
+// plumb carries out a tap.Plumb.
+func (c *Client) plumb(ctx context.Context, vhost string, parts tap.Plumb) error {
+	hasInbox, err := c.hasPart(ctx, vhost, parts.Inbox.Name, topology.Quorum)
 	if err != nil {
-		return false, err
+		return err
 	}
-	defer release()
-
-	for _, x := range parts.Exchanges {
-		if err := c.declareExchange(ctx, vhost, x); err != nil {
-			return false, err
+	if !hasInbox {
+		release, err := c.reserveRoom(ctx, vhost)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	if err := c.declareExchange(ctx, vhost, parts.Out); err != nil {
+		return err
+	}
+	if !hasInbox {
+		if err := c.declareQueue(ctx, vhost, parts.Inbox); err != nil {
+			return err
 		}
 	}
-	for _, q := range missing {
-		if err := c.declareQueue(ctx, vhost, q); err != nil {
-			return newJournal, err
-		}
-		newJournal = newJournal || q.Type == topology.Stream
-	}
-	for _, b := range parts.Bindings {
-		if err := c.bind(ctx, vhost, b); err != nil {
-			return newJournal, err
-		}
-	}
-	return newJournal, nil
+	return c.bind(ctx, vhost, parts.Binding)
 }
 
 // hasPart reports whether one of a tap's queues exists. Another type of queue under that name is an error.
@@ -63,18 +52,19 @@ func (c *Client) hasPart(ctx context.Context, vhost, name string, kind topology.
 	case err != nil:
 		return false, err
 	case topology.PartType(spec) != kind:
-		return false, explain.NameTaken(name, kind == topology.Stream)
+		return false, explain.NameTaken(name, string(kind))
 	}
 	return true, nil
 }
 
 func (c *Client) examine(ctx context.Context, vhost string, parts topology.TapParts) (map[string]topology.Part, error) {
 	described := map[string]topology.Part{}
-	for _, name := range []string{parts.Lock, parts.Inbox, parts.Journal, parts.Guard, parts.Out} {
+	for _, name := range []string{parts.Lock, parts.Inbox, parts.Guard, parts.Out} {
 		var spec interface{ Part() topology.Part } = &topology.QueueSpec{}
 		path := queuePath(vhost, name)
 		if name == parts.Guard || name == parts.Out {
-			spec, path = &topology.ExchangeSpec{}, exchangePath(vhost, name)
+			spec = &topology.ExchangeSpec{}
+			path = exchangePath(vhost, name)
 		}
 		if err := c.get(ctx, path+"?disable_stats=true", spec); err == nil {
 			described[name] = spec.Part()
@@ -123,7 +113,7 @@ func (c *Client) lock(ctx context.Context, vhost, name string) (unlock func(), e
 // declareQueue copies the arguments, which rabbit-hole adds to.
 func (c *Client) declareQueue(ctx context.Context, vhost string, q tap.Queue) error {
 	return c.inTurn(ctx, func() error {
-		return changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(q.Type), Durable: true, Arguments: maps.Clone(q.Arguments)}))
+		return changed(c.hole(ctx).DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{Type: string(topology.Quorum), Durable: true, Arguments: maps.Clone(q.Arguments)}))
 	})
 }
 

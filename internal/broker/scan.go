@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -80,7 +80,7 @@ func (c *Client) Scan(ctx context.Context, orders []follow.Order, report func(or
 	scans.SetLimit(scansAtOnce)
 	for i, order := range orders {
 		scans.Go(func() error {
-			s := stream{ctx: ctx, conn: conn, name: order.Stream, timeout: c.config.Timeout, overdue: conn.cut}
+			s := stream{ctx: ctx, conn: conn, name: order.Stream, timeout: c.config.Timeout}
 			if err := s.scan(order, cost, func(news follow.Report) { report(i, news) }); err != nil {
 				errs[i] = cmp.Or(context.Cause(ctx), conn.explain(err))
 			}
@@ -113,25 +113,22 @@ func (s stream) scan(order follow.Order, cost *meter, report func(follow.Report)
 	var first optional.Value[int64]
 	// A stream that is being written has no end, so its last chunk is taken to be no longer than this.
 	for offset := int64(-1); offset < lastChunk.Offset+maxChunk; {
-		delivery, err := s.next(consumer, offset >= lastChunk.Offset)
+		silence := never
+		if offset >= lastChunk.Offset {
+			silence = scanSilence
+		}
+		entry, err := s.next(consumer, silence)
 		if err != nil {
 			return err
 		}
-		if delivery == nil {
+		if entry.Message == nil {
 			break
-		}
-		entry, err := stored(delivery)
-		if err != nil {
-			return err
 		}
 		offset = entry.Offset
 		first = first.Or(optional.Of(offset))
 		reader.Take(entry, first)
 		if cost.left() <= 0 {
 			return errOverBudget
-		}
-		if err := consumer.ack(delivery); err != nil {
-			return err
 		}
 	}
 	switch {
@@ -146,27 +143,30 @@ func (s stream) scan(order follow.Order, cost *meter, report func(follow.Report)
 // maxChunk is the most entries that the broker writes at once.
 const maxChunk = 1 << 13
 
-// next returns nil at the end, which can be only in the last chunk.
-func (s stream) next(consumer *streamConsumer, inLastChunk bool) (*amqp.Delivery, error) {
-	for silences := 0; silences < 2; silences++ {
-		var silence <-chan time.Time
-		if inLastChunk {
-			silence = time.After(scanSilence)
-		}
+// never is a silence that does not end.
+const never = time.Duration(math.MaxInt64)
+
+// next returns an entry with no Message once the consumer has been silent twice.
+func (s stream) next(c *consumer, silence time.Duration) (follow.Stored, error) {
+	for range 2 {
 		select {
 		case <-s.ctx.Done():
-			return nil, context.Cause(s.ctx)
-		case delivery, open := <-consumer.deliveries:
+			return follow.Stored{}, context.Cause(s.ctx)
+		case delivery, open := <-c.deliveries:
 			if !open {
-				return nil, errConsumerEnded
+				return follow.Stored{}, errConsumerEnded
 			}
-			return &delivery, nil
-		case <-silence:
+			entry, err := stored(&delivery)
+			if err == nil {
+				err = c.ack(&delivery)
+			}
+			return entry, err
+		case <-time.After(silence):
 			// The broker answers this after all that it has to deliver.
-			if err := errors.Join(consumer.flush(), consumer.channel.Qos(consumer.prefetch, 0, false)); err != nil {
-				return nil, err
+			if err := errors.Join(c.flush(), c.channel.Qos(c.prefetch, 0, false)); err != nil {
+				return follow.Stored{}, err
 			}
 		}
 	}
-	return nil, nil
+	return follow.Stored{}, nil
 }

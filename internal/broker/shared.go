@@ -27,7 +27,7 @@ type sharedConnection struct {
 }
 
 // channelsPerUser is how many channels a user of a shared connection has open at most.
-const channelsPerUser = 3
+const channelsPerUser = 2
 
 // share returns a connection without bodies that others use too. It is the caller's until ctx ends, and
 // closes with its last user.
@@ -53,7 +53,7 @@ func (c *Client) share(ctx context.Context, vhost string, pool *sharedConnection
 }
 
 // readyByTaps asks for a queue's ready messages on the taps' connection, which saves opening another. The answer
-// is unknown where there is none, or where that is slow: the broker stops serving a publisher during an alarm.
+// is unknown where there is none, or where that is slow.
 func (c *Client) readyByTaps(ctx context.Context, q *topology.Queue) (ready optional.Value[int64]) {
 	pool := &c.vhost(q.VHost).connections
 	conn := pool.join()

@@ -17,11 +17,10 @@ type stream struct {
 	conn    *connection
 	name    string
 	timeout time.Duration
-	// overdue is called when the broker takes longer than the timeout to answer.
-	overdue func()
 }
 
-type streamConsumer struct {
+// consumer acknowledges in batches.
+type consumer struct {
 	channel           *amqp.Channel
 	deliveries        <-chan amqp.Delivery
 	prefetch, unacked int
@@ -40,38 +39,46 @@ const (
 	peekSilence = time.Second
 )
 
-// bounded calls overdue unless done is called within the timeout.
-func (s stream) bounded() (done func() bool) { return time.AfterFunc(s.timeout, s.overdue).Stop }
+// bounded cuts the connection unless done is called within the timeout.
+func (s stream) bounded() (done func() bool) { return time.AfterFunc(s.timeout, s.conn.cut).Stop }
 
 // consume starts at an offset, or at "first", "last" or "next". Other queue types refuse the offset argument.
-func (s stream) consume(from any, prefetch int) (*streamConsumer, error) {
+func (s stream) consume(from any, prefetch int) (*consumer, error) {
 	defer s.bounded()()
 	channel, err := s.conn.amqp.Channel()
 	if err != nil {
 		return nil, err
 	}
-	consumer := &streamConsumer{channel: channel, prefetch: prefetch}
-	if err = channel.Qos(prefetch, 0, false); err == nil {
-		consumer.deliveries, err = channel.Consume(s.name, consumerTag, false, false, false, false, amqp.Table{"x-stream-offset": from})
-	}
+	c, err := consume(channel, s.name, prefetch, amqp.Table{"x-stream-offset": from})
 	if err != nil {
 		channel.Close()
-		return nil, err
 	}
-	return consumer, nil
+	return c, err
 }
 
-// ack asks for more. On a stream it removes nothing, and it is sent only for what has a stream offset.
-func (c *streamConsumer) ack(delivery *amqp.Delivery) error {
+func consume(channel *amqp.Channel, queue string, prefetch int, arguments amqp.Table) (*consumer, error) {
+	if err := channel.Qos(prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	deliveries, err := channel.Consume(queue, consumerTag, false, false, false, false, arguments)
+	if err != nil {
+		return nil, err
+	}
+	return &consumer{channel: channel, deliveries: deliveries, prefetch: prefetch}, nil
+}
+
+// ack asks for more. It is only for a tap's inbox, and for what has a stream offset, of which it removes nothing.
+func (c *consumer) ack(delivery *amqp.Delivery) error {
 	c.lastTag = delivery.DeliveryTag
-	if c.unacked++; c.unacked < c.prefetch/4 {
+	c.unacked++
+	if c.unacked < c.prefetch/4 {
 		return nil
 	}
 	return c.flush()
 }
 
 // flush sends what ack has held back. The broker ends a consumer that leaves an entry unacknowledged for long.
-func (c *streamConsumer) flush() error {
+func (c *consumer) flush() error {
 	if c.unacked == 0 {
 		return nil
 	}
@@ -125,9 +132,8 @@ func (s stream) peek(at string) (offset optional.Value[int64], err error) {
 
 // endSearch has what end calls on its way.
 type endSearch struct {
-	// permitted is called once the stream has proved readable, before the moment from which arrivals
-	// count, and attached after that moment.
-	permitted, attached func() error
+	// permitted is called once the stream has proved readable, before the moment from which arrivals count.
+	permitted func()
 	// empty is called again and again while the stream is.
 	empty func()
 	// skipLastChunk makes the search wait for an arrival, as for an empty stream.
@@ -146,19 +152,15 @@ func (s stream) end(search endSearch) (int64, error) {
 		return 0, err
 	}
 	defer s.close(old.channel)
-	if err := search.permitted(); err != nil {
-		return 0, err
-	}
+	search.permitted()
 	arrivals, err := s.consume("next", 1)
 	if err != nil {
 		return 0, err
 	}
 	defer s.close(arrivals.channel)
-	if err := search.attached(); err != nil {
-		return 0, err
-	}
 
-	end, silences := int64(0), 0
+	var end int64
+	silences := 0
 	timer := time.NewTimer(endSilence)
 	defer timer.Stop()
 	for {
@@ -181,15 +183,18 @@ func (s stream) end(search endSearch) (int64, error) {
 			if err != nil {
 				return 0, err
 			}
-			end, silences = offset+1, 0
+			end = offset + 1
+			silences = 0
 			timer.Reset(endSilence)
 		case <-timer.C:
-			switch silences++; {
+			silences++
+			switch {
 			case silences == 1:
 				// An answer on each channel shows that the silence is not a stalled link.
 				done := s.bounded()
 				err := errors.Join(old.channel.Qos(follow.FirstPrefetch, 0, false), arrivals.channel.Qos(1, 0, false))
-				if done(); err != nil {
+				done()
+				if err != nil {
 					return 0, err
 				}
 				timer.Reset(endSilence)

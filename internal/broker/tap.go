@@ -3,18 +3,17 @@ package broker
 import (
 	"context"
 	"errors"
-	"net/http"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/tap"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
 // KeepTap carries out a watch.KeepTap.
 func (c *Client) KeepTap(ctx context.Context, order watch.KeepTap) watch.TapChecked {
-	check, unlock := tap.NewCheck(order.Want), func() {}
+	check := tap.NewCheck(order.Want)
+	unlock := func() {}
 	defer func() { unlock() }()
 	for steps := check.Plan(); len(steps) > 0; steps = check.Plan() {
 		for _, step := range steps {
@@ -44,7 +43,7 @@ func refusalIn(err error) error {
 	return err
 }
 
-// PruneTap removes a stray tap that is obsolete, and else carries out tap.Prune. done means that there is nothing more to look after.
+// PruneTap unbinds a stray tap where it is too wide, and removes the parts that are obsolete. done means that there is nothing more to look after.
 func (c *Client) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err error) {
 	if stray.Orphaned {
 		// The queue may have been declared since it was listed, as in the midst of an import.
@@ -54,18 +53,20 @@ func (c *Client) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err 
 		}
 		err = c.measure(ctx, &stray.Tap)
 	}
-	if err == nil && stray.Obsolete() {
-		err = c.RemoveTap(ctx, stray.Tap)
-		return err == nil || errors.Is(err, ErrRefused), err
+	var found tap.Inbound
+	if err == nil {
+		found, err = c.inbound(ctx, stray.VHost, stray.Destinations()...)
 	}
-	parts := topology.PartsOf(stray.Name)
-	found, err := c.inbound(ctx, stray.VHost, tap.Destinations(stray.Queue, parts)...)
 	if err != nil {
 		return false, err
 	}
-	steps, last := tap.Prune(stray.Queue, parts, found)
+	steps, last := stray.Prune(found)
 	for _, step := range steps {
 		err = errors.Join(err, c.carryOut(ctx, stray.VHost, step).Err)
+	}
+	if obsolete := stray.Obsolete(); len(obsolete.Parts) > 0 {
+		err = errors.Join(err, c.RemoveTap(ctx, obsolete))
+		return err == nil || errors.Is(err, ErrRefused), err
 	}
 	return last && err == nil, err
 }
@@ -73,7 +74,7 @@ func (c *Client) PruneTap(ctx context.Context, stray tap.Stray) (done bool, err 
 func (c *Client) carryOut(ctx context.Context, vhost string, step tap.Step) (outcome tap.Outcome) {
 	switch step := step.(type) {
 	case tap.Plumb:
-		outcome.NewJournal, outcome.Err = c.plumb(ctx, vhost, step)
+		outcome.Err = c.plumb(ctx, vhost, step)
 	case tap.DeclareGuard:
 		outcome.Err = c.declareExchange(ctx, vhost, step.Exchange)
 	case tap.Anchor:
@@ -83,13 +84,12 @@ func (c *Client) carryOut(ctx context.Context, vhost string, step tap.Step) (out
 	case tap.Weigh:
 		var depth watch.Depth
 		depth, outcome.Err = c.depth(ctx, step.Queue)
-		outcome.Messages, outcome.Bytes = depth.Messages, depth.Bytes
+		outcome.Messages = depth.Messages
+		outcome.Bytes = depth.Bytes
 	case tap.Discard:
 		outcome.Err = c.deleteQueue(ctx, vhost, step.Name)
 	case tap.Remove:
 		outcome.Err = c.RemoveTap(ctx, step.Tap)
-	case tap.RenewJournal:
-		outcome.Err = c.renewJournal(ctx, vhost, step)
 	case tap.DeleteExchange:
 		outcome.Err = c.deleteExchange(ctx, vhost, step.Name)
 	case tap.Bind:
@@ -98,13 +98,6 @@ func (c *Client) carryOut(ctx context.Context, vhost string, step tap.Step) (out
 		outcome.Err = c.unbind(ctx, vhost, step.Binding)
 	case tap.Count:
 		outcome.Messages, outcome.Err = c.ready(ctx, step.Queue)
-	case tap.RecordGap:
-		// Through the management API, so that it works before any relay has connected.
-		message := carrying(step.Lines)
-		outcome.Err = c.sendJSON(ctx, http.MethodPost, exchangePath(vhost, step.Exchange)+"/publish", map[string]any{
-			"routing_key": tap.ToInbox, "payload": "", "payload_encoding": "string",
-			"properties": map[string]any{"delivery_mode": message.DeliveryMode, "headers": message.Headers},
-		})
 	}
 	return outcome
 }

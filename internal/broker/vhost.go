@@ -12,7 +12,7 @@ import (
 
 // vhostState is what a Client keeps for one vhost.
 type vhostState struct {
-	// quarantine is for relays whose next message may break their connection.
+	// quarantine is for taps whose next message may break their connection.
 	connections, quarantine sharedConnections
 	listing                 atomic.Pointer[listing]
 	listings                flight

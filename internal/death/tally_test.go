@@ -53,19 +53,3 @@ func TestArrivalsStayBounded(t *testing.T) {
 		t.Errorf("after the sources are deleted: %v", a.ByOrigin)
 	}
 }
-
-func TestWindowKeepsTheNewest(t *testing.T) {
-	var w Window
-	for i := range MaxWindow + 10 {
-		w.Add(Cause{Count: i})
-	}
-	last := Cause{Source: "a", Reason: Expired, Count: 1, Time: time.Unix(1_800_000_000, 5), Exception: "E"}
-	w.Add(last)
-	if all := slices.Collect(w.Newest(2 * MaxWindow)); len(all) != MaxWindow || all[0].Count != 11 {
-		t.Errorf("%d entries from %+v", len(all), all[0])
-	}
-	w.Keep(2)
-	if got := slices.Collect(w.Newest(5)); len(got) != 2 || got[0].Count != MaxWindow+9 || got[1].Source != last.Source || !got[1].Time.Equal(last.Time) {
-		t.Errorf("got %+v, want the last two", got)
-	}
-}

@@ -72,15 +72,6 @@ func (p Policy) outranking(name, applyTo, definition string) string {
 		overHTTP, put(shellWord(body), apiAddress(resource, p.VHost, name)))
 }
 
-// addReplica is for a quorum queue, or else a stream.
-func addReplica(vhost, name string, stream bool) string {
-	command := "rabbitmq-queues add_member"
-	if stream {
-		command = "rabbitmq-streams add_replica"
-	}
-	return fmt.Sprintf("%s -p %s %s 'NODE'", command, shellWord(vhost), shellWord(name))
-}
-
 func put(data, address string) string {
 	return fmt.Sprintf(`curl -fsSu "$ADMIN" -X PUT -H content-type:application/json -d %s %s`, data, address)
 }

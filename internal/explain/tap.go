@@ -18,12 +18,9 @@ func TapToBeDeclared(grant TapGrant) status.Status {
 	return because(status.Pending, "The exporter will declare it. %s", TapForbidden(grant).Detail)
 }
 
-// NameTaken is for a queue that has the name of a journal, or else of an inbox, and is none.
-func NameTaken(name string, journal bool) status.Status {
-	if journal {
-		return because(status.NameTaken, "%q exists and is not a stream.", name)
-	}
-	return because(status.NameTaken, "%q exists and is not a quorum queue.", name)
+// NameTaken is for a queue that has the name of a part, and not its type.
+func NameTaken(name, queueType string) status.Status {
+	return because(status.NameTaken, "%q exists and is not a %s queue.", name, queueType)
 }
 
 // NewExchange is for a binding to an exchange whose type is not known yet.
@@ -57,7 +54,7 @@ func ThroughDefaultExchange(source string) status.Status {
 
 // QueueLimit is for a vhost that would have fewer than spare queues left.
 func QueueLimit(limit, spare int) status.Status {
-	return because(status.VHostLimit, "The vhost has max-queues %d. A tap takes two queues, and would leave the application fewer than %d.", limit, spare)
+	return because(status.VHostLimit, "The vhost has max-queues %d. A tap takes a queue, and would leave the application fewer than %d.", limit, spare)
 }
 
 // ConnectionLimit is for a vhost that would have no connection left.
@@ -68,7 +65,7 @@ func ConnectionLimit(limit int) status.Status {
 // The obstacles that need no argument.
 var (
 	LongVHostName = status.Status{Code: status.VHostLimit,
-		Detail: "The vhost's name leaves no room for that of a stream. Use a vhost with a name of at most 200 characters."}
+		Detail: "The vhost's name leaves no room for that of a tap. Use a vhost with a name of at most 200 characters."}
 	PoliciesUnlisted = because(status.UnsafePolicy,
 		"The policies could not be listed, and one could make its tap's inbox refuse messages. Let the user list them.")
 )
@@ -91,18 +88,6 @@ func FederatedPart(p Policy, part string) status.Status {
 		p.Name, part, p.outranking("parts", "all", `{"alternate-exchange":"dlx-exporter.tap.none"}`))
 }
 
-// OutgrowingJournal warns of a policy that beats the journal's limits.
-func OutgrowingJournal(p Policy, maxBytes int64) string {
-	return fmt.Sprintf("The policy %q sets the size or age of its tap's journal, and beats tap.max_bytes and tap.max_age. %s",
-		p.Name, p.outranking("journals", "streams", fmt.Sprintf(`{"max-length-bytes":%d}`, maxBytes)))
-}
-
-// BoundStream warns of a tap that has no inbox.
-func BoundStream(grant TapGrant) string {
-	return "Its tap is a stream that is bound to the queue's exchanges. Some ordinary messages, such as one with a decimal header, " +
-		"crash the queue that sends them to a stream. Let the exporter convert the tap. " + grant.advice()
-}
-
 // Unguarded warns of a tap that would outlive its queue. why is the broker's refusal of the guard.
 func Unguarded(why status.Status, grant TapGrant, expires time.Duration) string {
 	remedy := "It takes write permission on the queue. Grant that, and reload. " + grant.advice()
@@ -112,14 +97,22 @@ func Unguarded(why status.Status, grant TapGrant, expires time.Duration) string 
 	return fmt.Sprintf("Its tap has no guard. If the queue is deleted, the tap swallows its messages until the next poll, or for up to %s with no exporter running. %s", expires, remedy)
 }
 
-// InternalExchanges warns of a tap that could not be converted.
-func InternalExchanges(grant TapGrant) string {
-	return "Its tap has internal exchanges, so a backup by rabbitmqctl export_definitions cannot be imported. Let the exporter convert the tap. " + grant.advice()
+// Unconverted warns of a tap that is still wired as an earlier release left it.
+func Unconverted(grant TapGrant) string {
+	return "Its tap is still wired as an earlier release left it, which can crash a sender or spoil a backup. Let the exporter convert it. " + grant.advice()
 }
 
-// UnwantedJournal warns of a journal from before tap.journal was none.
-const UnwantedJournal = "Its tap has a journal, which is a stream, and tap.journal says that this broker must have none. " +
-	"Run dlx-exporter tap remove, and the exporter declares the tap again without it."
+// OldJournal is for a tap that has one.
+func OldJournal(queue string) string {
+	return fmt.Sprintf("Its tap still has the journal of an earlier release, a stream that this one does not write to. "+
+		"Save it with dlx-exporter tap export %[1]s, and then delete it with dlx-exporter tap remove %[1]s.", shellWord(queue))
+}
+
+// OldJournals is for the taps of a vhost that have one.
+func OldJournals(taps int) string {
+	return fmt.Sprintf("an earlier release has left journals, which are streams that this one does not write to; dlx-exporter tap list names them, "+
+		"tap export QUEUE prints one, and tap remove QUEUE deletes it; such taps: %d", taps)
+}
 
 // BrokerRefused gives the broker's own reason for not declaring or binding a part.
 func BrokerRefused(reason string) status.Status {
@@ -131,15 +124,18 @@ func ClusterLimit(reason string) status.Status {
 	return because(status.ClusterLimit, "The cluster has no room for another tap, and some have been removed to leave the application room. The broker said: %q.", reason)
 }
 
-// TooFewReplicas is for a journal, or else an inbox, that has not been rebuilt.
-func TooFewReplicas(vhost, part string, journal bool) status.Status {
+// TooFewReplicas is for an inbox that has not been rebuilt.
+func TooFewReplicas(vhost, inbox string) status.Status {
 	return because(status.TooFewReplicas, "%q has fewer than three replicas, so it fails the quorum check of an upgrade. The exporter rebuilds it when it can. "+
-		"To do without its history, run dlx-exporter tap remove. To add a replica on a node yourself: %s", part, addReplica(vhost, part, journal))
+		"To add a replica on a node yourself: rabbitmq-queues add_member -p %s %s 'NODE'", inbox, shellWord(vhost), shellWord(inbox))
 }
+
+// JustRebuilt lasts until the new inbox has been examined, since the broker can leave out a replica.
+var JustRebuilt = because(status.TooFewReplicas, "Its tap's inbox has just been rebuilt. The next poll shows whether it has all its replicas.")
 
 // HollowInbox offers no command, since the broker adds no replica on a node that is a member already.
 var HollowInbox = because(status.TooFewReplicas, "The broker made its tap's inbox without one of its replicas, so that fails the quorum check of an upgrade. "+
-	"The exporter rebuilds it when it can. To do without its history, run dlx-exporter tap remove.")
+	"The exporter rebuilds it when it can. To have that done now, run dlx-exporter tap remove.")
 
 // The times at which a tap stands aside.
 var (

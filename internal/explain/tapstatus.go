@@ -24,7 +24,7 @@ var tapStatuses = map[status.Code]advice{
 	status.Disagrees:      {},
 	status.SelfLoop: {"Its own dead letters can come back to it. The broker withholds those from the queue, but would give them to a tap, and so count them as delivered.",
 		"Take away its dead-letter exchange, as by leaving it out of a catch-all policy, or lead that elsewhere."},
-	status.Standby:         {cause: "Its tap has no journal, so only the running exporter that takes the copies can count them. This one goes by the queue's depth."},
+	status.Standby:         {"Its tap's copies go to one running exporter, and not to this process.", "Look at that one's pages, or at the lines of details.log."},
 	status.MissingBinding:  {"Its tap lacks some of the queue's bindings.", "Run the exporter with tap.enabled."},
 	status.QueueFull:       {"It refuses arrivals while it is full, and its tap counts those too.", "Drain it, or raise its length limit."},
 	status.DirectPublishes: {"Clients publish straight into the queue, past its tap.", "Have them use an exchange that the queue is bound to."},

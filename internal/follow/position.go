@@ -7,34 +7,24 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 )
 
 // replicaCatchUp is how long a stream may look shorter before it counts as declared anew.
 const replicaCatchUp = 10 * time.Second
 
-// ownFaultAfter is how many crashes in a row make the follower of a journal look for the cause in its own entries.
-const ownFaultAfter = 3
-
 var errShorter = errors.New("the stream is shorter than before: a replica is catching up, or it was declared anew")
 
 // place is how far a Follower has read.
 type place struct {
-	next                      optional.Value[int64] // offset of the next entry
-	historyFrom, arrivalsFrom int64
+	next         optional.Value[int64] // offset of the next entry
+	arrivalsFrom int64
 	// first and last are entries that it has read, by which it knows the stream again.
 	first, last Stored
-	repeats     tap.Repeats
 	wasEmpty    bool
-	// pastMessages means that the rest of a journal holds only records.
-	pastMessages bool
-	// pastCopies means that it has read an entry which is not from an earlier journal.
-	pastCopies bool
 	// begun means that the start has been reported.
 	begun bool
-	// crashes is how many attempts in a row the broker has crashed. singly is how many entries to take
-	// one by one, because it cannot hand over one of them.
-	crashes, singly int
+	// singly is how many entries to take one by one, because the broker cannot hand over one of them.
+	singly int
 	// shrunk is the end of a stream that is shorter than what has been read from it, since shrunkAt.
 	shrunk   int64
 	shrunkAt time.Time
@@ -64,8 +54,9 @@ func (f *Follower) Search() Search {
 
 // Empty says that the search has met no entry so far. It is repeated.
 func (f *Follower) Empty() {
-	f.wasEmpty, f.progress.lag = f.singly == 0, optional.Of[int64](0)
-	f.tellLag()
+	f.wasEmpty = f.singly == 0
+	f.progress.lag = optional.Of[int64](0)
+	f.report(Following{f.progress.lag})
 }
 
 func (f *Follower) sawEmpty(order Order) bool { return f.wasEmpty || order.Born && !f.refused }
@@ -94,7 +85,8 @@ func (f *Follower) Position(now time.Time, end int64, found []Stored) error {
 	case end >= f.next.V:
 		f.shrunkAt = time.Time{}
 	case f.shrunkAt.IsZero():
-		f.shrunk, f.shrunkAt = end, now
+		f.shrunk = end
+		f.shrunkAt = now
 		return errShorter
 	case now.Sub(f.shrunkAt) < replicaCatchUp:
 		return errShorter
@@ -108,7 +100,7 @@ func (f *Follower) Position(now time.Time, end int64, found []Stored) error {
 
 // Reader returns a Follower that takes every entry for history.
 func Reader(order Order, report func(Report)) *Follower {
-	f := New(0)
+	f := &Follower{}
 	f.Attempt(order, report)
 	f.place = place{next: optional.Of[int64](0), arrivalsFrom: math.MaxInt64, begun: true}
 	return f
@@ -116,14 +108,10 @@ func Reader(order Order, report func(Report)) *Follower {
 
 func (f *Follower) startAt(end int64) {
 	history := f.order.History
-	read := history
-	switch {
-	case f.singly > 0:
-		history, read = 0, 0
-	case f.order.Relayed():
-		read = max(history, tap.RepeatMemory)
+	if f.singly > 0 {
+		history = 0
 	}
-	f.place = place{next: optional.Of(max(0, end-read)), historyFrom: end - history, arrivalsFrom: end, begun: true, pastMessages: end == 0}
+	f.place = place{next: optional.Of(max(0, end-history)), arrivalsFrom: end, begun: true}
 }
 
 // replaced reports whether the stream has another entry where it had a known one.
@@ -131,7 +119,7 @@ func (f *Follower) replaced(found []Stored) bool {
 	for _, entry := range found {
 		for _, known := range []Stored{f.last, f.first} {
 			if entry.Offset == known.Offset {
-				return tap.Identity(entry.Message) != tap.Identity(known.Message) || entry.Type != known.Type
+				return entry.Fingerprint() != known.Fingerprint() || entry.Type != known.Type
 			}
 		}
 	}
@@ -142,15 +130,10 @@ func (f *Follower) replaced(found []Stored) bool {
 // that it names, as it does at an entry that it cannot hand over. That one is narrowed down, and then skipped.
 func (f *Follower) Ended(err error, crashed bool) {
 	if status.Is(err, status.Forbidden) {
-		f.place, f.refused = place{}, true // samples take over the counting, so there is no going back to this offset
+		f.place = place{} // samples take over the counting, so there is no going back to this offset
+		f.refused = true
 	}
 	if !crashed {
-		f.crashes = 0
-		return
-	}
-	relayed := f.order.Relayed()
-	// On a shared connection the cause is mostly another tap's. Only the history of a converted one can hold such an entry.
-	if f.crashes++; relayed && (f.wasEmpty || f.pastMessages || f.announced || f.crashes < ownFaultAfter) {
 		return
 	}
 	switch {
@@ -158,7 +141,7 @@ func (f *Follower) Ended(err error, crashed bool) {
 	case f.next.V < f.arrivalsFrom:
 		f.next.V++
 		f.report(Missed{})
-	case !relayed:
+	default:
 		f.next.V++
 		f.report(Missed{1})
 	}

@@ -1,8 +1,6 @@
 package follow
 
 import (
-	"time"
-
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 )
@@ -16,14 +14,15 @@ type Starting struct{}
 // Backlog follows Starting. It says how many of the coming arrivals were already waiting in the tap, at most.
 type Backlog struct{ Entries int64 }
 
-// Entry is one message of a stream.
+// Entry is one message of a stream or a tap.
 type Entry struct {
 	death.Letter
 	// Arrival is false for history from before the start.
 	Arrival  bool
 	Priority uint8
-	// Relayed is when the tap passed it on, where that is known.
-	Relayed time.Time
+	Size     int64
+	// Fingerprint is the one that a sample gives the message.
+	Fingerprint uint64
 }
 
 // Missed reports a gap in the entries. Entries is 0 where its size is unknown, or where it lies in the history.

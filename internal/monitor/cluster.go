@@ -21,8 +21,8 @@ const recoveryPolls = 4
 type cluster struct {
 	tap.Cluster
 	asking bool
-	// calmPolls is how many have had no alarm, since one has.
-	calmPolls int
+	// pollsSinceAlarm is how many have found none.
+	pollsSinceAlarm int
 }
 
 // pollHealth is no part of a round, since it waits for every node.
@@ -35,17 +35,23 @@ func (r *runner) pollHealth() {
 		found, err := client.Health(ctx)
 		return func() {
 			c := &r.cluster
-			if c.asking = false; err != nil {
+			c.asking = false
+			if err != nil {
 				r.errors[snapshot.StageTap]++
 				if r.said.Changed("health", watch.RootCause(err)) {
 					r.log.Warn("Cannot ask for the broker's alarms and nodes", "err", err)
 				}
-				found.Alarm, found.Nodes, found.Running = found.Alarm || c.Alarm, c.Nodes, c.Running
+				found.Alarm = found.Alarm || c.Alarm
+				found.Nodes = c.Nodes
+				found.Running = c.Running
 			}
-			if c.calmPolls++; found.Alarm {
-				c.calmPolls = 0
+			if found.Alarm {
+				c.pollsSinceAlarm = 0
+			} else {
+				c.pollsSinceAlarm++
 			}
-			found.Recovering, found.Full = !found.Alarm && (c.Alarm || c.Recovering) && c.calmPolls <= recoveryPolls, c.Full
+			found.Recovering = !found.Alarm && (c.Alarm || c.Recovering) && c.pollsSinceAlarm <= recoveryPolls
+			found.Full = c.Full
 			r.setCluster(found)
 		}
 	}})
@@ -67,7 +73,7 @@ func (r *runner) setCluster(now tap.Cluster) {
 	}
 }
 
-// makeRoom removes the taps that have the least history, and allows no new one until a reload.
+// makeRoom removes the newest taps, and allows no new one until a reload.
 func (r *runner) makeRoom(crowding tap.Crowding) {
 	full := r.cluster.Cluster
 	if full.Full != (status.Status{}) {
@@ -78,7 +84,8 @@ func (r *runner) makeRoom(crowding tap.Crowding) {
 	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
 		for _, q := range r.vhosts[name].queues {
 			if bound, at := q.machine.Tapped(); bound {
-				tapped, declaredAt[q] = append(tapped, q), at
+				tapped = append(tapped, q)
+				declaredAt[q] = at
 			}
 		}
 	}

@@ -91,6 +91,12 @@ func (r *runner) carryOut(q *queue, effect watch.Effect) {
 		r.after(time.Until(e.Time), func() { r.step(q, watch.Woken{}) })
 	case watch.Failed:
 		r.errors[e.Stage]++
+	case watch.Recorded:
+		r.recorded()
+	case watch.LogLetter:
+		if r.writeLetter != nil {
+			r.writeLetter(q.VHost, q.Name, e.Message)
+		}
 	case watch.Log:
 		r.logFor(q, e)
 	}
@@ -120,11 +126,13 @@ func request[E watch.Effect, A watch.Event](r *runner, q *queue, ask func(Broker
 func (r *runner) follow(q *queue, order watch.Follow) {
 	q.stopFollowing()
 	if q.feed != order.Feed {
-		q.feed, q.follower = order.Feed, broker.NewFollower()
+		q.feed = order.Feed
+		q.follower = broker.NewFollower()
 	}
 	ctx, stop := context.WithCancel(r.ctx)
 	q.unfollow = stop
-	follower, timeout := q.follower, r.config.RabbitMQ.Timeout
+	follower := q.follower
+	timeout := r.config.RabbitMQ.Timeout
 	report := func(news follow.Report) {
 		r.inbox <- func() { r.step(q, watch.FromFeed{Feed: order.Feed, Report: news}) }
 	}

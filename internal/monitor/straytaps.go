@@ -19,7 +19,8 @@ type strayTap struct {
 
 func (r *runner) findStrayTaps(v *vhost, watched map[*topology.Queue]bool) {
 	earlier := v.orphanedAt
-	v.strayTaps, v.orphanedAt = nil, map[string]time.Time{}
+	v.strayTaps = nil
+	v.orphanedAt = map[string]time.Time{}
 	for name, owner := range v.topology.TapOwners() {
 		if q := v.topology.Queue(owner); watched[q] && r.config.For(v.name, owner).WantsTap(q) {
 			continue
@@ -42,7 +43,9 @@ func (r *runner) pruneStrayTaps(v *vhost) {
 		r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
 			done, err := client.PruneTap(ctx, t.Stray)
 			return func() {
-				if t.busy, t.done = false, done; err == nil {
+				t.busy = false
+				t.done = done
+				if err == nil {
 					return
 				}
 				r.errors[snapshot.StageTap]++

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -74,6 +75,9 @@ func (v *vhost) notes() (notes []string) {
 	}
 	if len(v.strayTaps) > 0 {
 		notes = append(notes, explain.StrayTaps)
+	}
+	if v.topology != nil {
+		notes = append(notes, oldtap.Notes(v.topology)...)
 	}
 	return notes
 }

@@ -1,4 +1,4 @@
-// Package search finds dead letters in what is kept of them, and in streams and journals.
+// Package search finds dead letters in what is kept of them, and in streams.
 package search
 
 import (

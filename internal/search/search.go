@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -46,7 +46,7 @@ type Place struct {
 	Queue string `json:"queue"`
 	// Complete means that all which the queue holds was searched, or all that has arrived in the period asked for.
 	Complete bool `json:"complete"`
-	// From is the time of the oldest message that was searched.
+	// From is how far back the search reached.
 	From   time.Time `json:"from,omitzero"`
 	Detail string    `json:"detail"`
 }
@@ -62,9 +62,6 @@ type looking struct {
 	matches int
 	reach   explain.Reach
 	from    time.Time
-	// unbroken is how many entries have come since the stream's last gap, and unbrokenFrom the time of the first.
-	unbroken     int64
-	unbrokenFrom time.Time
 }
 
 // Run searches the dead-letter queues of a snapshot. With a nil scan it goes by memory alone.
@@ -79,7 +76,8 @@ func Run(ctx context.Context, s *snapshot.Snapshot, query Query, scan Scan) (res
 		}
 		l := &looking{Query: query, queue: q, vhost: s.Topology[q.VHost], details: s.Rules.For(q.VHost, q.Name).Details.Enabled}
 		l.reach.NoIDs = query.ID != "" && !l.details
-		if all = append(all, l); scan != nil && q.Stream != "" && !l.reach.NoIDs {
+		all = append(all, l)
+		if scan != nil && q.Stream != "" && !l.reach.NoIDs {
 			streams[q.VHost] = append(streams[q.VHost], l)
 		}
 	}
@@ -88,7 +86,8 @@ func Run(ctx context.Context, s *snapshot.Snapshot, query Query, scan Scan) (res
 	}
 	result.Messages = []Hit{}
 	if query.Narrows() {
-		result.Searched, result.Notes = []Place{}, s.Notes
+		result.Searched = []Place{}
+		result.Notes = s.Notes
 	}
 	for _, l := range all {
 		if !l.reach.Scanned || l.reach.Failure != nil && l.matches == 0 {
@@ -97,7 +96,8 @@ func Run(ctx context.Context, s *snapshot.Snapshot, query Query, scan Scan) (res
 		for _, m := range slices.Backward(l.found) {
 			result.Messages = append(result.Messages, Hit{l.queue.VHost, l.queue.Name, m})
 		}
-		if result.More += l.matches; query.Narrows() {
+		result.More += l.matches
+		if query.Narrows() {
 			result.Searched = append(result.Searched, Place{l.queue.VHost, l.queue.Name, l.complete(), l.from, l.reach.String()})
 		}
 	}
@@ -113,36 +113,23 @@ func inStreams(ctx context.Context, s *snapshot.Snapshot, all []*looking, scan S
 	orders := make([]follow.Order, len(all))
 	for i, l := range all {
 		q := l.queue
-		orders[i] = follow.Order{VHost: q.VHost, Stream: q.Stream, Reading: s.Rules.For(q.VHost, q.Name).Reading(q.Name), ReadOnly: true}
-		if q.Stream != q.Name {
-			orders[i].Tap = optional.Of(tap.Shape{})
-		}
+		orders[i] = follow.Order{VHost: q.VHost, Stream: q.Stream, Reading: s.Rules.For(q.VHost, q.Name).Reading(q.Name)}
 	}
-	for i, err := range scan(ctx, orders, func(i int, news follow.Report) { all[i].take(news) }) {
-		r, q := &all[i].reach, all[i].queue
-		r.Scanned, r.Failure, r.Tap = true, err, q.Stream != q.Name
-		r.Bypassed, r.Behind = r.Tap && !q.Counting.Exact(), r.Tap && q.Lag.V > 0
-		covered := q.Messages.Known && all[i].unbroken >= q.Messages.V || !all[i].unbrokenFrom.IsZero() && !all[i].Since.Before(all[i].unbrokenFrom)
-		r.Backlog = r.Tap && !covered
-		if r.Backlog && len(all[i].found) == 0 {
-			all[i].inIndex() // a sample may have what came before the tap
+	errs := scan(ctx, orders, func(i int, news follow.Report) {
+		if entry, isEntry := news.(follow.Entry); isEntry {
+			all[i].take(entry.Letter, time.Time{})
 		}
+	})
+	for i, err := range errs {
+		all[i].reach.Scanned = true
+		all[i].reach.Failure = err
 	}
 }
 
-func (l *looking) take(news follow.Report) {
-	switch news := news.(type) {
-	case follow.Missed:
-		l.unbroken, l.unbrokenFrom, l.reach.Gaps = 0, time.Time{}, l.reach.Gaps || !l.from.IsZero()
-	case follow.Entry:
-		m := snapshot.MessageOf(news.Letter, news.Relayed, l.queue.MaxDeaths, l.vhost)
-		if l.unbroken++; l.unbrokenFrom.IsZero() {
-			l.unbrokenFrom = m.Time
-		}
-		// A replay has put it back, so it is in the journal already.
-		if !news.Cause.PutBack || l.matches == 0 {
-			l.see(m)
-		}
+func (l *looking) take(letter death.Letter, seen time.Time) {
+	// A replay has put it back, so it has been seen before.
+	if !letter.Cause.PutBack || l.matches == 0 {
+		l.see(snapshot.MessageOf(letter, seen, l.queue.MaxDeaths, l.vhost))
 	}
 }
 
@@ -154,18 +141,57 @@ func (l *looking) see(m snapshot.Message) {
 		m = m.WithoutDetails()
 	}
 	if l.Matches(m) {
-		l.found, l.matches = append(l.found[max(0, len(l.found)+1-l.Limit):], m), l.matches+1
+		l.found = append(l.found[max(0, len(l.found)+1-l.Limit):], m)
+		l.matches++
 	}
 }
 
 func (l *looking) inMemory() {
+	q := l.queue
+	l.reach.Elsewhere = q.Tap.Code == status.Standby
+	// A plain list has no use for records that the newest messages include.
+	if !q.Records.GapAt.IsZero() && (l.Narrows() || q.Records.Len() > len(q.Recent)) {
+		l.inRecords()
+	}
+	if l.matches == 0 {
+		l.inSample() // which may have what came before the tap
+	}
+}
+
+func (l *looking) inRecords() {
+	q := l.queue
+	kept := q.Records
+	var ids []string
+	if l.ID != "" {
+		ids = []string{l.ID, l.trace()}
+	}
+	if !l.reach.Scanned {
+		l.from = kept.Began
+	}
+	for seen, letter := range kept.Letters(ids...) {
+		l.take(letter, seen)
+	}
+
+	r := &l.reach
+	r.Tapped = q.Type != topology.Stream
+	r.Forgotten = kept.Began.IsZero()
+	r.Gaps = kept.Unbroken < kept.Len()
+	r.Bypassed = !q.Counting.Exact()
+	r.Behind = q.Lag.V > 0
+	coversQueue := q.Messages.Known && int64(kept.Unbroken) >= q.Messages.V
+	coversPeriod := !l.Since.Before(kept.GapAt) && !l.Since.Before(l.from)
+	r.Backlog = !coversQueue && !coversPeriod
+}
+
+func (l *looking) inSample() {
 	q := l.queue
 	for _, m := range slices.Backward(slices.Concat(q.Recent, q.Earlier)) {
 		l.see(m)
 	}
 	l.inIndex()
 	r := &l.reach
-	r.Sampled, r.Kept = q.Sample != nil && q.Status.Code == status.OK && q.Type != topology.Stream, len(q.Recent) > 0
+	r.Sampled = q.Sample != nil && q.Status.Code == status.OK && q.Type != topology.Stream
+	r.Kept = len(q.Recent) > 0
 	// The index has only ids, so any other search reaches no further than the list.
 	r.Sampled = r.Sampled && (l.ID != "" || q.Sample.Seen <= len(q.Recent))
 	r.Partial = !r.Sampled || !q.Messages.Known || int64(q.Sample.Seen) < q.Messages.V
@@ -188,8 +214,10 @@ func (l *looking) inIndex() {
 			continue
 		}
 		// The newest of them are those that have been found already.
-		if known--; known < 0 {
-			older, l.matches = append(older, m), l.matches+1
+		known--
+		if known < 0 {
+			older = append(older, m)
+			l.matches++
 		}
 	}
 	slices.Reverse(older)
@@ -201,8 +229,11 @@ func (l *looking) inIndex() {
 
 func (l *looking) complete() bool {
 	r := l.reach
-	if r.Scanned {
-		return r.Failure == nil && !r.Bypassed && !r.Behind && !r.Backlog
+	switch {
+	case r.NoIDs:
+		return false
+	case r.Scanned:
+		return r.Failure == nil
 	}
-	return !r.NoIDs && !r.Partial
+	return r.Tapped && !r.Bypassed && !r.Behind && !r.Backlog || r.Sampled && !r.Partial
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/fixture"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 var now = fixture.Now
@@ -25,14 +28,11 @@ func entry(i int, source string) follow.Entry {
 	}}
 }
 
-// journal has the messages 0 to 999, a minute apart, and a gap before the one named.
-func journal(gapAt int, err error) Scan {
+// scanning has the messages 0 to 999, a minute apart.
+func scanning(err error) Scan {
 	return func(_ context.Context, orders []follow.Order, report func(int, follow.Report)) (errs []error) {
 		for order := range orders {
 			for i := range 1000 {
-				if i == gapAt {
-					report(order, follow.Missed{})
-				}
 				report(order, entry(i, []string{"a", "b"}[i/999]))
 			}
 			errs = append(errs, err)
@@ -41,9 +41,27 @@ func journal(gapAt int, err error) Scan {
 	}
 }
 
-func tapped(depth int64) snapshot.Queue {
+func streamed() snapshot.Queue {
+	q := fixture.DLQ("streamed", 1000)
+	q.Type = topology.Stream
+	q.Stream = q.Name
+	return q
+}
+
+// tapped has the records of the same messages, and a gap before the one named.
+func tapped(depth int64, gapAt int) snapshot.Queue {
+	var kept records.List
+	kept.Begin(now.Add(-24 * time.Hour))
+	for i := range 1000 {
+		letter := entry(i, []string{"a", "b"}[i/999]).Letter
+		if i == gapAt {
+			kept.Gap(letter.Cause.Time)
+		}
+		kept.Add(letter.Cause.Time, letter)
+	}
 	q := fixture.Failing(fixture.Unread(fixture.DLQ("tapped", depth)), "a", 1)
-	q.Stream = "its journal"
+	q.Records = kept.View()
+	q.Recent = nil
 	return q
 }
 
@@ -73,39 +91,54 @@ func TestFilters(t *testing.T) {
 		{Query{Since: now.Add(-20 * time.Minute), Until: now.Add(-10 * time.Minute)}, "m-990 m-989", 9},
 	} {
 		c.Limit = 2
-		if got := Run(t.Context(), fixture.Snapshot(tapped(0)), c.Query, journal(-1, nil)); strings.Join(ids(got), " ") != c.want || got.More != c.more {
-			t.Errorf("%+v: got %v and %d more", c.Query, ids(got), got.More)
+		for _, q := range []snapshot.Queue{tapped(0, -1), streamed()} {
+			if got := Run(t.Context(), fixture.Snapshot(q), c.Query, scanning(nil)); strings.Join(ids(got), " ") != c.want || got.More != c.more {
+				t.Errorf("%s, %+v: got %v and %d more", q.Name, c.Query, ids(got), got.More)
+			}
 		}
 	}
 }
 
 func TestAMissSaysWhereItLooked(t *testing.T) {
-	behind, bypassed := tapped(0), tapped(0)
-	behind.Lag, bypassed.Counting = optional.Of[int64](3), fixture.DLQ("", 0).Counting
+	behind := tapped(0, -1)
+	behind.Lag = optional.Of[int64](3)
+	bypassed := tapped(0, -1)
+	bypassed.Counting = fixture.DLQ("", 0).Counting
+	forgetful := tapped(1001, -1)
+	forgetful.Records.Began = time.Time{}
+	standby := fixture.Unread(fixture.DLQ("dlq", 6))
+	standby.Tap.Code = status.Standby
 	group := fixture.Group("a", death.Rejected, 5, time.Hour)
 	for want, c := range map[string]struct {
 		queue    snapshot.Queue
 		scan     Scan
 		complete bool
 	}{
-		"whole journal was searched.": {tapped(1000), journal(-1, nil), true},
-		"That has gaps.":              {tapped(10), journal(900, nil), true},
-		"journal may lack.":           {tapped(200), journal(900, nil), false},
-		"still wait in the tap.":      {behind, journal(-1, nil), false},
-		"Not every arrival passes":    {bypassed, journal(-1, nil), false},
-		"cut short: refused.":         {tapped(0), journal(-1, errors.New("refused")), false},
-		"Only the newest messages":    {tapped(0), nil, false},
-		"All that it held":            {fixture.DLQ("dlq", 5, group), nil, true},
-		"Only the part":               {fixture.DLQ("dlq", 6, group), nil, false},
-		"is not read and has no tap.": {fixture.Unread(fixture.DLQ("dlq", 6)), nil, false},
+		"All that its tap has given":   {tapped(1000, -1), nil, true},
+		"That has gaps.":               {tapped(10, 900), nil, true},
+		"records may lack.":            {tapped(200, 900), nil, false},
+		"does not reach further back.": {forgetful, nil, false},
+		"still wait in the tap.":       {behind, nil, false},
+		"Not every arrival comes":      {bypassed, nil, false},
+		"only the running exporter":    {standby, nil, false},
+		"The whole stream":             {streamed(), scanning(nil), true},
+		"cut short: refused.":          {streamed(), scanning(errors.New("refused")), false},
+		"All that it held":             {fixture.DLQ("dlq", 5, group), nil, true},
+		"Only the part":                {fixture.DLQ("dlq", 6, group), nil, false},
+		"is not read and has no tap.":  {fixture.Unread(fixture.DLQ("dlq", 6)), nil, false},
 	} {
 		got := Run(t.Context(), fixture.Snapshot(c.queue), Query{ID: "absent", Limit: 1}, c.scan).Searched
 		if len(got) != 1 || got[0].Complete != c.complete || !strings.Contains(got[0].Detail, want) {
 			t.Errorf("%s: got %+v", want, got)
 		}
 	}
-	if got := Run(t.Context(), fixture.Snapshot(tapped(0)), Query{ID: "absent"}, journal(-1, nil)).Searched[0]; !got.From.Equal(entry(0, "").Cause.Time) {
-		t.Errorf("got %+v", got)
+	for _, c := range []struct {
+		queue snapshot.Queue
+		from  time.Time
+	}{{tapped(0, -1), now.Add(-24 * time.Hour)}, {forgetful, entry(0, "").Cause.Time}, {streamed(), entry(0, "").Cause.Time}} {
+		if got := Run(t.Context(), fixture.Snapshot(c.queue), Query{ID: "absent"}, scanning(nil)).Searched[0]; !got.From.Equal(c.from) {
+			t.Errorf("got %+v", got)
+		}
 	}
 }
 
@@ -129,14 +162,14 @@ func TestASampleIsSearchedPastTheList(t *testing.T) {
 }
 
 func TestWithDetailsOff(t *testing.T) {
-	s := fixture.Snapshot(tapped(0))
+	s := fixture.Snapshot(tapped(0, -1))
 	s.Rules.Details.Enabled = false
 	for _, id := range []string{"m-3", "order-1"} {
-		if got := Run(t.Context(), s, Query{ID: id, Limit: 9}, journal(-1, nil)); len(got.Messages) > 0 || got.Searched[0].Complete || !strings.Contains(got.Searched[0].Detail, "details.enabled") {
+		if got := Run(t.Context(), s, Query{ID: id, Limit: 9}, nil); len(got.Messages) > 0 || got.Searched[0].Complete || !strings.Contains(got.Searched[0].Detail, "details.enabled") {
 			t.Errorf("got %+v", got)
 		}
 	}
-	if got := ids(Run(t.Context(), s, Query{Source: "b", Limit: 9}, journal(-1, nil))); !slices.Equal(got, []string{""}) {
+	if got := ids(Run(t.Context(), s, Query{Source: "b", Limit: 9}, nil)); !slices.Equal(got, []string{""}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -17,10 +16,9 @@ type change struct {
 	*Check
 	wanted topology.TapPlan
 	due    upkeep
-	before wiring
 	tried  []Step
-	// guardDeclared is by this change, and forbidden means that the user may not build a part or bind to it.
-	guardDeclared, forbidden bool
+	// isNew means that the tap had no part, and guardDeclared that this change has declared the guard.
+	isNew, guardDeclared bool
 	// queueHeld is the queue's own count from before its inbox was discarded.
 	queueHeld                    optional.Value[int64]
 	queueCounted, inboxDiscarded bool
@@ -28,24 +26,24 @@ type change struct {
 
 func (c *Check) beginChange(w wiring) *change {
 	wanted := c.mirror(w)
-	c.Memory.left, c.Memory.obstacle = nil, status.Status{}
-	// What a tap had before it was touched tells whether its history is whole.
-	if had := slices.Concat(w.relayed(), w.journal); len(wanted.Bindings) > 0 && (!covers(had, wanted.Bindings) || !covers(wanted.Tolerated, had)) {
-		c.noteGap()
+	c.Memory.left = nil
+	c.Memory.obstacle = status.Status{}
+	mirrored := covers(w.received(), wanted.Bindings) && covers(wanted.Tolerated, w.received())
+	if len(wanted.Bindings) > 0 && !mirrored {
+		c.result.Rebound = true
 	}
 	work := c.upkeep(w, wanted)
-	if work.renews() && !c.locked {
-		work, c.Memory.obstacle = upkeep{reopen: work.reopen}, c.frailty() // until the next Recheck
+	if work.renewInbox && !c.locked {
+		work.renewInbox = false
+		c.Memory.obstacle = explain.BeingRebuilt // until the next Recheck
 	}
-	return &change{Check: c, wanted: wanted, due: work, before: w}
+	return &change{Check: c, wanted: wanted, due: work, isNew: !w.present()}
 }
-
-func (c *Check) noteGap() { c.result.Rebound, c.Memory.gapOwed = true, !c.result.Declared }
 
 // plan returns the first of these that has steps left. It removes what is too much before it adds anything,
 // and binds the user's exchanges last.
 func (c *change) plan() []Step {
-	for _, stage := range []func() []Step{c.trim, c.discard, c.reopen, c.plumb, c.guard, c.bind, c.convert, c.renew} {
+	for _, stage := range []func() []Step{c.trim, c.discard, c.reopen, c.plumb, c.guard, c.bind, c.recount} {
 		steps := slices.DeleteFunc(stage(), func(step Step) bool {
 			return slices.ContainsFunc(c.tried, func(tried Step) bool { return reflect.DeepEqual(step, tried) })
 		})
@@ -56,129 +54,130 @@ func (c *change) plan() []Step {
 	return nil
 }
 
-func (c *change) trim() []Step { return unbind(topology.Without(c.wiring.all(), c.wanted.Tolerated)) }
+func (c *change) trim() []Step {
+	return unbind(slices.Concat(topology.Without(c.wiring.route(), c.wanted.Tolerated), c.wiring.leftovers))
+}
 
 func (c *change) plumb() []Step {
 	if len(c.wanted.Bindings) == 0 || c.wiring.plumbed {
 		return nil
 	}
-	return []Step{plumbing(c.parts, c.Limits, c.wiring.hasJournal)}
+	return []Step{plumbing(c.parts, c.Limits)}
 }
 
 func (c *change) building() bool { return len(c.wanted.Bindings) > 0 && c.wiring.plumbed }
 
 func (c *change) guard() []Step {
-	switch w, unguarded := c.wiring, c.Memory.unguarded != (status.Status{}); {
-	case w.anchored:
+	unguarded := c.Memory.unguarded != status.Status{}
+	switch {
+	case c.wiring.anchored:
 	case c.guardDeclared && (unguarded || !c.building()):
 		return []Step{DeleteExchange{c.parts.Guard}} // nothing would delete a guard that has no anchor
 	case c.guardDeclared:
 		return []Step{Anchor{anchor(c.parts, c.Queue.Name)}}
-	case c.building() && (!unguarded || len(w.guard) > 0):
+	case c.building() && (!unguarded || len(c.wiring.guard) > 0):
 		return []Step{DeclareGuard{guard(c.parts)}}
 	}
 	return nil
 }
 
 func (c *change) bind() []Step {
-	if !c.building() {
-		return nil
-	}
-	entrance, kind, present := c.parts.Inbox, "queue", c.wiring.inbox
-	if c.wiring.anchored {
-		entrance, kind, present = c.parts.Guard, "exchange", c.wiring.guard
-	}
-	steps := bindTo(entrance, kind, topology.Without(c.wanted.Bindings, present))
-	if len(steps) == 0 && c.wiring.anchored {
-		return unbind(c.wiring.inbox) // a queue gets a message once, however many ways lead there
-	}
-	return steps
-}
-
-// convert takes away the bindings that lead straight to the journal, as those of format 1 did.
-func (c *change) convert() []Step {
 	w := c.wiring
-	switch direct := topology.Without(w.journal, topology.Without(w.journal, c.wanted.Tolerated)); {
-	case c.forbidden && !covers(w.relayed(), direct):
-		return unbind(w.relayed()) // the stream stays as somebody bound it, and no message may reach it both ways
-	case len(direct) > 0:
-		return unbind(direct)
-	case len(c.before.journal) > 0 && len(w.relayed()) > 0:
-		return []Step{Count{c.inbox(), afterConversion}}
+	switch {
+	case !c.building():
+		return nil
+	case !w.anchored:
+		return bindTo(c.parts.Inbox, "queue", topology.Without(c.wanted.Bindings, w.inbox))
+	case !covers(w.guard, c.wanted.Bindings):
+		return bindTo(c.parts.Guard, "exchange", topology.Without(c.wanted.Bindings, w.guard))
 	}
-	return nil
+	return unbind(w.inbox) // a queue gets a message once, however many ways lead there
 }
 
 // did returns an error that ends the change. A refusal does not, and is noted as the obstacle.
 func (c *change) did(step Step, outcome Outcome) error {
 	c.tried = append(c.tried, step)
-	w, m, answer := c.wiring, &c.Memory, c.answerTo(outcome.Err)
-	done, refused := answer.Code == status.OK, answer.Code == status.Forbidden
+	answer := c.answerTo(outcome.Err)
+	done := answer.Code == status.OK
 	switch step := step.(type) {
 	case Plumb:
-		w.plumbed, w.hasInbox, c.forbidden = done, done, refused
-		c.result.Rebuilt = done
-		_, hasHistory := c.Topology.Parts[c.parts.Journal]
-		isNew := !c.before.present() && !hasHistory
-		if outcome.NewJournal || done && isNew && c.Limits.Journal == rules.NoJournal {
-			c.result.Declared, m.gapOwed = true, false
-		}
-		if answer.Code == status.Refused && isNew {
-			c.giveUp(answer)
-		}
+		c.plumbed(answer)
 	case DeclareGuard:
-		if c.guardDeclared = done; c.guardRefused(answer) {
+		c.guardDeclared = done
+		if c.guardRefused(answer) {
 			return nil
 		}
 	case Anchor:
-		if w.anchored = done; answer.Code == status.Unavailable {
-			c.wanted = topology.TapPlan{} // the queue has just been deleted
-		}
-		if c.guardRefused(answer) || answer.Code == status.Unavailable {
+		c.wiring.anchored = done
+		if c.guardRefused(answer) {
 			return nil
 		}
-	case DeleteExchange:
-		if done && step.Name == c.parts.Guard {
-			w.guard, w.anchored = nil, false
-		} else if done {
-			w.plumbed, c.due.reopen, m.condition.internal, m.reexamine = false, false, false, true
-			c.tried = nil // the new guard may have to go too
-		}
-	case Bind:
-		if list := w.leadingTo(step.Binding, c.parts); done {
-			*list = append(slices.Clip(*list), step.Binding)
-		}
-		c.forbidden = c.forbidden || refused
-	case Unbind:
-		if list := w.leadingTo(step.Binding, c.parts); done {
-			*list = topology.Without(*list, []topology.Binding{step.Binding})
+		if answer.Code == status.Unavailable {
+			c.wanted = topology.TapPlan{} // the queue has just been deleted
+			return nil
 		}
 	case Count:
 		c.counted(step, outcome.Messages)
 		return nil
-	case Discard:
-		if done {
-			c.discarded(step.Name)
-		}
-	case Remove:
-		if done {
-			*w, m.condition = wiring{queue: w.queue}, condition{}
-		}
-	case RenewJournal:
-		c.renewedJournal(outcome.Err)
-		return nil
 	}
 
 	switch {
-	case done || answer.Code.Failure():
+	case done:
+		c.note(step)
+		return nil
+	case answer.Code.Failure():
 		return outcome.Err
 	case answer.Code == status.ClusterLimit:
 		c.giveUp(answer)
-	case refused:
+	case answer.Code == status.Forbidden:
 		answer = explain.TapForbidden(c.Queue.TapGrant())
 	}
-	m.obstacle = answer
+	c.Memory.obstacle = answer
 	return nil
+}
+
+// note keeps the wiring in step with what has been done.
+func (c *change) note(step Step) {
+	w := c.wiring
+	switch step := step.(type) {
+	case Bind:
+		list := w.leadingTo(step.Binding, c.parts)
+		*list = append(slices.Clip(*list), step.Binding)
+	case Unbind:
+		list := w.leadingTo(step.Binding, c.parts)
+		*list = topology.Without(*list, []topology.Binding{step.Binding})
+	case DeleteExchange:
+		c.deletedExchange(step.Name)
+	case Discard:
+		c.discarded()
+	case Remove:
+		*w = wiring{queue: w.queue, leftovers: w.leftovers}
+		c.Memory.condition = condition{}
+	}
+}
+
+func (c *change) plumbed(answer status.Status) {
+	done := answer.Code == status.OK
+	c.wiring.plumbed = done
+	c.wiring.hasInbox = done
+	c.result.Rebuilt = done
+	c.result.Declared = done && c.isNew
+	if answer.Code == status.Refused && c.isNew {
+		c.giveUp(answer)
+	}
+}
+
+func (c *change) deletedExchange(name string) {
+	if name == c.parts.Guard {
+		c.wiring.guard = nil
+		c.wiring.anchored = false
+		return
+	}
+	c.wiring.plumbed = false
+	c.due.reopen = false
+	c.Memory.condition.outdated.Exchanges = false
+	c.Memory.reexamine = true
+	c.tried = nil // the new guard may have to go too
 }
 
 func (c *change) answerTo(err error) status.Status {
@@ -186,7 +185,7 @@ func (c *change) answerTo(err error) status.Status {
 	if !given {
 		return status.Of(err)
 	}
-	if crowding := reason.crowding(c.Limits); crowding.Taps > 0 {
+	if crowding := reason.crowding(); crowding.Taps > 0 {
 		c.result.Crowding = crowding
 		return crowding.Why
 	}
@@ -195,12 +194,15 @@ func (c *change) answerTo(err error) status.Status {
 
 // giveUp leaves no tap half built.
 func (c *change) giveUp(why status.Status) {
-	c.wanted, c.due, c.guardDeclared = topology.TapPlan{Gap: why}, upkeep{remove: true}, false
+	c.wanted = topology.TapPlan{Gap: why}
+	c.due = upkeep{remove: true}
+	c.guardDeclared = false
 }
 
 func (c *change) guardRefused(answer status.Status) bool {
 	refused := answer.Code == status.Forbidden || answer.Code == status.Refused
-	if c.Memory.unguarded = (status.Status{}); refused {
+	c.Memory.unguarded = status.Status{}
+	if refused {
 		c.Memory.unguarded = answer
 	}
 	return refused

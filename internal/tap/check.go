@@ -3,18 +3,18 @@ package tap
 import (
 	"errors"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// heavyInbox is how many bytes an inbox may keep during an alarm, where each message costs messageOverhead more.
-const (
-	heavyInbox      = 1 << 20
-	messageOverhead = 1 << 10
-)
+// heavyInbox is how many bytes an inbox may keep during an alarm.
+const heavyInbox = 1 << 20
+
+// Weight is roughly what messages take of the broker's memory or disk.
+func Weight(messages, bodyBytes int64) int64 { return bodyBytes + messages<<10 }
 
 // Want asks for a tap that mirrors a queue's bindings.
 type Want struct {
@@ -22,16 +22,16 @@ type Want struct {
 	Queue    *topology.Queue
 	Limits   rules.Tap
 	Cluster  Cluster
-	// Reading is for the messages in a journal of format 1, should that be renewed.
-	Reading death.Reading
+	// Passed is the Weight of what has been taken from the inbox. A quorum queue can hold on to that until more is written.
+	Passed int64
 	// Gone means that the queue has been deleted, and Down that it is unavailable.
 	Gone, Down bool
 	// MakeRoom means that the tap is to go, because the cluster is full.
 	MakeRoom bool
-	// ReadOnly forbids any change on the broker.
-	ReadOnly bool
 	// Recheck means that the topology or the cluster may have changed, and Reloaded that the user may have new permissions.
 	Recheck, Reloaded bool
+	// NodesChanged means that a node has come or gone. One that comes back can have lost its replica.
+	NodesChanged bool
 	// Memory is that of the last Result.
 	Memory Memory
 }
@@ -43,17 +43,14 @@ type Memory struct {
 	obstacle status.Status
 	// unguarded says why the guard may not be bound.
 	unguarded status.Status
-	// gapOwed means that the journal has yet to be told of a gap.
-	gapOwed      bool
-	staleHistory bool
 
 	// condition holds until the next Recheck, or with reexamine until the next check.
 	condition condition
 	reexamine bool
-	// rest is how many checks must pass before a part is renewed again, and lastRest what that began at.
+	// rest is how many checks must pass before the inbox is renewed again, and lastRest what that began at.
 	rest, lastRest int
-	// waited is how many checks have found the inbox too busy for that, and unread how many the journal unreadable.
-	waited, unread int
+	// waited is how many checks have found it too busy for that.
+	waited int
 	// leaving lasts from MakeRoom until the tap is gone.
 	leaving bool
 }
@@ -63,6 +60,7 @@ type Memory struct {
 type Check struct {
 	Want
 	parts                          topology.TapParts
+	hasJournal                     bool
 	examination, weighing, locking errand
 	// heavy is what the weighing has found. locked means that this check holds the lock, and lockedOut that another does.
 	heavy, locked, lockedOut bool
@@ -85,30 +83,39 @@ const (
 
 // NewCheck starts a check.
 func NewCheck(want Want) *Check {
-	c := &Check{Want: want, parts: topology.PartsOf(want.Queue.TapName()), mayChange: !want.ReadOnly}
+	c := &Check{Want: want, parts: topology.PartsOf(want.Queue.TapName()), mayChange: true}
+	c.hasJournal = oldtap.HasJournal(want.Topology, c.parts)
 	m := &c.Memory
 	if want.Reloaded {
-		m.unguarded, m.rest = status.Status{}, 0
+		m.unguarded = status.Status{}
+		m.rest = 0
 	}
 	m.rest = max(0, m.rest-1)
 	m.leaving = (m.leaving || want.MakeRoom) && want.Cluster.Full != status.Status{}
 	// The topology may be a minute old, so what it shows is only a reason to look.
-	if m.reexamine || want.Recheck && (m.condition != condition{} || c.conditionOf(want.Topology.Parts) != condition{}) {
+	if m.reexamine || want.NodesChanged || want.Recheck && (m.condition != condition{} || c.conditionOf(want.Topology.Parts) != condition{}) {
 		c.examination = due
 	}
-	if want.Cluster.Alarm && c.mayChange {
+	switch {
+	case !want.Cluster.Alarm:
+	case want.Passed >= heavyInbox:
+		c.heavy = true
+	default:
 		c.weighing = due
 	}
 	return c
 }
 
 func (c *Check) conditionOf(described map[string]topology.Part) condition {
-	return c.Cluster.conditionOf(c.parts, described, c.Topology.NodesSeen)
+	return condition{
+		outdated: oldtap.Examine(c.parts, described),
+		replicas: c.Cluster.judge(described[c.parts.Inbox], c.Topology.NodesSeen),
+	}
 }
 
 // Plan returns what to do next.
 func (c *Check) Plan() []Step {
-	look := Look{At: Destinations(c.Queue.Name, c.parts), Recent: c.wiring == nil}
+	look := Look{At: Destinations(c.Queue.Name, c.parts, c.hasJournal), Recent: c.wiring == nil}
 	switch {
 	case c.result.Err != nil:
 	case c.locking == due:
@@ -124,8 +131,6 @@ func (c *Check) Plan() []Step {
 		return []Step{look}
 	case c.wiring == nil || c.mayChange:
 		return []Step{look}
-	case c.Memory.gapOwed && c.result.Bound && c.result.Shape.Relayed && !c.Cluster.Alarm:
-		return []Step{RecordGap{c.parts.Relay, Record{Kind: Gap}.line(minFrameSize)}}
 	}
 	return nil
 }
@@ -136,64 +141,69 @@ func (c *Check) inbox() *topology.Queue {
 
 // Did takes the outcome of a step.
 func (c *Check) Did(step Step, outcome Outcome) {
-	err := outcome.Err
+	var err error
 	switch step := step.(type) {
 	case Lock:
-		// Another exporter may have done the work since the last examination, or be at it.
-		c.locking, c.examination, c.locked, err = over, due, err == nil, nil
+		c.locking = over
+		c.locked = outcome.Err == nil
+		c.examination = due // another exporter may have done the work since the last one, or be at it
 	case Examine:
-		if c.examination, c.Memory.reexamine = over, true; err == nil {
-			c.examined(outcome.Described)
-			break
-		}
-		// Nothing is rebuilt on an old word, but the tap must still be unbound where it is in the way.
-		c.Memory.condition = condition{inbox: replicas{minority: c.conditionOf(c.Topology.Parts).inbox.minority}}
-		c.result.Setback, err = err, nil
+		c.examined(outcome)
 	case Weigh:
-		c.weighing, err = over, nil
-		c.heavy = outcome.Messages.V > 0 && (!outcome.Bytes.Known || outcome.Bytes.V+outcome.Messages.V*messageOverhead >= heavyInbox)
+		c.weighing = over
+		c.heavy = outcome.Messages.V > 0 && (!outcome.Bytes.Known || Weight(outcome.Messages.V, outcome.Bytes.V) >= heavyInbox)
 	case Look:
-		if err == nil {
-			c.found(outcome.Found.wiring(c.Queue.Name, c.parts, c.Limits.Journal != rules.NoJournal), !step.Recent)
+		if err = outcome.Err; err == nil {
+			c.found(outcome.Found.wiring(c.Queue.Name, c.parts, c.hasJournal), !step.Recent)
 		}
-	case RecordGap:
-		if status.Is(err, status.Forbidden) {
-			err = nil // and so is the relay, which says it
-		}
-		c.Memory.gapOwed = err != nil
 	default:
 		err = c.change.did(step, outcome)
 	}
 	c.result.Err = errors.Join(c.result.Err, err)
 }
 
-func (c *Check) examined(described map[string]topology.Part) {
+func (c *Check) examined(outcome Outcome) {
 	m := &c.Memory
-	if _, held := described[c.parts.Lock]; held && !c.locked {
-		if c.mayChange, c.lockedOut = false, true; c.wiring != nil {
+	c.examination = over
+	m.reexamine = true
+	_, lockIsHeld := outcome.Described[c.parts.Lock]
+	switch {
+	case outcome.Err != nil:
+		// Nothing is rebuilt on an old word, but the tap must still be unbound where it is in the way.
+		m.condition = condition{replicas: replicas{minority: c.conditionOf(c.Topology.Parts).minority}}
+		c.result.Setback = outcome.Err
+	case lockIsHeld && !c.locked:
+		c.mayChange = false
+		c.lockedOut = true
+		if c.wiring != nil {
 			c.judge(*c.wiring)
 		}
-		return
-	}
-	m.condition, m.reexamine = c.conditionOf(described), false
-	if !m.condition.inbox.tooFew && !m.condition.journal.tooFew {
-		m.rest, m.lastRest = 0, 0
+	default:
+		m.condition = c.conditionOf(outcome.Described)
+		m.reexamine = false
+		if !m.condition.needsNewInbox() {
+			m.rest = 0
+			m.lastRest = 0
+		}
 	}
 }
 
 func (c *Check) found(w wiring, fresh bool) {
-	c.wiring, c.Memory.leaving = &w, c.Memory.leaving && w.present()
+	c.wiring = &w
+	c.Memory.leaving = c.Memory.leaving && w.present()
 	switch {
 	case c.change != nil:
-		c.Memory.left, c.change = c.wiring, nil
+		c.Memory.left = c.wiring
+		c.change = nil
 	case !c.mayChange || c.settled(w):
 		c.mayChange = false
-	case c.locking == needless && c.upkeep(w, c.mirror(w)).renews():
+	case c.locking == needless && c.upkeep(w, c.mirror(w)).renewInbox:
 		c.locking = due
 	case c.examination == needless && w.present() && !w.plumbed:
 		c.examination = due // it may be in the midst of a renewal
 	case fresh:
-		c.change, c.mayChange = c.beginChange(w), false
+		c.change = c.beginChange(w)
+		c.mayChange = false
 	}
 	c.judge(w)
 }
@@ -203,14 +213,15 @@ func (c *Check) mirror(w wiring) topology.TapPlan {
 	if c.Gone {
 		w.queue = nil
 	}
-	plan, cluster := c.Topology.PlanTap(c.Queue, w.queue), c.Cluster
+	plan := c.Topology.PlanTap(c.Queue, w.queue)
+	cluster := c.Cluster
 	switch {
 	case len(plan.Bindings) == 0:
 	case c.Memory.leaving || cluster.Full != status.Status{} && !w.present():
 		return topology.TapPlan{Gap: cluster.Full, Remove: true}
 	case c.heavy || (cluster.Alarm || cluster.Recovering) && !w.plumbed:
 		return topology.TapPlan{Gap: explain.DuringAlarm}
-	case w.hasInbox && c.Memory.condition.inbox.minority:
+	case w.hasInbox && c.Memory.condition.minority:
 		return topology.TapPlan{Gap: explain.NoMajority}
 	case c.Down && c.Queue.Type == topology.Classic: // the other types get it all once they are back
 		return topology.TapPlan{Gap: explain.QueueDown}
@@ -220,11 +231,14 @@ func (c *Check) mirror(w wiring) topology.TapPlan {
 
 // settled reports whether there is nothing to change, or nothing new to try.
 func (c *Check) settled(w wiring) bool {
-	mirror, m := c.mirror(w), &c.Memory
-	mirrored := len(w.journal) == 0 && covers(mirror.Tolerated, w.route()) && covers(w.relayed(), mirror.Bindings) &&
-		(len(mirror.Bindings) == 0 || m.unguarded != status.Status{} && len(w.guard) == 0 || w.anchored && len(w.inbox) == 0)
-	if mirrored && c.upkeep(w, mirror) == (upkeep{}) {
-		m.left, m.obstacle = nil, status.Status{}
+	m := &c.Memory
+	mirror := c.mirror(w)
+	mirrored := len(w.leftovers) == 0 && covers(mirror.Tolerated, w.route()) && covers(w.received(), mirror.Bindings)
+	guarded := w.anchored && len(w.inbox) == 0
+	needsNoGuard := len(mirror.Bindings) == 0 || m.unguarded != status.Status{} && len(w.guard) == 0
+	if mirrored && (guarded || needsNoGuard) && c.upkeep(w, mirror) == (upkeep{}) {
+		m.left = nil
+		m.obstacle = status.Status{}
 		return true
 	}
 	return !c.Recheck && !c.heavy && m.left != nil && m.left.sameAs(w) && m.obstacle != status.Status{}

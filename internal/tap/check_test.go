@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
@@ -17,7 +18,7 @@ import (
 func TestANewTapIsBoundLastAndThenOnlyLookedAt(t *testing.T) {
 	m := newModel(t, "a", "b")
 	got := m.expect("Plumb, DeclareGuard, Anchor, Bind guard a, Bind guard b")
-	if !got.Bound || !got.Declared || got.StaleHistory || got.Gap.Code != "" || got.Warning != "" || !got.Shape.Relayed {
+	if !got.Bound || !got.Declared || got.Gap.Code != "" || got.Warning != "" {
 		t.Errorf("got %+v", got)
 	}
 	if got = m.expect(""); len(m.done) != 1 || !got.Bound || got.Declared || got.Rebound {
@@ -27,10 +28,10 @@ func TestANewTapIsBoundLastAndThenOnlyLookedAt(t *testing.T) {
 
 func TestTheGuardLosesABindingBeforeItGainsOne(t *testing.T) {
 	m := newModel(t, "a", "b").tapped().unbound("a").bound("dlq", "c")
-	if got := m.expect("Unbind guard a, Bind guard c, RecordGap"); !got.Bound || !got.Rebound || !got.StaleHistory {
+	if got := m.expect("Unbind guard a, Bind guard c"); !got.Bound || !got.Rebound {
 		t.Errorf("got %+v", got)
 	}
-	if got := m.expect(""); got.Rebound || !got.StaleHistory {
+	if got := m.expect(""); got.Rebound {
 		t.Errorf("got %+v", got)
 	}
 	if got := m.unbound("b").unbound("c").expect("Unbind guard b, Unbind guard c"); got.Bound {
@@ -100,42 +101,40 @@ func TestNothingIsAddedWhileASurplusCannotBeRemoved(t *testing.T) {
 	}
 }
 
-func TestAGapIsOwedUntilTheJournalHasIt(t *testing.T) {
-	m := newModel(t, "a").tapped().deleted(parts.Inbox)
-	m.answers["RecordGap"] = errDown
-	if got := m.expect("Plumb, RecordGap"); got.Err == nil {
+func TestAJournalIsUnboundFirstAndNeverDeleted(t *testing.T) {
+	m := newModel(t, "a").bound(parts.Name, "a").withJournal()
+	if got := m.expect("Unbind journal a, " + newTap); !got.Bound || got.Warning != explain.OldJournal("dlq") {
+		t.Errorf("got %+v", got)
+	}
+
+	for _, destination := range []string{parts.Name, parts.Inbox} {
+		m.bind(topology.Binding{Source: oldtap.Relay(parts), Destination: destination, RoutingKey: partName(destination)})
+	}
+	m.answers["Unbind"] = forbidden
+	const unbinding = "Unbind journal journal, Unbind inbox inbox"
+	if got := m.expect(unbinding); !got.Bound || !strings.Contains(got.Warning, "Let the exporter convert it") {
 		t.Errorf("got %+v", got)
 	}
 	clear(m.answers)
-	m.expect("RecordGap")
-	m.expect("")
-}
-
-func TestABoundStreamIsConverted(t *testing.T) {
-	const conversion = "Plumb, DeclareGuard, Anchor, Bind guard a, Unbind journal a, Count"
-	m := newModel(t, "a").bound(parts.Journal, "a")
-	if got := m.expect(conversion); got.Rebound || got.StaleHistory || !got.Shape.Relayed {
+	if got := m.listed().expect(unbinding); got.Rebound || got.Warning != explain.OldJournal("dlq") {
 		t.Errorf("got %+v", got)
 	}
-	// A message came by both ways.
-	m = newModel(t, "a").bound(parts.Journal, "a")
-	if m.waiting = 1; !m.expect(conversion + ", RecordGap").StaleHistory {
-		t.Error("the history is trusted")
+
+	m.want.Cluster.Full = explain.ClusterLimit("full")
+	m.want.MakeRoom = true
+	m.expect("Unbind guard a, Remove")
+	if _, left := m.described[parts.Name]; !left {
+		t.Error("the journal went with the tap")
 	}
 }
 
-func TestABoundStreamThatMayNotBeConvertedGetsEachMessageOneWay(t *testing.T) {
-	m := newModel(t, "a", "b").bound(parts.Journal, "a", "b")
-	m.answers["Bind guard b"] = forbidden
-	got := m.expect("Plumb, DeclareGuard, Anchor, Bind guard a, Bind guard b, Unbind guard a")
-	if !got.Bound || got.Shape.Relayed || !strings.Contains(got.Warning, "crash the queue") {
-		t.Errorf("got %+v", got)
-	}
+func TestAnotherQueueWithTheNameOfATapKeepsItsBindings(t *testing.T) {
+	newModel(t, "a").bound(parts.Name, "a").expect(newTap)
 }
 
 func TestPoliciesUnbindATapOrBoundItsInbox(t *testing.T) {
 	m := newModel(t, "a").under(`{"name": "p", "pattern": ".*", "definition": {"max-length": 7, "message-ttl": 1}}`)
-	if got := m.check().Shape.Inbox; got != (Capacity{7, 64 << 20, true}) {
+	if got := m.check().Inbox; got != (Capacity{7, 64 << 20, true}) {
 		t.Errorf("got %+v", got)
 	}
 	m.under(`{"name": "p", "pattern": ".*", "definition": {"overflow": "reject-publish"}}`)
@@ -144,35 +143,27 @@ func TestPoliciesUnbindATapOrBoundItsInbox(t *testing.T) {
 	}
 }
 
-func TestASingleLookChangesNothing(t *testing.T) {
-	m := newModel(t, "a").tapped().bound("dlq", "b")
-	m.want.ReadOnly = true
-	if got := m.expect(""); !got.Bound || !got.Rebound || got.Gap.Code != status.MissingBinding {
-		t.Errorf("got %+v", got)
-	}
-}
-
 // Whatever befalls a tap and its checks, one check on a healthy broker makes it mirror its queue.
 func TestEveryTapIsMended(t *testing.T) {
-	steps := []string{"Look", "Plumb", "DeclareGuard", "Anchor", "DeleteExchange", "Bind", "Unbind", "Count", "RecordGap"}
+	steps := []string{"Look", "Plumb", "DeclareGuard", "Anchor", "DeleteExchange", "Bind", "Unbind", "Count"}
 	for seed := range uint64(2000) {
-		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t)
+		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t).withJournal()
 		for range 8 {
 			key := string(rune('a' + random.IntN(3)))
 			[]func(){
-				func() { m.bound("dlq", key) }, func() { m.unbound(key) }, func() { m.bound(parts.Journal, key) },
-				func() { m.deleted([]string{parts.Guard, parts.Inbox, parts.Relay}[random.IntN(3)]) },
+				func() { m.bound("dlq", key) }, func() { m.unbound(key) }, func() { m.bound(parts.Name, key) },
+				func() { m.deleted([]string{parts.Guard, parts.Inbox, parts.Out}[random.IntN(3)]) },
 			}[random.IntN(4)]()
 			m.want.Recheck = true
 			m.answers = map[string]error{steps[random.IntN(len(steps))]: []error{errDown, forbidden}[random.IntN(2)]}
-			if w := m.inbound().wiring("dlq", parts, true); m.check().Err == nil && m.answers["Unbind"] == nil && !covers(w.queue, m.inbound().wiring("dlq", parts, true).all()) {
+			if w := m.inbound().wiring("dlq", parts, true); m.check().Err == nil && m.answers["Unbind"] == nil && !covers(w.queue, m.inbound().wiring("dlq", parts, true).route()) {
 				t.Fatalf("seed %d: a surplus is left after %q", seed, m.done)
 			}
 		}
 		m.answers, m.want.Recheck, m.want.Reloaded = nil, true, true
 		got, w := m.check(), m.inbound().wiring("dlq", parts, true)
-		whole := got.Bound && w.anchored && w.plumbed && covers(w.guard, w.queue) && len(w.all()) == len(w.queue)
-		if len(w.queue) > 0 && !whole || len(w.queue) == 0 && len(w.all()) > 0 {
+		whole := got.Bound && len(w.leftovers) == 0 && w.anchored && w.plumbed && covers(w.guard, w.queue) && len(w.route()) == len(w.queue)
+		if len(w.queue) > 0 && !whole || len(w.queue) == 0 && len(w.route()) > 0 {
 			t.Fatalf("seed %d: got %+v and %+v after %q", seed, got, w, m.done)
 		}
 	}
@@ -183,7 +174,9 @@ func TestPrune(t *testing.T) {
 	expect := func(queue, want string, wantLast bool) {
 		t.Helper()
 		m.done = nil
-		steps, last := Prune(queue, parts, m.inbound())
+		stray := Stray{Tap: whole("/", parts)}
+		stray.Queue = queue
+		steps, last := stray.Prune(m.inbound())
 		for _, step := range steps {
 			m.carryOut(step)
 		}
@@ -197,7 +190,7 @@ func TestPrune(t *testing.T) {
 	m.deleted(parts.Inbox)
 	expect("dlq", "DeleteExchange", false)
 	expect("dlq", "", true)
-	m.bound(parts.Journal, "b")
+	m.bound(parts.Name, "b")
 	expect("", "Unbind journal b", true)
 }
 
@@ -207,8 +200,8 @@ func TestTapsLeaveTheApplicationRoom(t *testing.T) {
 		err  error
 		want bool
 	}{
-		{"five queues are left", RoomForQueues(17, 10, 2), true}, {"four", RoomForQueues(17, 11, 2), false},
-		{"a fifth", RoomForQueues(100, 78, 2), true}, {"less", RoomForQueues(100, 79, 2), false},
+		{"five queues are left", RoomForInbox(17, 11), true}, {"four", RoomForInbox(17, 12), false},
+		{"a fifth", RoomForInbox(100, 79), true}, {"less", RoomForInbox(100, 80), false},
 		{"a connection", RoomForConnection(3, 1), true}, {"none", RoomForConnection(3, 2), false},
 	} {
 		if (test.err == nil) != test.want {
@@ -221,9 +214,9 @@ func TestListHasOnlyPartsOfTheRightType(t *testing.T) {
 	queue := func(name string, kind topology.QueueType) topology.QueueSpec {
 		return topology.QueueSpec{Name: name, Type: optional.Of(string(kind))}
 	}
-	taps := List("/", []topology.QueueSpec{queue("dlq", topology.Classic), queue(parts.Journal, topology.Stream), queue(parts.Inbox, topology.Classic)},
+	taps := List("/", []topology.QueueSpec{queue("dlq", topology.Classic), queue(parts.Name, topology.Stream), queue(parts.Inbox, topology.Classic)},
 		[]topology.ExchangeSpec{{Name: parts.Guard}})
-	if want := []Part{{"guard", parts.Guard, "exchange"}, {"journal", parts.Journal, "stream"}}; len(taps) != 1 || taps[0].Queue != "dlq" || !slices.Equal(taps[0].Parts, want) {
+	if want := []Part{{"guard", parts.Guard, "exchange"}, {"journal", parts.Name, "stream"}}; len(taps) != 1 || taps[0].Queue != "dlq" || !slices.Equal(taps[0].Parts, want) {
 		t.Errorf("got %+v", taps)
 	}
 }
@@ -233,7 +226,7 @@ func TestABindingToAnExchangeOfUnknownTypeIsNeitherCopiedNorRemoved(t *testing.T
 	m.bind(topology.Binding{Source: "new", Destination: "dlq", RoutingKey: "mirrored"})
 	m.bind(topology.Binding{Source: "new", Destination: "dlq", RoutingKey: "not yet"})
 	m.bind(topology.Binding{Source: "new", Destination: parts.Guard, DestinationType: "exchange", RoutingKey: "mirrored"})
-	if got := m.bound("dlq", "b").expect("Bind guard b, RecordGap"); got.Gap.Code != status.Pending {
+	if got := m.bound("dlq", "b").expect("Bind guard b"); got.Gap.Code != status.Pending {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -251,7 +244,7 @@ func TestNothingIsChangedOnTheWordOfAnOldListing(t *testing.T) {
 func TestAnInboxNeverRefusesOrOutlastsItsExporters(t *testing.T) {
 	got := inbox(parts, rules.Tap{MaxBytes: 1, Expires: time.Minute}).Arguments
 	for name, want := range map[string]any{
-		"x-overflow": "drop-head", "x-expires": int64(60_000), "x-max-length-bytes": int64(1 << 20), "x-dead-letter-exchange": parts.Nowhere, "x-single-active-consumer": true,
+		"x-overflow": "drop-head", "x-expires": int64(60_000), "x-max-length-bytes": int64(1 << 20), "x-dead-letter-exchange": parts.Nowhere, "x-single-active-consumer": nil,
 	} {
 		if got[name] != want {
 			t.Errorf("%s is %v", name, got[name])

@@ -3,6 +3,7 @@ package tap
 import (
 	"slices"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -22,21 +23,18 @@ type Cluster struct {
 
 // condition is what is amiss with the parts of a tap.
 type condition struct {
-	// internal means that its exchanges are, as in earlier releases.
-	internal       bool
-	inbox, journal replicas
+	outdated oldtap.Outdated
+	replicas
 }
 
-// replicas judges those of a queue against the cluster.
+func (c condition) needsNewInbox() bool { return c.tooFew || c.outdated.Inbox }
+
+// replicas judges those of an inbox against the cluster.
 type replicas struct {
 	// tooFew means that a new queue would have more, and minority that most of them are down.
 	tooFew, minority bool
-	// orphaned means that all were on nodes which have left the cluster, and hollow that a member lacks its replica.
-	orphaned, hollow bool
-}
-
-func (c Cluster) conditionOf(parts topology.TapParts, described map[string]topology.Part, nodesSeen int) condition {
-	return condition{parts.HasInternal(described), c.judge(described[parts.Inbox], nodesSeen), c.judge(described[parts.Journal], nodesSeen)}
+	// hollow means that a member lacks its replica.
+	hollow bool
 }
 
 // judge prefers the list of nodes, which is asked for at every poll, to what the queues tell of them.
@@ -44,15 +42,18 @@ func (c Cluster) judge(queue topology.Part, nodesSeen int) replicas {
 	if len(queue.Members) == 0 {
 		return replicas{}
 	}
-	members, online, running := len(queue.Members), len(queue.Online), nodesSeen
+	members := len(queue.Members) - queue.Hollow
+	online := len(queue.Online) - queue.Hollow
+	running := nodesSeen
 	if c.Nodes != nil {
-		members, online, running = among(queue.Members, c.Nodes), among(queue.Members, c.Running), len(c.Running)
+		members = among(queue.Members, c.Nodes) - queue.Hollow
+		online = among(queue.Members, c.Running) - queue.Hollow
+		running = len(c.Running)
 	}
-	members, online = members-queue.Hollow, online-queue.Hollow
 	minority := 2*online <= len(queue.Members)
 	// One that is stuck keeps the operator from removing the node that it waits for, so it cannot wait for a third.
 	canDoBetter := running >= safeReplicas || minority && len(c.Nodes) >= safeReplicas && 2*running > len(c.Nodes)
-	return replicas{tooFew: members < safeReplicas && canDoBetter, minority: minority, orphaned: members == 0, hollow: queue.Hollow > 0}
+	return replicas{tooFew: members < safeReplicas && canDoBetter, minority: minority, hollow: queue.Hollow > 0}
 }
 
 func among(nodes, others []string) (n int) {

@@ -1,8 +1,11 @@
 package tap
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -12,7 +15,7 @@ type Tap struct {
 	VHost string `json:"vhost"`
 	Name  string `json:"name"`
 	Queue string `json:"queue,omitempty"`
-	// Entries are those of the journal, and Waiting the messages in the inbox.
+	// Entries are those of a journal that an earlier release has left, and Waiting the messages in the inbox.
 	Entries optional.Value[int64] `json:"entries,omitzero"`
 	Waiting optional.Value[int64] `json:"waiting,omitzero"`
 	// Parts are those that exist, in the order in which a message passes them.
@@ -49,7 +52,8 @@ func List(vhost string, queues []topology.QueueSpec, exchanges []topology.Exchan
 	owners := topology.OwnersOf(names, vhost, queueNames)
 	for _, name := range names {
 		t := whole(vhost, topology.PartsOf(name))
-		t.Queue, t.Parts = owners[name], slices.DeleteFunc(t.Parts, func(p Part) bool { return !present[Part{Name: p.Name, Type: p.Type}] })
+		t.Queue = owners[name]
+		t.Parts = slices.DeleteFunc(t.Parts, func(p Part) bool { return !present[Part{Name: p.Name, Type: p.Type}] })
 		taps = append(taps, t)
 	}
 	return taps
@@ -58,16 +62,36 @@ func List(vhost string, queues []topology.QueueSpec, exchanges []topology.Exchan
 // Listed describes a tap of a vhost that has been analysed. queue is "" where that is gone.
 func Listed(v *topology.VHost, name, queue string) Tap {
 	t := whole(v.Name, topology.PartsOf(name))
-	t.Queue, t.Parts = queue, slices.DeleteFunc(t.Parts, func(p Part) bool {
+	t.Queue = queue
+	t.Parts = slices.DeleteFunc(t.Parts, func(p Part) bool {
 		_, listed := v.Parts[p.Name]
 		return !listed
 	})
 	return t
 }
 
-func whole(vhost string, parts topology.TapParts) Tap {
-	return Tap{VHost: vhost, Name: parts.Journal, Parts: []Part{
+// current has the parts that a tap is made of.
+func current(vhost string, parts topology.TapParts) Tap {
+	return Tap{VHost: vhost, Name: parts.Name, Parts: []Part{
 		{"guard", parts.Guard, exchangePart}, {"out", parts.Out, exchangePart}, {"inbox", parts.Inbox, topology.Quorum},
-		{"relay", parts.Relay, exchangePart}, {"journal", parts.Journal, topology.Stream},
 	}}
+}
+
+// whole also has those that an earlier release may have left.
+func whole(vhost string, parts topology.TapParts) Tap {
+	t := current(vhost, parts)
+	t.Parts = append(t.Parts, Part{"relay", oldtap.Relay(parts), exchangePart}, Part{"journal", oldtap.Journal(parts), topology.Stream})
+	return t
+}
+
+// QueueName is that of its queue, unless that is gone and the tap's name has been cut.
+func (t Tap) QueueName() string {
+	return cmp.Or(t.Queue, strings.TrimPrefix(t.Name, topology.TapPrefix))
+}
+
+// HasJournal reports whether an earlier release has left one.
+func (t Tap) HasJournal() bool { return t.has(topology.Stream) }
+
+func (t Tap) has(kind topology.QueueType) bool {
+	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Type == kind })
 }

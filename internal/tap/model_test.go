@@ -26,8 +26,6 @@ type model struct {
 	t        *testing.T
 	want     Want
 	bindings []topology.Binding
-	// journal and guard mean that those parts exist.
-	journal, guard bool
 	// waiting and bytes are what the inbox holds. depth is the queue's, and arriving what that gains while there is no inbox.
 	waiting, bytes, depth, arriving int64
 	// described has the parts that are not as new ones would be.
@@ -59,7 +57,6 @@ func (m *model) bound(destination string, keys ...string) *model {
 	for _, key := range keys {
 		m.bind(topology.Binding{Source: "dlx", Destination: destination, RoutingKey: key})
 	}
-	m.journal = m.journal || destination == parts.Journal
 	return m
 }
 
@@ -90,7 +87,7 @@ func (m *model) drop(those func(topology.Binding) bool) {
 
 func (m *model) inbound() Inbound {
 	found := Inbound{}
-	for _, name := range []string{parts.Inbox, parts.Journal} {
+	for _, name := range []string{parts.Inbox, parts.Name} {
 		found[Destination{Name: name}] = []topology.Binding{{Destination: name}} // as the broker does, whether it is there or not
 	}
 	for _, b := range m.bindings {
@@ -100,10 +97,10 @@ func (m *model) inbound() Inbound {
 }
 
 func partName(name string) string {
-	if name == parts.Journal {
+	if name == parts.Name {
 		return "journal"
 	}
-	return strings.TrimPrefix(name, parts.Journal+"~")
+	return strings.TrimPrefix(name, parts.Name+"~")
 }
 
 func describe(step Step) string {
@@ -129,27 +126,17 @@ func (m *model) carryOut(step Step) (outcome Outcome) {
 	case Look:
 		outcome.Found = m.inbound()
 	case Plumb:
-		outcome.NewJournal = !m.journal && step.Queues[0].Type == topology.Stream
-		m.journal = m.journal || outcome.NewJournal
-		for _, b := range step.Bindings {
-			m.bind(b)
-		}
-	case DeclareGuard:
-		m.guard = true
+		m.bind(step.Binding)
 	case DeleteExchange:
-		m.deleted(step.Name).guard = false
-		delete(m.described, step.Name)
+		delete(m.deleted(step.Name).described, step.Name)
 	case Discard:
-		m.deleted(step.Name).journal = m.journal && step.Name != parts.Journal
-		delete(m.described, step.Name)
-		m.waiting, m.depth = 0, m.depth+m.arriving
+		delete(m.deleted(step.Name).described, step.Name)
+		m.waiting = 0
+		m.depth += m.arriving
 	case Remove:
 		for _, part := range step.Parts {
-			m.deleted(part.Name).journal = false
+			delete(m.deleted(part.Name).described, part.Name)
 		}
-		clear(m.described)
-	case RenewJournal:
-		delete(m.described, parts.Journal)
 	case Examine:
 		outcome.Described = maps.Clone(m.described)
 	case Weigh:
@@ -199,4 +186,10 @@ func (m *model) expect(changes string) Result {
 func (m *model) tapped() *model {
 	m.check()
 	return m
+}
+
+// withJournal has the vhost list a stream under the tap's name.
+func (m *model) withJournal() *model {
+	m.described[parts.Name] = topology.Part{}
+	return m.listed()
 }

@@ -1,37 +1,25 @@
-// Package tap decides what a tap is made of, how to get there from what a broker has, and what its relay writes.
+// Package tap decides what a tap is made of, and how to get there from what a broker has.
 // docs/taps.md says what each part is for.
 package tap
 
 import (
-	"fmt"
-
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 const (
-	// journalSegments is how many files a full journal has. Retention drops whole ones, and the default is 500 MB.
-	journalSegments = 8
 	// inboxLength bounds an inbox of small messages, since the limit in bytes counts bodies only.
 	inboxLength = 100_000
-	// inboxDeliveries is how often relays may fail on a message before the broker drops it.
+	// inboxDeliveries is how often exporters may fail on a message before the broker drops it.
 	inboxDeliveries = 10
+	// leastBytes keeps an inbox from overflowing at every small burst.
+	leastBytes = 1 << 20
 )
 
-// The keys of a tap's relay exchange. Nothing is bound with the last.
-const (
-	ToJournal = "journal"
-	ToInbox   = "inbox"
-	// ToRenewed leads to the journal while it is renewed, and the relay's key does not.
-	ToRenewed = "renewed"
-	ToNobody  = "nobody"
-)
-
-// Queue is a durable queue to declare.
+// Queue is a durable quorum queue to declare.
 type Queue struct {
 	Name      string
-	Type      topology.QueueType
 	Arguments map[string]any
 }
 
@@ -40,26 +28,16 @@ type Queue struct {
 // None is internal: rabbitmqctl would leave it out of an export, keep its bindings, and then fail to import those.
 type Exchange struct{ Name, Type, Alternate string }
 
-// maxBytes has a floor. The broker can close a connection from under which retention takes a segment,
-// and the connection serves other taps too.
-func maxBytes(limits rules.Tap) int64 { return max(1<<20, int64(limits.MaxBytes)) }
+func maxBytes(limits rules.Tap) int64 { return max(leastBytes, int64(limits.MaxBytes)) }
 
-func journal(parts topology.TapParts, limits rules.Tap) Queue {
-	return Queue{parts.Journal, topology.Stream, map[string]any{
-		"x-max-length-bytes":              maxBytes(limits),
-		"x-stream-max-segment-size-bytes": maxBytes(limits) / journalSegments,
-		"x-max-age":                       fmt.Sprintf("%ds", max(1, int64(limits.MaxAge.Seconds()))),
-	}}
-}
-
+// inbox has no single active consumer, since the broker refuses basic.get on such a queue.
 func inbox(parts topology.TapParts, limits rules.Tap) Queue {
-	return Queue{parts.Inbox, topology.Quorum, map[string]any{
-		"x-single-active-consumer": true,
-		"x-expires":                limits.Expires.Milliseconds(),
-		"x-max-length":             inboxLength,
-		"x-max-length-bytes":       maxBytes(limits),
-		"x-overflow":               "drop-head",
-		"x-delivery-limit":         inboxDeliveries,
+	return Queue{parts.Inbox, map[string]any{
+		"x-expires":          limits.Expires.Milliseconds(),
+		"x-max-length":       inboxLength,
+		"x-max-length-bytes": maxBytes(limits),
+		"x-overflow":         "drop-head",
+		"x-delivery-limit":   inboxDeliveries,
 		// This beats a policy's. With no such exchange, the broker drops a message without looking into it.
 		"x-dead-letter-exchange": parts.Nowhere,
 	}}
@@ -74,39 +52,16 @@ func anchor(parts topology.TapParts, queue string) topology.Binding {
 	return topology.Binding{Source: parts.Guard, Destination: queue, RoutingKey: parts.Nowhere}
 }
 
-// plumbing keeps a journal that is there, though the limits would allow no new one.
-func plumbing(parts topology.TapParts, limits rules.Tap, hasJournal bool) Plumb {
-	allowed := limits.Journal != rules.NoJournal
-	plumb := Plumb{
-		Exchanges: []Exchange{{Name: parts.Relay, Type: "direct", Alternate: parts.Relay}, {Name: parts.Out, Type: "fanout", Alternate: parts.Out}},
-		Queues:    []Queue{journal(parts, limits), inbox(parts, limits)},
-		Bindings:  innerBindings(parts, allowed || hasJournal),
+func plumbing(parts topology.TapParts, limits rules.Tap) Plumb {
+	return Plumb{
+		Out:     Exchange{Name: parts.Out, Type: "fanout", Alternate: parts.Out},
+		Inbox:   inbox(parts, limits),
+		Binding: outToInbox(parts),
 	}
-	if !allowed {
-		plumb.Queues = plumb.Queues[1:]
-	}
-	return plumb
 }
 
-func innerBindings(parts topology.TapParts, withJournal bool) []topology.Binding {
-	all := []topology.Binding{
-		{Source: parts.Relay, Destination: parts.Journal, RoutingKey: ToJournal},
-		{Source: parts.Relay, Destination: parts.Inbox, RoutingKey: ToInbox},
-		{Source: parts.Out, Destination: parts.Inbox},
-	}
-	if !withJournal {
-		return all[1:]
-	}
-	return all
-}
-
-// Shape is what a follower needs to know of a tap.
-type Shape struct {
-	// Relayed is false for a stream that is bound to the user's exchanges.
-	Relayed bool
-	// Unrecorded means that it has no journal, so that the relay hands its records to the follower.
-	Unrecorded bool
-	Inbox      Capacity
+func outToInbox(parts topology.TapParts) topology.Binding {
+	return topology.Binding{Source: parts.Out, Destination: parts.Inbox}
 }
 
 // Capacity is what an inbox holds before it drops messages.

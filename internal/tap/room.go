@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
-	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
@@ -15,9 +14,9 @@ const (
 	spareConnections = 1
 )
 
-// RoomForQueues refuses new queues that would leave the application too few.
-func RoomForQueues(limit, present, wanted int) error {
-	if spare := spareUnder(limit); present+wanted+spare > limit {
+// RoomForInbox refuses one that would leave the application too few queues.
+func RoomForInbox(limit, present int) error {
+	if spare := spareUnder(limit); present+1+spare > limit {
 		return explain.QueueLimit(limit, spare)
 	}
 	return nil
@@ -42,14 +41,14 @@ type Crowding struct {
 // clusterLimit finds the only word that the broker gives of cluster_queue_limit and cluster_exchange_limit.
 var clusterLimit = regexp.MustCompile(`(?:queue limit in cluster \((\d+)\)|exchange limit of (\d+)) is reached$`)
 
-func (r Refusal) crowding(limits rules.Tap) Crowding {
+func (r Refusal) crowding() Crowding {
 	match := clusterLimit.FindStringSubmatch(string(r))
 	if match == nil {
 		return Crowding{}
 	}
 	limit, _ := strconv.Atoi(match[1] + match[2])
 	perTap := 2 // exchanges: a tap may have no guard
-	if match[1] != "" && limits.Journal == rules.NoJournal {
+	if match[1] != "" {
 		perTap = 1
 	}
 	return Crowding{(spareUnder(limit) + perTap - 1) / perTap, explain.ClusterLimit(string(r))}

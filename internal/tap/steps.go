@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -15,12 +14,12 @@ type Look struct {
 	Recent bool
 }
 
-// Plumb declares those of a tap's inner parts that are missing, if there is Room. The exchanges come first,
-// because they take all three permissions.
+// Plumb declares the inbox and the exchange before it, if there is room. The exchange comes first,
+// because it takes all three permissions.
 type Plumb struct {
-	Exchanges []Exchange
-	Queues    []Queue
-	Bindings  []topology.Binding
+	Out     Exchange
+	Inbox   Queue
+	Binding topology.Binding
 }
 
 // DeclareGuard declares the guard.
@@ -32,18 +31,11 @@ type Anchor struct{ topology.Binding }
 // DeleteExchange deletes one of a tap's exchanges, if it is there.
 type DeleteExchange struct{ Name string }
 
-// Discard deletes one of its queues, with all that it holds.
+// Discard deletes the inbox, with all that it holds.
 type Discard struct{ Name string }
 
 // Remove deletes every part that is there.
 type Remove struct{ Tap }
-
-// RenewJournal declares the journal anew, and copies its entries over.
-type RenewJournal struct {
-	Parts   topology.TapParts
-	Journal Queue
-	Reading death.Reading
-}
 
 // Lock declares an exclusive queue, which lasts until the check ends, and tells other exporters to leave the tap alone.
 type Lock struct{ Name string }
@@ -62,22 +54,8 @@ type Unbind struct{ topology.Binding }
 
 // Count asks a queue itself how many messages are ready.
 type Count struct {
-	Queue  *topology.Queue
-	moment moment
-}
-
-type moment int
-
-const (
-	afterConversion moment = iota
-	beforeRenewal
-	afterRenewal
-)
-
-// RecordGap sends a record through the inbox, so that it comes after all that is from before the gap.
-type RecordGap struct {
-	Exchange string
-	Lines    []byte
+	Queue        *topology.Queue
+	afterRenewal bool
 }
 
 func (Look) step()           {}
@@ -87,23 +65,20 @@ func (Anchor) step()         {}
 func (DeleteExchange) step() {}
 func (Discard) step()        {}
 func (Remove) step()         {}
-func (RenewJournal) step()   {}
 func (Lock) step()           {}
 func (Examine) step()        {}
 func (Weigh) step()          {}
 func (Bind) step()           {}
 func (Unbind) step()         {}
 func (Count) step()          {}
-func (RecordGap) step()      {}
 
 // Outcome is how a Step went.
 type Outcome struct {
 	// Err is a status.Status or a Refusal where the broker refused, and so will refuse again until a person acts.
 	Err error
-	// Found answers Look, Described answers Examine, and NewJournal answers Plumb.
-	Found      Inbound
-	Described  map[string]topology.Part
-	NewJournal bool
+	// Found answers Look, and Described answers Examine.
+	Found     Inbound
+	Described map[string]topology.Part
 	// Messages answers Count, and with Bytes, Weigh.
 	Messages, Bytes optional.Value[int64]
 }
@@ -115,7 +90,8 @@ func (r Refusal) Error() string { return string(r) }
 
 func bindTo(destination, kind string, bindings []topology.Binding) (steps []Step) {
 	for _, b := range bindings {
-		b.Destination, b.DestinationType = destination, kind
+		b.Destination = destination
+		b.DestinationType = kind
 		steps = append(steps, Bind{b})
 	}
 	return steps

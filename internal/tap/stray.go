@@ -2,7 +2,6 @@ package tap
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -16,27 +15,32 @@ type Stray struct {
 	Orphaned, Expired bool
 }
 
-// QueueName is that of its queue, unless the tap's name has been cut.
-func (s Stray) QueueName() string { return strings.TrimPrefix(s.Name, topology.TapPrefix) }
-
-// Obsolete reports whether the tap is to be removed, once it has been measured. A count that is unknown is not 0.
-func (s Stray) Obsolete() bool {
-	holds := func(part Part) bool {
-		none := optional.Of[int64](0)
-		return part.Type == topology.Stream && s.Entries != none || part.Type == topology.Quorum && s.Waiting != none
+// Obsolete returns the parts that are to be removed, once the tap has been measured. A journal is never among them.
+func (s Stray) Obsolete() Tap {
+	obsolete := s.Tap
+	obsolete.Parts = nil
+	// A count that is unknown is not 0.
+	mayHoldCopies := s.has(topology.Quorum) && s.Waiting != optional.Of[int64](0)
+	if s.Orphaned && (s.Expired || !mayHoldCopies) {
+		obsolete.Parts = slices.DeleteFunc(slices.Clone(s.Parts), func(p Part) bool { return p.Type == topology.Stream })
 	}
-	return s.Orphaned && (s.Expired || !slices.ContainsFunc(s.Parts, holds))
+	return obsolete
+}
+
+// Destinations are those whose bindings Prune needs.
+func (s Stray) Destinations() []Destination {
+	return Destinations(s.Queue, topology.PartsOf(s.Name), s.HasJournal())
 }
 
 // Prune plans for a stray tap that stays. It loses the bindings that its queue no longer has, which is right
-// whoever does follow it, and a guard whose inbox has expired. queue is "" where that is gone. last means that there
-// is nothing more to look after.
-func Prune(queue string, parts topology.TapParts, found Inbound) (steps []Step, last bool) {
-	w := found.wiring(queue, parts, false)
-	steps = unbind(topology.Without(w.all(), w.queue))
+// whoever does follow it, and a guard whose inbox has expired. last means that there is nothing more to look after.
+func (s Stray) Prune(found Inbound) (steps []Step, last bool) {
+	parts := topology.PartsOf(s.Name)
+	w := found.wiring(s.Queue, parts, s.HasJournal())
+	steps = unbind(slices.Concat(topology.Without(w.route(), w.queue), w.leftovers))
 	if !w.plumbed && (w.anchored || len(w.guard) > 0) {
 		steps = append(steps, DeleteExchange{parts.Guard})
 	}
 	// One whose queue is unknown is left alone after one pass: the queue may have been declared since.
-	return steps, len(w.all()) == 0 || queue == ""
+	return steps, len(w.route()) == 0 || s.Queue == ""
 }

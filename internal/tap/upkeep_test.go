@@ -7,10 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
-	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
@@ -53,7 +51,7 @@ func TestInternalExchangesAreReplacedWithoutAGap(t *testing.T) {
 	m.expect("")
 
 	m.internal().answers["Bind"] = forbidden
-	if got := m.expect("Bind inbox a"); !got.Bound || !strings.Contains(got.Warning, "cannot be imported") {
+	if got := m.expect("Bind inbox a"); !got.Bound || !strings.Contains(got.Warning, "convert it") {
 		t.Errorf("got %+v", got)
 	}
 	m.expect("")
@@ -76,19 +74,23 @@ func TestATapThatCannotBeExaminedIsStillUnbound(t *testing.T) {
 }
 
 func TestPartsAreRenewedOnceThereAreThreeNodes(t *testing.T) {
-	m := newModel(t, "a").tapped().on("a", parts.Inbox, parts.Journal)
+	m := newModel(t, "a").tapped().on("a", parts.Inbox)
 	m.among("a").expect("")
 	m.among("a b").expect("")
 	m.among("a b C").expect("")
-	got := m.among("a b c").expect("Count, Count, Discard inbox, Plumb, Count, RenewJournal")
-	if !got.Bound || !got.Rebuilt || got.Rebound || got.Declared || got.Frail.Code != "" {
+	got := m.among("a b c").expect("Count, Count, Discard inbox, Plumb, Count")
+	if !got.Bound || !got.Rebuilt || got.Rebound || got.Declared || got.Frail != explain.JustRebuilt {
 		t.Errorf("got %+v", got)
 	}
-	m.expect("")
-	m.on("a b c", parts.Inbox, parts.Journal).among("a b C").expect("")
+	if got = m.expect(""); got.Frail.Code != "" {
+		t.Errorf("got %+v", got)
+	}
+	m.on("a b c", parts.Inbox).among("a b C").expect("")
 
 	m.arriving = 1
-	m.among("a b d").expect("Count, Count, Discard inbox, Plumb, Count, RenewJournal, RecordGap")
+	if !m.among("a b d").expect("Count, Count, Discard inbox, Plumb, Count").Rebound {
+		t.Error("what arrived meanwhile is not missed")
+	}
 }
 
 func TestANewInboxThatLacksAReplicaIsRenewedAgain(t *testing.T) {
@@ -106,10 +108,10 @@ func TestANewInboxThatLacksAReplicaIsRenewedAgain(t *testing.T) {
 
 func TestWithoutTheListOfNodesTheQueuesTell(t *testing.T) {
 	m := newModel(t, "a").tapped()
-	m.described[parts.Journal] = topology.Part{Members: []string{"a"}, Online: []string{"a"}}
+	m.described[parts.Inbox] = topology.Part{Members: []string{"a"}, Online: []string{"a"}}
 	m.listed().expect("")
 	m.listed().want.Topology.NodesSeen = 3
-	m.expect("RenewJournal")
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
 }
 
 func TestAnInboxGetsSomeTimeToBeEmptied(t *testing.T) {
@@ -120,14 +122,14 @@ func TestAnInboxGetsSomeTimeToBeEmptied(t *testing.T) {
 			t.Fatalf("got %+v", got)
 		}
 	}
-	m.expect("Count, Count, Discard inbox, Plumb, Count, RecordGap")
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
 }
 
 func TestARenewalThatDoesNotHelpIsRepeatedEverMoreRarely(t *testing.T) {
 	m := newModel(t, "a").tapped().among("a b c")
 	var renewals []int
 	for i := range 100 {
-		got := m.on("a", parts.Inbox, parts.Journal).check()
+		got := m.on("a", parts.Inbox).check()
 		if got.Rebuilt {
 			renewals = append(renewals, i)
 		} else if got.Frail.Code != status.TooFewReplicas {
@@ -138,41 +140,56 @@ func TestARenewalThatDoesNotHelpIsRepeatedEverMoreRarely(t *testing.T) {
 		t.Errorf("renewed at the checks %v", renewals)
 	}
 	m.want.Reloaded = true
-	m.expect("Count, Count, Discard inbox, Plumb, Count, RenewJournal")
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
 }
 
-func TestAJournalThatCannotBeRenewedStillWorks(t *testing.T) {
-	m := newModel(t, "a").tapped().on("a", parts.Journal).among("a b c")
-	m.answers["Lock"] = forbidden
-	m.expect("")
-	if m.expect(""); len(m.done) != 1 {
-		t.Errorf("got %q", m.done)
+func TestAnOutdatedInboxIsRenewedOnlyWhenEmpty(t *testing.T) {
+	m := newModel(t, "a").tapped()
+	m.described[parts.Inbox] = topology.Part{SingleActiveConsumer: true}
+	m.listed().waiting = 1
+	for range 2 * maxWaits {
+		m.expect("Count, Count")
 	}
-	clear(m.answers)
-	m.answers["RenewJournal"] = errDown
-	if got := m.listed().expect("RenewJournal, Plumb, RecordGap"); !got.Bound || got.Setback == nil || !strings.Contains(got.Frail.Detail, "add_replica") {
+	m.waiting = 0
+	if got := m.expect("Count, Count, Discard inbox, Plumb, Count"); got.Rebound || got.Frail.Code != "" {
 		t.Errorf("got %+v", got)
 	}
-	m.listed().expect("")
+	m.expect("")
 }
 
-func TestAJournalThatStaysUnreadableIsGivenUp(t *testing.T) {
-	m := newModel(t, "a").tapped().on("a", parts.Journal).among("a b c")
-	m.answers["RenewJournal"] = ErrUnread
-	for range maxUnread {
-		m.expect("RenewJournal")
+func TestANodeThatComesBackIsAskedForItsReplica(t *testing.T) {
+	m := newModel(t, "a").tapped().on("a b c", parts.Inbox).among("a b c")
+	m.described[parts.Inbox] = topology.Part{Members: []string{"a", "b", "c"}, Hollow: 1}
+	m.expect("")
+	m.want.NodesChanged = true
+	m.expect("Count, Count, Discard inbox, Plumb, Count")
+}
+
+func TestAnInboxThatCannotBeLockedStillWorks(t *testing.T) {
+	m := newModel(t, "a").tapped().on("a", parts.Inbox).among("a b c")
+	m.answers["Lock"] = forbidden
+	m.expect("")
+	if got := m.expect(""); len(m.done) != 1 || got.Gap.Code != "" || got.Frail.Code != status.TooFewReplicas {
+		t.Errorf("got %+v after %q", got, m.done)
 	}
-	m.expect("Discard journal, Plumb")
+}
+
+func TestWhatHasPassedAnInboxMakesItHeavy(t *testing.T) {
+	m := newModel(t, "a").tapped()
+	m.want.Passed = heavyInbox
+	m.expect("")
+	m.want.Cluster.Alarm = true
+	m.expect("Unbind guard a, Discard inbox")
 }
 
 func TestNothingChangesWhileAnotherExporterHasTheLock(t *testing.T) {
-	m := newModel(t, "a").tapped().deleted(parts.Journal)
+	m := newModel(t, "a").tapped().deleted(parts.Inbox)
 	m.described[parts.Lock] = topology.Part{}
 	if got := m.expect(""); got.Gap != explain.BeingRebuilt {
 		t.Errorf("got %+v", got)
 	}
 	clear(m.described)
-	m.expect("Plumb, RecordGap")
+	m.expect("Plumb")
 }
 
 func TestAnInboxWithoutAMajorityIsUnbound(t *testing.T) {
@@ -181,30 +198,21 @@ func TestAnInboxWithoutAMajorityIsUnbound(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	m.expect("")
-	m.among("a b C").expect("Bind guard a, RecordGap")
+	m.among("a b C").expect("Bind guard a")
 
 	// This one would keep its node from being forgotten.
-	m.on("a b", parts.Inbox).among("a B d").expect("Unbind guard a, Discard inbox, Plumb, Bind guard a, RecordGap")
-}
-
-func TestAJournalOnNodesThatHaveLeftIsGivenUp(t *testing.T) {
-	m := newModel(t, "a").tapped().on("a", parts.Journal)
-	m.among("A b c d").expect("")
-	if got := m.among("b c d").expect("Discard journal, Plumb"); !got.Declared {
-		t.Errorf("got %+v", got)
-	}
+	m.on("a b", parts.Inbox).among("a B d").expect("Unbind guard a, Discard inbox, Plumb, Bind guard a")
 }
 
 func TestAnUnboundTapBlocksNoUpgrade(t *testing.T) {
 	m := newModel(t, "a").tapped().unbound("a").tapped()
 	m.on("a", parts.Inbox).among("a b c").expect("Discard inbox")
-	m.on("a", parts.Journal).expect("Remove")
 }
 
 func TestOnlyAHeavyInboxIsGivenUpInAnAlarm(t *testing.T) {
 	m := newModel(t, "a").tapped()
 	m.want.Cluster.Alarm, m.waiting, m.bytes = true, 300, 30_000
-	m.bound("dlq", "b").expect("Bind guard b") // the gap has to wait
+	m.bound("dlq", "b").expect("Bind guard b")
 	m.bytes = 1 << 20
 	m.expect("Unbind guard a, Unbind guard b, Discard inbox")
 	for _, m.want.Cluster = range []Cluster{{Alarm: true}, {Recovering: true}} {
@@ -213,7 +221,7 @@ func TestOnlyAHeavyInboxIsGivenUpInAnAlarm(t *testing.T) {
 		}
 	}
 	m.want.Cluster = Cluster{}
-	m.expect("Plumb, Bind guard a, Bind guard b, RecordGap")
+	m.expect("Plumb, Bind guard a, Bind guard b")
 }
 
 func TestAClassicQueueThatIsDownIsNotCounted(t *testing.T) {
@@ -223,7 +231,7 @@ func TestAClassicQueueThatIsDownIsNotCounted(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	m.want.Queue.Type = topology.Quorum
-	m.expect("Bind guard a, RecordGap")
+	m.expect("Bind guard a")
 }
 
 func TestATapThatMeetsALimitOfTheClusterIsRemovedWhole(t *testing.T) {
@@ -231,7 +239,7 @@ func TestATapThatMeetsALimitOfTheClusterIsRemovedWhole(t *testing.T) {
 		step, reason, steps string
 		taps                int
 	}{
-		{"Plumb", "cannot declare queue 'a': queue limit in cluster (100) is reached", "Plumb, Remove", 10},
+		{"Plumb", "cannot declare queue 'a': queue limit in cluster (100) is reached", "Plumb, Remove", 20},
 		{"DeclareGuard", "cannot declare exchange 'a' in vhost '/': exchange limit of 12 is reached", "Plumb, DeclareGuard, Remove", 3},
 		{"Plumb", "cannot declare queue 'exchange limit of 12 is reached': for another reason", "Plumb, Remove", 0},
 	} {
@@ -266,70 +274,42 @@ func TestARefusedGuardHasTheBrokersReason(t *testing.T) {
 }
 
 func TestAFederatedTapIsRemoved(t *testing.T) {
-	m := newModel(t, "a").tapped().under(`{"name": "p", "pattern": "relay", "apply-to": "exchanges", "definition": {"federation-upstream": "u"}}`)
+	m := newModel(t, "a").tapped().under(`{"name": "p", "pattern": "out", "apply-to": "exchanges", "definition": {"federation-upstream": "u"}}`)
 	m.expect("Unbind guard a, Remove")
 	m.expect("")
 }
 
-func TestNoStreamIsDeclaredWhereThereMustBeNone(t *testing.T) {
-	m := newModel(t, "a")
-	m.want.Limits.Journal = rules.NoJournal
-	if got := m.expect(newTap); m.journal || !got.Bound || !got.Declared || !got.Shape.Unrecorded || got.Warning != "" {
-		t.Errorf("got %+v", got)
-	}
-	m.expect("")
-
-	m = newModel(t, "a").tapped().on("a", parts.Journal).among("a b c").deleted(parts.Inbox)
-	m.want.Limits.Journal = rules.NoJournal
-	if got := m.expect("Plumb, RecordGap"); got.Shape.Unrecorded || got.Warning != explain.UnwantedJournal {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestAStrayTapGoesWhenItIsEmptyOrHasExpired(t *testing.T) {
-	none, some := optional.Of[int64](0), optional.Of[int64](1)
-	holding := func(entries, waiting optional.Value[int64]) Tap {
+	holding := func(waiting int64) Tap {
 		all := whole("/", parts)
-		all.Entries, all.Waiting = entries, waiting
+		all.Waiting = optional.Of(waiting)
 		return all
 	}
 	for name, test := range map[string]struct {
 		Stray
-		want bool
+		goes bool
 	}{
-		"empty":            {Stray{Tap: holding(none, none), Orphaned: true}, true},
-		"with its queue":   {Stray{Tap: holding(none, none)}, false},
-		"with history":     {Stray{Tap: holding(some, none), Orphaned: true}, false},
-		"with copies":      {Stray{Tap: holding(none, some), Orphaned: true}, false},
+		"empty":            {Stray{Tap: holding(0), Orphaned: true}, true},
+		"with its queue":   {Stray{Tap: holding(0)}, false},
+		"with copies":      {Stray{Tap: holding(1), Orphaned: true}, false},
 		"not measured yet": {Stray{Tap: whole("/", parts), Orphaned: true}, false},
-		"expired":          {Stray{Tap: holding(some, some), Orphaned: true, Expired: true}, true},
+		"expired":          {Stray{Tap: holding(1), Orphaned: true, Expired: true}, true},
 	} {
-		if test.Obsolete() != test.want {
-			t.Errorf("%s: want %t", name, test.want)
+		if obsolete := test.Obsolete(); obsolete.has(topology.Quorum) != test.goes || obsolete.HasJournal() {
+			t.Errorf("%s: got %+v", name, obsolete)
 		}
-	}
-}
-
-func TestACopyOfAJournalHasRecordsOnly(t *testing.T) {
-	old := &death.Message{MessageID: "a", Body: []byte("secret"), Headers: death.Table{RecordHeader: "forged"}}
-	lines := Lines(old, parts.Relay, death.Reading{Details: true}, minFrameSize)
-	if got := Records(lines); len(got) != 1 || got[0].Details.MessageID != "a" || strings.Contains(lines, "secret") {
-		t.Errorf("got %s", lines)
-	}
-	if got := Lines(&death.Message{Exchange: parts.Relay, Headers: death.Table{RecordHeader: Marker("m")}}, parts.Relay, death.Reading{}, minFrameSize); got != Marker("m") {
-		t.Errorf("got %s", got)
 	}
 }
 
 // Whatever befalls the cluster and the checks, a tap ends up whole and on three nodes once all is well again.
 func TestEveryTapOutlastsAnOperator(t *testing.T) {
-	steps := strings.Fields("Look Examine Lock Plumb DeclareGuard Anchor DeleteExchange Bind Unbind Count Discard Remove RenewJournal RecordGap none")
+	steps := strings.Fields("Look Examine Lock Plumb DeclareGuard Anchor DeleteExchange Bind Unbind Count Discard Remove none")
 	for seed := range uint64(1000) {
 		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t, "a").tapped()
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 		for range 10 {
 			[]func(){
-				func() { m.on(pick("a", "a b", "d", "a b c"), pick(parts.Inbox, parts.Journal)) },
+				func() { m.on(pick("a", "a b", "d", "a b c"), parts.Inbox) },
 				func() { m.among(pick("a", "a b c", "a B c", "a B C", "a c d")) },
 				func() {
 					m.want.Cluster.Alarm, m.waiting, m.bytes = !m.want.Cluster.Alarm, 2, random.Int64N(2*heavyInbox)
@@ -337,18 +317,18 @@ func TestEveryTapOutlastsAnOperator(t *testing.T) {
 				func() { m.want.Down = !m.want.Down }, func() { m.internal() },
 			}[random.IntN(5)]()
 			m.answers = map[string]error{pick(steps...): []error{errDown, forbidden, Refusal("no")}[random.IntN(3)]}
-			if m.check(); m.want.Cluster.Alarm && slices.ContainsFunc(m.done, func(step string) bool { return step == "Plumb" || step == "RecordGap" }) {
+			if m.check(); m.want.Cluster.Alarm && slices.ContainsFunc(m.done, func(step string) bool { return step == "Plumb" }) {
 				t.Fatalf("seed %d: in an alarm: %q", seed, m.done)
 			}
 		}
 		m.answers, m.want.Cluster, m.want.Down, m.waiting = nil, Cluster{}, false, 0
 		var got Result
-		for range 3 {
+		for range 4 {
 			m.want.Reloaded = true
 			got = m.among("a b c").check()
 		}
 		w := m.inbound().wiring("dlq", parts, true)
-		if !got.Bound || got.Frail.Code != "" || got.Warning != "" || !w.anchored || !w.plumbed || len(w.all()) != 1 {
+		if !got.Bound || got.Frail.Code != "" || got.Warning != "" || !w.anchored || !w.plumbed || len(w.route()) != 1 {
 			t.Fatalf("seed %d: got %+v and %+v after %q", seed, got, w, m.done)
 		}
 	}

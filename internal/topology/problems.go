@@ -107,9 +107,6 @@ func (v *VHost) Notes() (notes []string) {
 		b := v.dangling[0]
 		notes = append(notes, explain.BindingToNothing(b.Source, b.Destination, v.missingEnd(b), n))
 	}
-	if internal := slices.DeleteFunc(slices.Clone(v.Taps), func(tap string) bool { return !PartsOf(tap).HasInternal(v.Parts) }); len(internal) > 0 {
-		notes = append(notes, explain.InternalTaps(len(internal)))
-	}
 	return notes
 }
 

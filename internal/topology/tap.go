@@ -37,7 +37,7 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 	if refusal := v.whoFederates(q); refusal != (status.Status{}) {
 		return TapPlan{Gap: refusal, Remove: true}
 	}
-	plan := v.PlanBoundStream(q, bindings)
+	plan := v.planBindings(q, bindings)
 	if len(plan.Bindings) == 0 {
 		return plan
 	}
@@ -47,15 +47,12 @@ func (v *VHost) PlanTap(q *Queue, bindings []Binding) TapPlan {
 	return plan
 }
 
-// PlanBoundStream is PlanTap for a stream that somebody else has bound like the queue, which needs no inbox.
-func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
+func (v *VHost) planBindings(q *Queue, bindings []Binding) TapPlan {
 	switch {
 	case v.lavinMQ:
 		return TapPlan{Gap: explain.OnLavinMQ}
 	case !v.Version.canFollowStreams():
 		return TapPlan{Gap: explain.Status(status.OldBroker)}
-	case v.queues[q.TapName()] != nil:
-		return TapPlan{Gap: explain.NameTaken(q.TapName(), true)}
 	case q.feedsItself():
 		return TapPlan{Gap: explain.Status(status.SelfLoop)}
 	}
@@ -73,7 +70,8 @@ func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 		case !b.shownAsItIs(x):
 			plan.Gap = explain.OddBinding(x.name)
 		default:
-			plan.Bindings, plan.Tolerated = append(plan.Bindings, b), append(plan.Tolerated, b)
+			plan.Bindings = append(plan.Bindings, b)
+			plan.Tolerated = append(plan.Tolerated, b)
 		}
 	}
 	for _, f := range q.inflows {
@@ -90,8 +88,8 @@ func (v *VHost) PlanBoundStream(q *Queue, bindings []Binding) TapPlan {
 func (v *VHost) whyNoParts(q *Queue) status.Status {
 	switch parts := PartsOf(q.TapName()); {
 	case v.queues[parts.Inbox] != nil:
-		return explain.NameTaken(parts.Inbox, false)
-	case !streamFits(v.Name, parts.Journal):
+		return explain.NameTaken(parts.Inbox, string(Quorum))
+	case !nameFits(v.Name, parts.Name):
 		return explain.LongVHostName
 	}
 	return status.Status{}

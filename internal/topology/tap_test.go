@@ -37,8 +37,8 @@ func TestNamesOfATapFitAndLeadBackToItsQueue(t *testing.T) {
 	for _, vhost := range []string{"/", strings.Repeat("v", 200)} {
 		for _, queue := range []string{"dlq", strings.Repeat("a", 216), strings.Repeat("a", 217), strings.Repeat("队", 79), strings.Repeat("队", 85)} {
 			p := PartsOf(TapNameIn(vhost, queue))
-			for _, name := range []string{p.Journal, p.Inbox, p.Guard, p.Out, p.Relay, p.Nowhere} {
-				if len(name) > 255 || !utf8.ValidString(name) || utf8.RuneCountInString(vhost+p.Journal) > 234 {
+			for _, name := range []string{p.Name, p.Inbox, p.Guard, p.Out, p.Nowhere} {
+				if len(name) > 255 || !utf8.ValidString(name) || utf8.RuneCountInString(vhost+p.Name) > 234 {
 					t.Errorf("%q does not fit in %q", name, vhost)
 				}
 			}
@@ -70,7 +70,7 @@ func TestWhatStandsInATapsWay(t *testing.T) {
 		{"policy all .* 1 queues dlx=x", status.SelfLoop},
 		{"exchange y fanout; bind y - work; policy back ^dlq 1 queues dlx=y ttl=1", ""},
 		{"exchange y fanout; queue on dlx=x ttl=1; bind y - on; policy round ^dlq 1 queues dlx=y max-length=1", status.SelfLoop},
-		{"queue dlx-exporter.tap.dlq queue-type=quorum", status.NameTaken},
+		{"queue dlx-exporter.tap.dlq queue-type=quorum", ""},
 		{"queue dlx-exporter.tap.dlq~inbox", status.NameTaken},
 	} {
 		v := build(t, strings.ReplaceAll("exchange x fanout; queue work dlx=x; queue dlq; bind x - dlq; "+c.more, ";", "\n"))
@@ -96,8 +96,7 @@ func TestWhatWouldStopAnImportIsNoted(t *testing.T) {
 		t.Errorf("got %q", notes)
 	}
 	spec := parse(t, tap+"bind x - gone\nbind lost - dlq")
-	spec.Exchanges[1].Internal = optional.Of(true)
-	if notes := Build(spec, discovered).Notes(); !slices.Equal(notes, []string{explain.BindingToNothing("x", "gone", "gone", 2), explain.InternalTaps(1)}) {
+	if notes := Build(spec, discovered).Notes(); !slices.Equal(notes, []string{explain.BindingToNothing("x", "gone", "gone", 2)}) {
 		t.Errorf("got %q", notes)
 	}
 }
@@ -110,7 +109,7 @@ func TestTheReplicasOfPartsAreKnown(t *testing.T) {
 		t.Fatal(err)
 	}
 	v := Build(spec, discovered)
-	if got := fmt.Sprint(v.Parts, v.NodesSeen, Names(v.Queues)); got != "map[dlx-exporter.tap.dlq:{[a d] [a] 0 false}] 3 [odd work]" {
+	if got := fmt.Sprint(v.Parts, v.NodesSeen, Names(v.Queues)); got != "map[dlx-exporter.tap.dlq:{[a d] [a] 0 false false}] 3 [odd work]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -14,9 +14,8 @@ const TapPrefix = "dlx-exporter.tap."
 const (
 	// maxNameBytes is AMQP's limit on the name of a queue or an exchange.
 	maxNameBytes = 255
-	// maxStreamCharacters is the limit on a stream's name and its vhost's together. The broker names a
-	// directory after both, and accepts a stream that it then cannot start.
-	maxStreamCharacters = 234
+	// maxCharacters is the limit on a tap's name and its vhost's together. The broker names a directory after both.
+	maxCharacters = 234
 	// hashBytes is the length of the ending of a name that has been cut.
 	hashBytes = 17
 )
@@ -26,7 +25,6 @@ const (
 	guardEnding   = "~guard"
 	outEnding     = "~out"
 	inboxEnding   = "~inbox"
-	relayEnding   = "~relay"
 	nowhereEnding = "~none"
 	lockEnding    = "~lock"
 )
@@ -37,18 +35,18 @@ func TapName(queue string) string { return shortened(TapPrefix+queue, queue, max
 
 // TapNameIn is TapName for any vhost.
 func TapNameIn(vhost, queue string) string {
-	if name := TapName(queue); streamFits(vhost, name) {
+	if name := TapName(queue); nameFits(vhost, name) {
 		return name
 	}
-	room := maxStreamCharacters - utf8.RuneCountInString(vhost)
+	room := maxCharacters - utf8.RuneCountInString(vhost)
 	return shortened(TapPrefix+queue, queue, max(room, len(TapPrefix)+hashBytes))
 }
 
 // TapName returns the name of the queue's tap.
 func (q *Queue) TapName() string { return TapNameIn(q.VHost, q.Name) }
 
-func streamFits(vhost, name string) bool {
-	return utf8.RuneCountInString(vhost+name) <= maxStreamCharacters
+func nameFits(vhost, name string) bool {
+	return utf8.RuneCountInString(vhost+name) <= maxCharacters
 }
 
 func shortened(name, hashed string, limit int) string {
@@ -61,13 +59,13 @@ func shortened(name, hashed string, limit int) string {
 
 // TapParts names the parts of a tap. docs/taps.md says what each is for.
 type TapParts struct {
-	// Journal is a stream, and has the name of the tap. Inbox is a quorum queue.
-	Journal, Inbox string
-	// Guard, Out and Relay are exchanges.
-	Guard, Out, Relay string
+	// Name is that of the tap. Inbox is a quorum queue.
+	Name, Inbox string
+	// Guard and Out are exchanges.
+	Guard, Out string
 	// Nowhere is the inbox's dead-letter exchange, which is never declared.
 	Nowhere string
-	// Lock is an exclusive queue that exists while an exporter rebuilds a part.
+	// Lock is an exclusive queue that exists while an exporter rebuilds the inbox.
 	Lock string
 }
 
@@ -75,12 +73,12 @@ type TapParts struct {
 func PartsOf(tap string) TapParts {
 	stem := shortened(tap, tap, maxNameBytes-len(inboxEnding))
 	return TapParts{
-		Journal: tap, Inbox: stem + inboxEnding,
-		Guard: stem + guardEnding, Out: stem + outEnding, Relay: stem + relayEnding, Nowhere: stem + nowhereEnding, Lock: stem + lockEnding,
+		Name: tap, Inbox: stem + inboxEnding,
+		Guard: stem + guardEnding, Out: stem + outEnding, Nowhere: stem + nowhereEnding, Lock: stem + lockEnding,
 	}
 }
 
-// PartType is Stream for the journal of a tap, Quorum for an inbox, and "" for any other queue.
+// PartType is Quorum for the inbox of a tap, Stream for what package oldtap knows as its journal, and "" for any other queue.
 func PartType(s QueueSpec) QueueType {
 	kind := s.queueType()
 	if strings.HasPrefix(s.Name, TapPrefix) && (kind == Stream || kind == Quorum && strings.HasSuffix(s.Name, inboxEnding)) {
@@ -96,13 +94,14 @@ func TapsAmong(queues []QueueSpec, exchanges []ExchangeSpec) (taps []string) {
 	for _, s := range queues {
 		switch PartType(s) {
 		case Stream:
-			taps, withJournal[PartsOf(s.Name).Inbox] = append(taps, s.Name), true
+			taps = append(taps, s.Name)
+			withJournal[PartsOf(s.Name).Inbox] = true
 		case Quorum:
 			stems = append(stems, strings.TrimSuffix(s.Name, inboxEnding))
 		}
 	}
 	for _, x := range exchanges {
-		for _, ending := range []string{guardEnding, outEnding, relayEnding} {
+		for _, ending := range []string{guardEnding, outEnding} {
 			if stem, ends := strings.CutSuffix(x.Name, ending); ends && strings.HasPrefix(stem, TapPrefix) {
 				stems = append(stems, stem)
 			}
@@ -130,7 +129,7 @@ func (v *VHost) TapOwners() map[string]string {
 
 // OwnersOf is TapOwners for a vhost that has not been analysed.
 func OwnersOf(taps []string, vhost string, queues []string) map[string]string {
-	// A tap that has lost its journal goes by a name that may be cut shorter, but its inbox is the same.
+	// The name that the parts give a tap may be cut shorter than its own, but its inbox is the same.
 	byInbox := make(map[string]string, len(queues))
 	for _, queue := range queues {
 		byInbox[PartsOf(TapNameIn(vhost, queue)).Inbox] = queue

@@ -29,12 +29,15 @@ type Part struct {
 	// Members are the nodes with a replica of a queue, and Online those of them that run.
 	Members, Online []string
 	// Hollow is how many of those that run lack their replica. Only an examination tells.
-	Hollow   int
-	Internal bool
+	Hollow int
+
+	Internal, SingleActiveConsumer bool
 }
 
 // Part describes the queue as a part of a tap.
-func (s QueueSpec) Part() Part { return Part{Members: s.Members.list(), Online: s.Online.list()} }
+func (s QueueSpec) Part() Part {
+	return Part{Members: s.Members.list(), Online: s.Online.list(), SingleActiveConsumer: s.Arguments.declared.singleActiveConsumer}
+}
 
 // Part describes the exchange as a part of a tap.
 func (s ExchangeSpec) Part() Part { return Part{Internal: s.Internal.V} }
@@ -52,7 +55,8 @@ func (v *VHost) addParts(spec Spec) {
 			v.Parts[s.Name] = s.Part()
 		}
 		if !counted[s.Online] {
-			counted[s.Online], v.NodesSeen = true, max(v.NodesSeen, len(s.Online.list()))
+			counted[s.Online] = true
+			v.NodesSeen = max(v.NodesSeen, len(s.Online.list()))
 		}
 	}
 	for _, s := range spec.Exchanges {
@@ -60,9 +64,4 @@ func (v *VHost) addParts(spec Spec) {
 			v.Parts[s.Name] = s.Part()
 		}
 	}
-}
-
-// HasInternal reports whether a tap with these parts has exchanges that rabbitmqctl leaves out of an export.
-func (p TapParts) HasInternal(described map[string]Part) bool {
-	return described[p.Guard].Internal || described[p.Out].Internal
 }

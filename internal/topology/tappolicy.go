@@ -30,8 +30,8 @@ func (v *VHost) whyNoInbox(q *Queue) status.Status {
 // whoFederates looks for a policy that would link a part of a tap to another broker, which then keeps a queue for it.
 func (v *VHost) whoFederates(q *Queue) status.Status {
 	parts := PartsOf(q.TapName())
-	kinds := []QueueType{exchangeKind, exchangeKind, exchangeKind, Quorum, Stream}
-	for i, part := range []string{parts.Guard, parts.Out, parts.Relay, parts.Inbox, parts.Journal} {
+	kinds := []QueueType{exchangeKind, exchangeKind, Quorum}
+	for i, part := range []string{parts.Guard, parts.Out, parts.Inbox} {
 		for _, p := range v.policies.mayApply(part, kinds[i]) {
 			if slices.ContainsFunc(p.Definition.keys, func(key string) bool { return strings.HasPrefix(key, "federation-upstream") }) {
 				return explain.FederatedPart(p.in(v), part)
@@ -39,16 +39,6 @@ func (v *VHost) whoFederates(q *Queue) status.Status {
 		}
 	}
 	return status.Status{}
-}
-
-// JournalWarning names a policy that lets the journal of a queue's tap outgrow its limits, or is "".
-func (v *VHost) JournalWarning(q *Queue, maxBytes int64) string {
-	for _, p := range v.policies.mayApply(q.TapName(), Stream) {
-		if d := p.Definition; d.MaxBytes.V > maxBytes || slices.Contains(d.keys, "max-age") || slices.Contains(d.keys, "stream-max-segment-size-bytes") {
-			return explain.OutgrowingJournal(p.in(v), maxBytes)
-		}
-	}
-	return ""
 }
 
 // applicable is a policy that applies to a queue, or might.
@@ -68,7 +58,8 @@ func (m matcher) mayApply(name string, kind QueueType) (found []applicable) {
 			if !p.covers(kind) || m.unsupportedKey(p.Policy, kind) != "" || p.pattern != nil && !p.pattern.MatchString(name) {
 				continue
 			}
-			if found = append(found, applicable{p, i == 1}); p.pattern != nil {
+			found = append(found, applicable{p, i == 1})
+			if p.pattern != nil {
 				won = p
 			}
 		}

@@ -117,7 +117,7 @@ func TestOnlyAStreamThatIsBornIsCountedFromItsStart(t *testing.T) {
 	}{
 		{"a new stream", describe(t, stream), true, true},
 		{"an old stream", describe(t, stream), false, false},
-		{"a journal, which may be that of an earlier queue", withTap(describe(t, quorum)), true, false},
+		{"a tap, which may be that of an earlier queue", withTap(describe(t, quorum)), true, false},
 	} {
 		test.about.Born = test.born
 		followed, found := find[Follow](play(New(Continuous), 0, test.about, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}))

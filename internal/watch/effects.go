@@ -49,7 +49,7 @@ type KeepTap struct {
 	Taps int
 }
 
-// Follow asks that a stream be followed until Unfollow. One with the Feed of the last takes its place, and goes on where it stopped.
+// Follow asks that a stream or a tap be followed until Unfollow. One with the Feed of the last takes its place, and goes on where it stopped.
 type Follow struct {
 	Feed int
 	follow.Order
@@ -78,6 +78,12 @@ type Log struct {
 	Attributes []string
 }
 
+// LogLetter asks for a line of details.log.
+type LogLetter struct{ snapshot.Message }
+
+// Recorded says that the queue's records have grown by one.
+type Recorded struct{}
+
 // Failed asks that an error be counted.
 type Failed struct{ Stage snapshot.Stage }
 
@@ -93,4 +99,6 @@ func (RefreshTopology) effect() {}
 func (MakeRoom) effect()        {}
 func (WakeAt) effect()          {}
 func (Log) effect()             {}
+func (LogLetter) effect()       {}
+func (Recorded) effect()        {}
 func (Failed) effect()          {}

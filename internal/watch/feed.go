@@ -9,12 +9,14 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// feed is the following of a stream: the queue itself, or its tap.
+// feed is the following of the queue's tap, or of the stream that it is.
 type feed struct {
 	order   Follow
 	request request
@@ -27,7 +29,8 @@ type feed struct {
 
 // chooseStream returns "" where there is nothing to follow.
 func (m *Machine) chooseStream() (stream string, counts bool) {
-	q, checked := m.queue(), m.tap.state
+	q := m.queue()
+	checked := m.tap.state
 	switch {
 	case q.Type == topology.Stream && m.isDeadLetterQueue():
 		// Also while it is gone: only a follower that knew the old stream can count its successor from the start.
@@ -53,44 +56,31 @@ func (m *Machine) keepFeed() {
 		m.stopFeed()
 	}
 	if stream == "" {
+		if !m.wantsTap() {
+			m.records = records.List{}
+		}
 		return
 	}
 	if m.feed == nil {
 		m.feeds++
-		order := follow.Order{VHost: q.VHost, Stream: stream, ReadOnly: m.mode == OneLook}
-		if counts {
-			order.History, order.Born = m.history(), m.about.Born && m.feeds == 1 && stream == q.Name
+		order := follow.Order{VHost: q.VHost, Stream: stream, OneLook: m.mode == OneLook}
+		if q.Type == topology.Stream {
+			order.History = int64(min(max(m.about.Rule.Sample.MaxMessages, snapshot.MaxRecent), records.Guaranteed))
+			order.Born = m.about.Born && m.feeds == 1
 		}
-		m.feed = &feed{order: Follow{m.feeds, order}, counts: counts, status: explain.Status(status.Pending), newest: newest{trimmedAt: m.now}}
+		m.feed = &feed{order: Follow{m.feeds, order}, counts: counts, status: explain.Status(status.Pending)}
 	}
-	f, order := m.feed, m.feed.order
-	if order.Reading = m.about.Rule.Reading(q.Name); stream != q.Name {
-		order.Tap = optional.Of(m.tap.state.Shape)
+	f := m.feed
+	order := f.order
+	order.Reading = m.about.Rule.Reading(q.Name)
+	if q.Type != topology.Stream {
+		order.Inbox = optional.Of(m.tap.state.Inbox)
 	}
 	if f.request == idle || !reflect.DeepEqual(order, f.order) {
-		f.request, f.order = underWay, order
+		f.request = underWay
+		f.order = order
 		m.ask(order)
 	}
-}
-
-// recalledEntries is how much of a journal is read at the start, for the timeline.
-const recalledEntries = 20_000
-
-// history is how many old entries it takes to cover the queue.
-func (m *Machine) history() int64 {
-	q, history := m.queue(), int64(max(m.about.Rule.Sample.MaxMessages, snapshot.MaxRecent))
-	switch {
-	case q.Type == topology.Stream:
-	case q.Role == topology.Delay || m.tap.state.StaleHistory:
-		return 0
-	case m.gauge.Messages.Known:
-		if history += m.gauge.Messages.V; m.mode == Continuous && !m.recallUntil.IsZero() {
-			history = max(history, recalledEntries)
-		}
-	default:
-		return death.MaxWindow
-	}
-	return min(history, death.MaxWindow)
 }
 
 func (m *Machine) stopFeed() {
@@ -114,13 +104,13 @@ func (e FromFeed) applyTo(m *Machine) {
 	if f == nil || f.order.Feed != e.Feed {
 		return
 	}
+	if entry, isEntry := e.Report.(follow.Entry); isEntry {
+		m.tap.passed += tap.Weight(1, entry.Size)
+	}
 	switch r := e.Report.(type) {
 	case follow.Starting:
 		if f.counts {
-			m.counter.FollowerStarts(m.now)
-			m.tap.startedAt = m.now
-			m.recent.replaceWithHistory = true
-			f.window.Keep(0)
+			m.followerStarts()
 		}
 	case follow.Following:
 		m.followingAt(r.Lag)
@@ -133,6 +123,18 @@ func (e FromFeed) applyTo(m *Machine) {
 	}
 }
 
+func (m *Machine) followerStarts() {
+	m.counter.FollowerStarts(m.now)
+	m.tap.startedAt = m.now
+	m.logged.Rewind()
+	if m.queue().Type == topology.Stream {
+		// Its history is read again.
+		m.recent.replaceWithHistory = true
+		m.records = records.List{}
+	}
+	m.records.Begin(m.now)
+}
+
 // witnessed takes the reports of a follower that counts.
 func (m *Machine) witnessed(report follow.Report) {
 	switch r := report.(type) {
@@ -141,7 +143,7 @@ func (m *Machine) witnessed(report follow.Report) {
 		m.settle()
 	case follow.Missed:
 		m.counter.FollowerMissed(r.Entries)
-		m.feed.window.Keep(0)
+		m.records.Gap(m.now)
 	case follow.CaughtUp:
 		if m.counter.CaughtUp(m.now) {
 			m.tapMissed()
@@ -151,20 +153,31 @@ func (m *Machine) witnessed(report follow.Report) {
 		m.tap.troubledAt = m.now
 		m.tap.disagree(m.now, explain.InboxWasFull, passingFlaw)
 	case follow.Entry:
-		counted := r.Arrival && m.counter.Arrived(m.now, r.Cause)
-		if !m.isDeadLetterQueue() {
-			return
-		}
-		if r.Arrival && r.Relayed.IsZero() {
-			r.Relayed = m.now
-		}
-		m.recent.makeRoomForEntry(r.Arrival)
-		message := m.message(r.Letter, r.Relayed, counted)
-		if m.recent.add(message); !r.Arrival && !r.Cause.PutBack && message.Time.Before(m.recallUntil) {
-			m.counter.Recall(m.now, message.Time, death.Origin{Source: message.Source, Reason: message.Reason})
-		}
-		m.addToWindow(m.feed, r)
+		m.sawEntry(r)
 	}
+}
+
+func (m *Machine) sawEntry(entry follow.Entry) {
+	counted := entry.Arrival && m.counter.Arrived(m.now, entry.Cause)
+	m.logEntry(entry)
+	if !m.isDeadLetterQueue() {
+		return
+	}
+	message := m.message(entry.Letter, m.seenAt(entry), counted)
+	m.recent.makeRoomForEntry(entry.Arrival)
+	m.recent.add(message)
+	if !entry.Arrival && !entry.Cause.PutBack && message.Time.Before(m.recallUntil) {
+		m.counter.Recall(m.now, message.Time, death.Origin{Source: message.Source, Reason: message.Reason})
+	}
+	m.record(entry)
+}
+
+// seenAt is zero for a stream's history.
+func (m *Machine) seenAt(entry follow.Entry) time.Time {
+	if entry.Arrival {
+		return m.now
+	}
+	return time.Time{}
 }
 
 func (m *Machine) followingAt(lag optional.Value[int64]) {
@@ -173,24 +186,28 @@ func (m *Machine) followingAt(lag optional.Value[int64]) {
 	if resumed && f.status.Code != status.Pending {
 		m.tap.troubledAt = m.now
 	}
-	if f.status, f.lag = status.Of(nil), lag; f.counts {
+	f.status = status.Of(nil)
+	f.lag = lag
+	if f.counts {
 		m.recallUntil = time.Time{}
 	}
-	if f.learnLag(lag); !resumed {
+	f.learnLag(lag)
+	if !resumed {
 		return
 	}
-	if m.noteFeedError(nil); m.mode == OneLook {
-		m.askCount()
-	}
+	m.noteFeedError(nil)
 	m.standIn(unknown)
 }
 
 func (m *Machine) interrupted(err error) {
 	f := m.feed
-	f.status, f.lag, f.sample = status.Of(err), unknown, nil
+	f.status = status.Of(err)
+	f.lag = unknown
+	f.sample = nil
 	m.tap.recheck = true // it may have been deleted
 	m.counter.ProbeLost()
-	if m.noteFeedError(err); f.status.Code == status.Forbidden || f.status.Code == status.Standby {
+	m.noteFeedError(err)
+	if f.status.Code == status.Forbidden || f.status.Code == status.Standby {
 		m.handBack()
 		m.considerRead()
 	}

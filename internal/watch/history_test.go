@@ -31,16 +31,18 @@ func TestTheTimelineHasEachArrivalOnce(t *testing.T) {
 }
 
 func TestOldFailuresKeepTheirTime(t *testing.T) {
-	m := New(Continuous)
-	play(m, 0, withTap(describe(t, quorum)), Polled{Depth: depthOf(2, 2)}, TapChecked{Bound: true}, FromFeed{1, follow.Starting{}})
-	recorded, waited := rejected, rejected
-	recorded.Time, waited.Time, waited.Waited = m.now.Add(-3*time.Hour), m.now.Add(-time.Hour), true
-	play(m, 0, FromFeed{1, follow.Entry{Letter: death.Letter{Cause: recorded}}}, FromFeed{1, follow.Following{Lag: empty}},
-		FromFeed{1, follow.Entry{Letter: death.Letter{Cause: waited}, Relayed: m.now, Arrival: true}})
-	view := m.View()
-	points, total := arrivalsIn(view)
-	if total != 2 || points[0].Total() != 1 || points[120].Total() != 1 || len(view.Arriving) > 0 || view.Recent[0].Time != waited.Time {
-		t.Errorf("got %d arrivals in %d points, %+v now, and the newest at %v", total, len(points), view.Arriving, view.Recent[0].Time)
+	for name, about := range map[string]Described{"a tap's backlog": withTap(describe(t, quorum)), "a stream's history": describe(t, stream)} {
+		m := New(Continuous)
+		play(m, 0, about, Polled{Depth: depthOf(1, 1)}, TapChecked{Bound: true}, FromFeed{1, follow.Starting{}})
+		old := follow.Entry{Letter: death.Letter{Cause: rejected}, Arrival: about.Rule.Tap.Enabled}
+		old.Cause.Time = m.now.Add(-time.Hour)
+		old.Cause.Waited = old.Arrival
+		play(m, 0, FromFeed{1, old})
+		view := m.View()
+		points, total := arrivalsIn(view)
+		if total != 1 || !points[0].Time.Equal(old.Cause.Time) || len(view.Arriving) > 0 || view.Recent[0].Time != old.Cause.Time {
+			t.Errorf("%s: got %d arrivals in %+v, %+v now, and the newest at %v", name, total, points[0], view.Arriving, view.Recent[0].Time)
+		}
 	}
 }
 

@@ -4,9 +4,11 @@ package watch
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/count"
+	"github.com/dlx-exporter/dlx-exporter/internal/records"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -44,6 +46,9 @@ type Machine struct {
 	feed    *feed          // the following of its tap, or of the stream that it is
 	counter *count.Counter // what has arrived?
 	recent  recent
+	records records.List
+	// logged has the newest dead letters that details.log has been given.
+	logged records.Sightings
 
 	// recallUntil is when the queue was first seen, until the timeline has been given what a stream has from before.
 	recallUntil time.Time
@@ -95,8 +100,10 @@ func (m *Machine) adopt(rule rules.Rule) {
 	if !reflect.DeepEqual(m.about.Rule.Settings, rule.Settings) {
 		m.reads.demand = max(m.reads.demand, soon)
 	}
-	if !rule.Details.Enabled || !reflect.DeepEqual(m.about.Rule.Details, rule.Details) {
+	kept := m.about.Rule.Details
+	if kept.Enabled != rule.Details.Enabled || !slices.Equal(kept.Headers, rule.Details.Headers) {
 		m.recent.dropDetails()
+		m.records.Restrict(rule.Reading(""))
 	}
 	m.about.Rule = rule
 }
@@ -111,7 +118,9 @@ func (m *Machine) startOver() {
 	m.stopFeed()
 	m.reads = reads{request: m.reads.request, pending: pendingRead{void: true}}
 	m.tap = tapState{request: m.tap.request, recheck: true}
-	m.counter, m.recent = count.New(), recent{}
+	m.counter = count.New()
+	m.recent = recent{}
+	m.records = records.List{}
 	m.describeCounter()
 }
 
@@ -128,11 +137,13 @@ func (e Reloaded) applyTo(m *Machine) {
 }
 
 func (e Withdrawn) applyTo(m *Machine) {
-	switch e.Effect.(type) {
+	switch order := e.Effect.(type) {
 	case Read:
 		m.reads.request, m.reads.demand = idle, max(m.reads.demand, soon)
 	case KeepTap:
-		m.tap.request, m.tap.recheck = idle, true
+		m.tap.request = idle
+		m.tap.recheck = true
+		m.tap.nodesChanged = m.tap.nodesChanged || order.NodesChanged
 	}
 }
 

@@ -119,16 +119,9 @@ func TestALastingConditionIsLoggedOnce(t *testing.T) {
 
 func TestOneLookChangesNothingAndCountsNothing(t *testing.T) {
 	m := New(OneLook)
-	order, _ := find[KeepTap](play(m, 0, withTap(describe(t, quorum)), Tick{}, Polled{Depth: depthOf(0, 0)}))
-	followed, _ := find[Follow](play(m, 0, TapChecked{Bound: true}))
-	entry := FromFeed{followed.Feed, follow.Entry{Letter: death.Letter{Cause: rejected}}}
-	play(m, 0, FromFeed{followed.Feed, follow.Starting{}}, entry, entry, entry, FromFeed{followed.Feed, follow.Following{Lag: empty}})
-	if m.Settled() {
-		t.Error("it does not wait for the queue's own count")
-	}
-	play(m, 0, Counted{Ready: optional.Of[int64](2)})
-	if view := m.View(); !m.Settled() || !order.ReadOnly || !followed.ReadOnly || view.Arrivals != nil || view.Sample.Seen != 2 || view.Messages.V != 2 {
-		t.Errorf("got %+v", view)
+	effects := play(m, 0, withTap(describe(t, quorum)), Tick{}, Polled{Depth: depthOf(2, 2)})
+	if view := m.View(); !m.Settled() || asks[KeepTap](effects) || asks[Follow](effects) || view.Arrivals != nil || view.Tap.Code != status.Standby {
+		t.Errorf("got %+v after %+v", view, effects)
 	}
 }
 
@@ -169,7 +162,7 @@ func TestAFollowerRestartsOnlyForWhatConcernsIt(t *testing.T) {
 		"other details":           {[]Event{Reloaded{details}}, true},
 		"a reload after refusal":  {[]Event{FromFeed{1, follow.Interrupted{Err: explain.Status(status.Forbidden)}}, Reloaded{about.Rule}}, true},
 		"a tap of the same shape": {[]Event{TapChecked{Bound: true}}, false},
-		"a converted tap":         {[]Event{TapChecked{Bound: true, Shape: tap.Shape{Relayed: true}}}, true},
+		"a smaller inbox":         {[]Event{TapChecked{Bound: true, Inbox: tap.Capacity{Messages: 7}}}, true},
 	} {
 		m := New(Continuous)
 		play(m, 0, about, Polled{Depth: depthOf(0, 0)}, TapChecked{Bound: true}, FromFeed{1, follow.Starting{}}, FromFeed{1, follow.Following{}})
@@ -183,9 +176,8 @@ func TestAFollowerRestartsOnlyForWhatConcernsIt(t *testing.T) {
 func TestACheckOfATapGetsWhatTheLastRemembered(t *testing.T) {
 	m := New(Continuous)
 	order, _ := find[KeepTap](play(m, 0, withTap(describe(t, quorum)), Polled{Depth: depthOf(0, 0)}))
-	// This one finds a binding missing, and so owes the journal a gap.
 	check := tap.NewCheck(order.Want)
-	check.Did(tap.Look{}, tap.Outcome{Found: tap.Inbound{{Name: "dlq"}: order.Queue.Bindings()}})
+	check.Did(tap.Examine{}, tap.Outcome{Err: errDown})
 	result := check.Result()
 	next, _ := find[KeepTap](play(m, time.Second, TapChecked(result), Polled{Depth: depthOf(0, 0)}))
 	if next.Memory != result.Memory || next.Memory == (tap.Memory{}) {

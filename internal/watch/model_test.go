@@ -22,8 +22,9 @@ type model struct {
 	held             int
 	taken, published int64
 
+	// inbox has what a follower has yet to see, and history what a stream has from before.
 	tapped         bool
-	inbox, journal []count.Sampled
+	inbox, history []count.Sampled
 
 	// arrivals are those that may be counted, by cause.
 	arrivals map[death.Cause]int64

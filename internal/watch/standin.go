@@ -12,16 +12,12 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// trimInterval is well above the lag of the depth that decides what to trim.
-const trimInterval = time.Minute
-
-// newest makes a sample from a stream's newest entries. For a tap it rests on first in, first out: a queue
+// newest makes a sample from the newest records. For a tap it rests on first in, first out: a queue
 // with D ready messages holds its last D arrivals.
 type newest struct {
-	window death.Window
-	// entries counts all that were added to the window.
-	entries, entriesAtTrim int
-	entryAt, trimmedAt     time.Time
+	// entries counts all that this follower has recorded, of which the last came at entryAt.
+	entries int
+	entryAt time.Time
 
 	// trustedFrom is the first entry that is known to line up with the queue. It is unknown until the
 	// follower has said how far behind it is. doubt says why the earlier ones are not trusted.
@@ -42,13 +38,15 @@ type basis struct{ covered, entries, maxDeaths int }
 // distrust stops all that a tap holds by now from standing in for its queue, read or not.
 func (f *feed) distrust(why explain.Doubt) {
 	if f != nil {
-		f.trustUnknown, f.doubt = true, why
+		f.trustUnknown = true
+		f.doubt = why
 	}
 }
 
 func (n *newest) learnLag(lag optional.Value[int64]) {
 	if n.trustUnknown && lag.Known {
-		n.trustedFrom, n.trustUnknown = n.entries+int(lag.V), false
+		n.trustedFrom = n.entries + int(lag.V)
+		n.trustUnknown = false
 	}
 }
 
@@ -60,13 +58,19 @@ func (n *newest) trusted() int {
 	return max(0, n.entries-n.trustedFrom)
 }
 
-func (m *Machine) addToWindow(f *feed, entry follow.Entry) {
-	f.window.Add(entry.Cause)
-	f.entries, f.entryAt = f.entries+1, m.now
+func (m *Machine) record(entry follow.Entry) {
+	// Only an arrival's time is that of the record.
+	entry.Cause.Waited = entry.Cause.Waited || !entry.Arrival
+	m.records.Add(m.now, entry.Letter)
+	m.ask(Recorded{})
+
+	f := m.feed
+	f.entries++
+	f.entryAt = m.now
 	switch q := m.queue(); {
 	case q.Type == topology.Quorum && m.about.Topology.Version.OutOfTurn(entry.Priority):
 		f.doubt = explain.OutOfTurn
-	case !entry.Arrival && q.RefusesWhenFull() && q.Type != topology.Stream:
+	case entry.Cause.Waited && q.RefusesWhenFull() && q.Type != topology.Stream:
 		f.doubt = explain.MayHaveRefused
 	default:
 		return
@@ -78,31 +82,33 @@ func (m *Machine) addToWindow(f *feed, entry follow.Entry) {
 // sample would lose as many of its oldest messages as have just arrived.
 func (m *Machine) standInWantsCount() bool {
 	return m.counter.Followed() && m.isDeadLetterQueue() && m.queue().Type != topology.Stream &&
-		m.reads.status.Code != status.OK && (m.mode == OneLook || m.now.Sub(m.feed.entryAt) < usualLag)
+		m.reads.status.Code != status.OK && m.now.Sub(m.feed.entryAt) < usualLag
 }
 
 // standIn makes the sample anew. counted is the queue's own count of ready messages, if it was asked.
 func (m *Machine) standIn(counted optional.Value[int64]) {
-	f, q := m.feed, m.queue()
+	f := m.feed
+	q := m.queue()
 	if !m.counter.Followed() || !m.isDeadLetterQueue() {
 		return
 	}
-	wanted, ready := m.about.Rule.Sample.MaxMessages, counted.Or(m.gauge.Ready)
+	ready := counted.Or(m.gauge.Ready)
+	wanted := m.about.Rule.Sample.MaxMessages
 	if q.Type != topology.Stream {
 		wanted = int(ready.V) // unacknowledged ones may be settled in any order
 	}
-	if q.Type != topology.Stream && m.mode == OneLook {
-		wanted = max(0, wanted-int(f.lag.V)) // the newest wait in the tap's inbox, which a single look leaves alone
-	}
-	defer m.trimWindow(wanted)
-	now := basis{min(wanted, f.window.Len(), f.trusted()), f.entries, m.about.Rule.MaxDeaths}
+	kept := m.records.View()
+	now := basis{min(wanted, kept.Unbroken, f.trusted()), f.entries, m.about.Rule.MaxDeaths}
 	previous := f.sample
-	f.sample, f.withheld, f.depth = nil, "", unknown
+	f.sample = nil
+	f.withheld = ""
+	f.depth = unknown
 	if f.status.Code != status.OK {
 		return
 	}
 	if q.Type != topology.Stream {
-		if f.withheld = m.whyNoStandIn(ready, now.covered); f.withheld != "" {
+		f.withheld = m.whyNoStandIn(ready, now.covered)
+		if f.withheld != "" {
 			return
 		}
 		if m.gauge.Unacknowledged == 0 {
@@ -113,7 +119,7 @@ func (m *Machine) standIn(counted optional.Value[int64]) {
 	if previous != nil && f.basis == now {
 		f.sample.Distribution = previous.Distribution
 	} else {
-		f.sample.Distribution = death.Tally(f.window.Newest(now.covered), now.maxDeaths, m.about.Topology.Has)
+		f.sample.Distribution = death.Tally(kept.Causes(now.covered), now.maxDeaths, m.about.Topology.Has)
 	}
 	f.basis = now
 }
@@ -132,13 +138,4 @@ func (m *Machine) whyNoStandIn(ready optional.Value[int64], covered int) explain
 		return m.feed.doubt
 	}
 	return ""
-}
-
-// trimWindow forgets entries that have surely left the queue.
-func (m *Machine) trimWindow(wanted int) {
-	f := m.feed
-	if m.now.Sub(f.trimmedAt) >= trimInterval && (m.queue().Type == topology.Stream || m.gauge.Messages.Known) {
-		f.window.Keep(wanted + int(m.gauge.Unacknowledged+m.gauge.Delayed) + f.entries - f.entriesAtTrim)
-		f.trimmedAt, f.entriesAtTrim = m.now, f.entries
-	}
 }

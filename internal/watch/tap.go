@@ -15,13 +15,17 @@ import (
 type tapState struct {
 	request request
 	// recheck is cleared when a check starts, so that a change during a check leads to another.
-	recheck, reloaded bool
-	memory            tap.Memory
+	recheck, reloaded, nodesChanged bool
+	memory                          tap.Memory
 	// state is nil until a check has ended.
 	state *TapChecked
 	// declaredAt is when this exporter made it. makingRoom means that the next check is to remove it.
 	declaredAt time.Time
 	makingRoom bool
+	// passed is the weight of the copies that were taken from the present inbox.
+	passed int64
+	// rebound lasts from a change of what it receives until a follower has been told.
+	rebound bool
 	flaws
 }
 
@@ -31,7 +35,7 @@ func (m *Machine) wantsTap() bool { return m.about.Watched && m.about.Rule.Wants
 // exchange or an at-least-once source should keep.
 func (m *Machine) checkTap(since time.Time) {
 	t := &m.tap
-	if !m.wantsTap() {
+	if !m.wantsTap() || m.mode == OneLook {
 		t.state = nil
 		return
 	}
@@ -40,23 +44,30 @@ func (m *Machine) checkTap(since time.Time) {
 		return
 	}
 	m.ask(KeepTap{Since: since, Taps: m.about.Taps, Want: tap.Want{
-		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Reading: m.about.Rule.Reading(m.queue().Name),
+		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Passed: t.passed,
 		Cluster: m.about.Cluster, MakeRoom: t.makingRoom, Gone: m.gauge.answer == gone, Down: m.gauge.Down,
-		ReadOnly: m.mode == OneLook, Recheck: t.recheck, Reloaded: t.reloaded, Memory: t.memory,
+		Recheck: t.recheck, Reloaded: t.reloaded, NodesChanged: t.nodesChanged, Memory: t.memory,
 	}})
-	t.request, t.recheck, t.reloaded, t.makingRoom = underWay, false, false, false
+	t.request = underWay
+	t.recheck = false
+	t.reloaded = false
+	t.nodesChanged = false
+	t.makingRoom = false
 }
 
 func (e ClusterChanged) applyTo(m *Machine) {
 	if !slices.Equal(m.about.Cluster.Running, e.Running) && m.about.Cluster.Running != nil {
 		m.tap.troubledAt = m.now
+		m.tap.nodesChanged = true
 	}
-	m.about.Cluster, m.tap.recheck = e.Cluster, true
+	m.about.Cluster = e.Cluster
+	m.tap.recheck = true
 	m.checkTap(m.now)
 }
 
 func (GiveWay) applyTo(m *Machine) {
-	m.tap.makingRoom, m.tap.recheck = true, true
+	m.tap.makingRoom = true
+	m.tap.recheck = true
 	m.checkTap(m.now)
 }
 
@@ -67,7 +78,8 @@ func (m *Machine) Tapped() (bound bool, declaredAt time.Time) {
 
 func (e TapChecked) applyTo(m *Machine) {
 	t := &m.tap
-	t.request, t.memory = idle, e.Memory
+	t.request = idle
+	t.memory = e.Memory
 	if !m.wantsTap() {
 		return
 	}
@@ -83,17 +95,22 @@ func (e TapChecked) applyTo(m *Machine) {
 	}
 	if e.Rebound {
 		t.troubledAt = m.now
-		m.feed.distrust(explain.BindingsChanged)
+		t.rebound = true
+	}
+	if e.Rebuilt {
+		t.passed = 0
 	}
 	if e.Declared {
 		m.stopFeed()
+		t.rebound = false // it holds nothing from before
 		t.declaredAt = m.now
 	}
 	if e.Declared && e.Bound && m.about.Cluster.Full != (status.Status{}) {
-		t.makingRoom, t.recheck = true, true // it has taken what others gave up while it was being built
+		t.makingRoom = true // it has taken what others gave up while it was being built
+		t.recheck = true
 	}
 	if e.Setback != nil {
-		m.noteError(snapshot.StageTap, "Cannot examine or rebuild the parts of a tap", e.Setback)
+		m.noteError(snapshot.StageTap, "Cannot examine the parts of a tap", e.Setback)
 	}
 	if e.Crowding.Taps > 0 {
 		m.ask(MakeRoom{e.Crowding})
@@ -107,6 +124,11 @@ func (e TapChecked) applyTo(m *Machine) {
 		m.ask(Log{true, "A queue's tap carries a risk", []string{"detail", risk}})
 	}
 	m.keepFeed()
+	if t.rebound && m.feed != nil {
+		t.rebound = false
+		m.feed.distrust(explain.BindingsChanged)
+		m.records.Gap(m.now)
+	}
 	if e.Err != nil {
 		t.recheck = true // at the next poll
 	} else if t.recheck {
@@ -117,6 +139,8 @@ func (e TapChecked) applyTo(m *Machine) {
 func (m *Machine) tapStatus() status.Status {
 	t := &m.tap
 	switch {
+	case m.mode == OneLook:
+		return explain.Status(status.Standby)
 	case t.state == nil:
 		return explain.Status(status.Pending)
 	case t.state.Gap != status.Status{}:

@@ -44,8 +44,9 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 		view.Earlier = m.recent.allEarlier()
 		view.Index = m.recent.index
 		view.Timeline = m.counter.Timeline()
-		if m.feed != nil && !m.feed.order.Unrecorded() {
-			view.Stream = m.feed.order.Stream
+		view.Records = m.records.View()
+		if m.feed != nil && q.Type == topology.Stream {
+			view.Stream = q.Name
 		}
 	}
 	if m.wantsTap() && (m.mode == Continuous || m.reads.status.Code != status.OK) {

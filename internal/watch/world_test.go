@@ -89,11 +89,11 @@ type world struct {
 	underWay  map[reflect.Type]bool
 	following *follower
 
-	polls, reads int
-	counted      int64
-	arrivalsSeen *death.Arrivals
-	log          []Log
-	diary        []string
+	polls, reads, letters int
+	counted               int64
+	arrivalsSeen          *death.Arrivals
+	log                   []Log
+	diary                 []string
 }
 
 type appointment struct {
@@ -128,7 +128,7 @@ func (w *world) collectEvery(interval time.Duration, late bool) *world {
 type follower struct {
 	Follow
 	started, stopped, probed bool
-	next, calls              int
+	calls                    int
 }
 
 func newWorld(t testing.TB, seed uint64, about Described, backlog int) *world {
@@ -138,7 +138,8 @@ func newWorld(t testing.TB, seed uint64, about Described, backlog int) *world {
 	}
 	w.arrivals, w.tapped = map[death.Cause]int64{}, about.Queue.Type == topology.Stream
 	w.add(backlog, expired, false, false)
-	w.journal, w.inbox = w.inbox, nil
+	w.history = w.inbox
+	w.inbox = nil
 	clear(w.arrivals)
 	w.changed(epoch.Add(-time.Hour))
 	w.after(0, func() {
@@ -268,6 +269,8 @@ func (w *world) carryOut(effect Effect) {
 				w.tell(Woken{})
 			}
 		})
+	case LogLetter:
+		w.letters++
 	case Log:
 		w.log = append(w.log, e)
 	}
@@ -322,12 +325,12 @@ func (w *world) keepTap(order KeepTap) Event {
 	if w.down() {
 		return TapChecked{Err: errDown}
 	}
-	declared := !w.tapped && !order.ReadOnly
-	w.tapped = w.tapped || declared
+	declared := !w.tapped
+	w.tapped = true
 	return TapChecked{Bound: w.tapped, Declared: declared, Gap: w.gap}
 }
 
-// follow plays the relay and the follower, which goes on from where it was after a reload or an interruption.
+// follow plays the follower, which goes on from where it was after a reload or an interruption.
 func (w *world) follow(order Follow) {
 	if w.following == nil || w.following.Feed != order.Feed {
 		w.following = &follower{}
@@ -348,28 +351,29 @@ func (w *world) follow(order Follow) {
 			f.started = f.started && !status.Is(w.followErr, status.Forbidden)
 			report(follow.Interrupted{Err: w.followErr})
 		default:
-			w.relay(f, report)
+			w.deliver(f, report)
 		}
 		w.after(w.upTo(8*time.Second), step)
 	}
 	w.after(w.upTo(3*time.Second), step)
 }
 
-func (w *world) relay(f *follower, report func(follow.Report)) {
-	if !f.started {
-		f.started, f.next = true, len(w.journal)
+func (w *world) deliver(f *follower, report func(follow.Report)) {
+	starting := !f.started
+	if starting {
+		f.started = true
 		report(follow.Starting{})
 		report(follow.Backlog{Entries: int64(len(w.inbox))})
-		for _, old := range w.journal[max(0, f.next-int(f.History)):] {
-			report(follow.Entry{Letter: old.Letter})
+		for _, old := range w.history[max(0, len(w.history)-int(f.History)):] {
+			report(follow.Entry{Letter: old.Letter, Fingerprint: old.Fingerprint})
 		}
 	}
-	if !f.ReadOnly {
-		w.journal, w.inbox = append(w.journal, w.inbox...), nil
+	for _, arrived := range w.inbox {
+		arrived.Cause.Waited = starting && f.Inbox.Known
+		report(follow.Entry{Letter: arrived.Letter, Fingerprint: arrived.Fingerprint, Arrival: true})
 	}
-	for ; f.next < len(w.journal); f.next++ {
-		report(follow.Entry{Letter: w.journal[f.next].Letter, Arrival: true})
-	}
+	w.history = append(w.history, w.inbox...)
+	w.inbox = nil
 	report(follow.Following{Lag: empty})
 	if f.probed {
 		f.probed = false

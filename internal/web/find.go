@@ -79,7 +79,7 @@ func queryOf(r *http.Request, s *snapshot.Snapshot) (search.Query, *refusal) {
 	return query, refused
 }
 
-// search reads streams and journals only for a query that chooses among messages, and for one at a time.
+// search reads streams only for a query that chooses among messages, and for one at a time.
 func (s site) search(ctx context.Context, known *snapshot.Snapshot, query search.Query) (*search.Result, *refusal) {
 	if !query.Narrows() || !known.Up {
 		return new(search.Run(ctx, known, query, nil)), nil

@@ -12,9 +12,9 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/search"
 )
 
-// search looks for an id in a journal that is at its default limit of 64 MiB.
+// search has more dead letters pass a tap than memory holds records, and searches those.
 func (b bench) search() {
-	const messages = 260_000
+	const messages = 1_000_000
 	broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
 	defer broker.Close()
 	v := broker.NewVHost(b.t, "search")
@@ -23,7 +23,7 @@ func (b bench) search() {
 	defer e.Terminate()
 	b.awaitTaps(e, 1)
 	for v.Sent < messages {
-		v.Publish("", "work", 20_000, amqp.Publishing{})
+		v.Publish("", "work", 20_000, amqp.Publishing{CorrelationId: strings.Repeat("c", 36), Type: "order.placed"})
 		b.awaitSeen(e, v.Sent)
 	}
 	before := b.memory(e.PID(), "VmRSS")
@@ -33,6 +33,6 @@ func (b bench) search() {
 			lab.Check(b.t, json.Unmarshal(b.get(strings.TrimSuffix(e.url, "/metrics")+"/api/v1/messages?source_queue=work&queue=dlq"), &found))
 		})
 	})
-	result(fmt.Sprintf("A search of a full journal, with %d records", len(found.Messages)+found.More), "%s (%s)", took, found.Searched[0].Detail)
+	result(fmt.Sprintf("A search of full memory, with %d records", len(found.Messages)+found.More), "%s (%s)", took, found.Searched[0].Detail)
 	result("Memory before, and peak", "%.1f MiB, %.1f MiB", before, b.memory(e.PID(), "VmHWM"))
 }

@@ -3,13 +3,15 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
 	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/follow"
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/tap"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -69,7 +71,7 @@ func (b bench) delay(v *lab.VHost) {
 	result("From a death to its count: median, 99th percentile", "%s, %s", delays[deaths/2], delays[deaths*99/100])
 }
 
-// throughput has the relay, and a bare loop in its place, empty a full inbox in turn.
+// throughput has the exporter, and a bare consumer in its place, empty a full inbox in turn.
 func (b bench) throughput(v *lab.VHost) {
 	const messages, runs = 30_000, 3
 	v.DLQ("dlq", lab.MaxLength(1))
@@ -77,53 +79,44 @@ func (b bench) throughput(v *lab.VHost) {
 	e := b.startExporterWith(v, tapsOnly)
 	b.awaitTaps(e, 1)
 	e.Terminate()
-	v.Queue("bare", lab.Type("stream"))
 	message := amqp.Publishing{Body: make([]byte, 1024), Headers: amqp.Table{"x-death": []any{amqp.Table{
 		"queue": "work", "reason": "rejected", "count": int64(1), "time": time.Now(), "exchange": "", "routing-keys": []any{"work"}}}}}
 
-	var bare, relayed []float64
+	var bare, tapped []float64
 	for range runs {
 		v.Publish("dlq.x", "", messages, message)
-		bare = append(bare, messages/timed(func() { b.bareRelay(v, parts.Inbox, "bare", messages) }).Seconds())
+		bare = append(bare, messages/timed(func() { b.bareConsumer(v, parts.Inbox, messages) }).Seconds())
 
 		v.Publish("dlq.x", "", messages, message)
 		e := b.startExporterWith(v, tapsOnly)
 		e.Await(b.t, func() error {
 			if v.Ready(parts.Inbox) == messages {
-				return fmt.Errorf("the relay has not started")
+				return fmt.Errorf("the exporter has not started")
 			}
 			return nil
 		})
 		left := v.Ready(parts.Inbox)
-		relayed = append(relayed, float64(left)/timed(func() { v.AwaitReady(parts.Inbox, 0) }).Seconds())
+		tapped = append(tapped, float64(left)/timed(func() { v.AwaitReady(parts.Inbox, 0) }).Seconds())
 		b.awaitSeen(e, messages)
 		e.Terminate()
 	}
 	slices.Sort(bare)
-	slices.Sort(relayed)
-	result("30,000 of 1 KiB: bare loop, relay, median of 3", "%.0f/s, %.0f/s (%.0f%%)", bare[runs/2], relayed[runs/2], 100*relayed[runs/2]/bare[runs/2])
+	slices.Sort(tapped)
+	result("30,000 of 1 KiB: bare consumer, exporter, median of 3", "%.0f/s, %.0f/s (%.0f%%)", bare[runs/2], tapped[runs/2], 100*tapped[runs/2]/bare[runs/2])
 }
 
-// bareRelay is the least that a relay can do: it publishes each message, and acknowledges what is confirmed.
-func (b bench) bareRelay(v *lab.VHost, from, to string, messages uint64) {
+// bareConsumer does nothing but acknowledge.
+func (b bench) bareConsumer(v *lab.VHost, queue string, messages int) {
 	channel := v.NewChannel()
 	defer channel.Close()
-	lab.Check(b.t, channel.Confirm(false))
-	lab.Check(b.t, channel.Qos(tap.RelayPrefetch, 0, false))
-	confirms := channel.NotifyPublish(make(chan amqp.Confirmation, tap.RelayPrefetch))
-	deliveries, err := channel.Consume(from, "", false, false, false, false, nil)
+	lab.Check(b.t, channel.Qos(follow.InboxPrefetch, 0, false))
+	deliveries, err := channel.Consume(queue, "", false, false, false, false, nil)
 	lab.Check(b.t, err)
-	for confirmed := uint64(0); confirmed < messages; {
-		select {
-		case d := <-deliveries:
-			lab.Check(b.t, channel.Publish("", to, false, false, amqp.Publishing{Headers: d.Headers, DeliveryMode: amqp.Persistent, Body: d.Body}))
-		case confirmation := <-confirms:
-			if confirmed = confirmation.DeliveryTag; len(confirms) == 0 {
-				lab.Check(b.t, channel.Ack(confirmed, true))
-			}
+	for taken := 1; taken <= messages; taken++ {
+		if delivery := <-deliveries; taken%(follow.InboxPrefetch/4) == 0 || taken == messages {
+			lab.Check(b.t, delivery.Ack(true))
 		}
 	}
-	v.AwaitReady(from, 0)
 }
 
 func (b bench) largeBodies(v *lab.VHost, what, queueType string, messages int, settings string) {
@@ -144,10 +137,11 @@ func (b bench) largeBodies(v *lab.VHost, what, queueType string, messages int, s
 
 // taps measures many taps at rest, beside the same queues watched without them.
 func (b bench) taps() {
-	const taps = 250
+	const taps = 500
 	broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
 	defer broker.Close()
-	v, pid := broker.NewVHost(b.t, "taps"), broker.PID(b.t)
+	v := broker.NewVHost(b.t, "taps")
+	pid := broker.PID(b.t)
 	for i := range taps {
 		v.Queue(fmt.Sprint("work-", i), v.DLQ(dlqName(i)))
 	}
@@ -157,12 +151,14 @@ func (b bench) taps() {
 		return b.spend(pid, func() { time.Sleep(topologyInterval) }).cores()
 	}
 	e := b.startExporterWith(v, "sample: {enabled: false}")
-	without, memory := cores(), b.memory(pid, "VmRSS")
+	without := cores()
+	memory := b.memory(pid, "VmRSS")
+	descriptors := b.descriptors(pid)
 	e.Terminate()
 
 	e = b.startExporterWith(v, tapsOnly)
 	b.awaitTaps(e, taps)
-	result("250 taps: start until all work", "%s", time.Since(e.started).Round(time.Second))
+	result("500 taps: start until all work", "%s", time.Since(e.started).Round(time.Second))
 	// A tap that has carried nothing is the rarer case.
 	for i := range taps {
 		v.Fail(fmt.Sprint("work-", i), 1)
@@ -172,12 +168,23 @@ func (b bench) taps() {
 	with := cores()
 	var connections []struct{ Channels int }
 	lab.Check(b.t, broker.API(http.MethodGet, "connections", nil, &connections))
-	result("250 taps: connections, with their channels", "%d, %v", len(connections), connections)
+	result("500 taps: connections, with their channels", "%d, %v", len(connections), connections)
 	result("Broker CPU at rest: without taps, with them, their share", "%.3f, %.3f, %.3f cores", without, with, with-without)
 	result("Their share of the broker's memory; the exporter's peak", "%.0f MiB; %.1f MiB", b.memory(pid, "VmRSS")-memory, b.memory(e.PID(), "VmHWM"))
+	result("The broker's file descriptors: without taps, with them", "%d, %d", descriptors, b.descriptors(pid))
 	result("The listing of their bindings, as in each poll", "%s of broker CPU", median(7, func() time.Duration {
 		return b.spend(pid, func() { v.API(http.MethodGet, "bindings", "", nil, nil) }).cpu
 	}))
 	e.Terminate()
 	result("Broker CPU with the taps and no exporter", "%.3f cores", cores())
+	removal := b.spend(pid, func() {
+		lab.Check(b.t, exec.Command(b.binary, "tap", "remove", "--config.file", b.configure(v, "")).Run())
+	})
+	result("tap remove: time, broker CPU", "%s, %s", removal.took.Round(time.Second), removal.cpu)
+}
+
+func (b bench) descriptors(pid int) int {
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	lab.Check(b.t, err)
+	return len(open)
 }

@@ -1,4 +1,6 @@
-package tap
+package follow
+
+import "github.com/dlx-exporter/dlx-exporter/internal/tap"
 
 // overflow tells whether an inbox was full. The broker does not say when it drops a message, so this
 // weighs those that were waiting at one moment, as they pass.
@@ -8,7 +10,7 @@ type overflow struct {
 }
 
 // weigh starts on the messages that wait, and reports whether their number alone fills the inbox.
-func (o *overflow) weigh(inbox Capacity, waiting int64) (full bool) {
+func (o *overflow) weigh(inbox tap.Capacity, waiting int64) (full bool) {
 	*o = overflow{left: waiting, room: inbox.Bytes}
 	return waiting > 0 && waiting >= inbox.Messages
 }
@@ -20,6 +22,8 @@ func (o *overflow) passed(size int64) (full bool) {
 	if !o.weighing() {
 		return false
 	}
-	o.left, o.room, o.largest = o.left-1, o.room-size, max(o.largest, size)
+	o.left--
+	o.room -= size
+	o.largest = max(o.largest, size)
 	return o.left == 0 && o.largest > o.room
 }

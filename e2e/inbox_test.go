@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -17,42 +16,6 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
 )
-
-// expectConversion has makeTap leave a stream that is bound like dlq, with 10 dead letters of the queue old.
-func expectConversion(t *testing.T, v *lab.VHost, makeTap func(*exporter)) {
-	toDLQ := v.DLQ("dlq", limitedQuorum)
-	v.Queue("old", toDLQ)
-	v.Queue("new", toDLQ)
-	const own = `^dlx-exporter\.tap\.`
-	newUser(t, v, own, own, own+`|^dlq\.x$`)
-	e := prepare(t, v, tapped, asUser(v)...)
-	makeTap(e)
-	parts := partsOf(v, "dlq")
-	awaitStatistics(t, v, map[string]int{"dlq": 10, parts.Journal: 10})
-
-	e.start()
-	e.expect(series{"counting_info dlq tap": 1, "sample_messages dlq rejected old": 10, "sample_coverage_ratio dlq": 1})
-	expectBindings(t, v, parts.Journal)
-	expectBindings(t, v, parts.Inbox, "dlq.x ")
-	e.expectLog("Its tap has no guard", 1)
-	v.Publish("", "new", 5, amqp.Publishing{Headers: amqp.Table{"price": amqp.Decimal{Scale: 2, Value: 1999}}})
-	v.Reject("new", 5)
-	e.expect(series{"sample_messages dlq rejected old": 10, "sample_messages dlq rejected new": 5, "sample_coverage_ratio dlq": 1})
-
-	// The permissions that the warning gives are enough for the guard, and add to what the user has.
-	v.Permit(v.Name, "", own, own+`|^dlq\.x$|^kept$`)
-	followAdvice(t, e)
-	var has struct{ Configure, Read string }
-	v.API(http.MethodGet, "permissions", v.Name, nil, &has)
-	expectEqual(t, "the configure permission", has.Configure, own)
-	expectText(t, has.Read, `\|\^kept\$\|`)
-	e.reload(tapped)
-	expectBindings(t, v, parts.Inbox)
-	expectBindings(t, v, parts.Guard, "dlq.x ")
-	v.Fail("new", 1)
-	e.expect(series{"sample_messages dlq rejected old": 10, "sample_messages dlq rejected new": 6, "sample_coverage_ratio dlq": 1})
-	e.expectOnly("dead_letters_total", series{"dlq rejected new": 6})
-}
 
 // followAdvice runs, in a shell, the HTTP command that the status of the first queue's tap advises.
 func followAdvice(t *testing.T, e *exporter) {
@@ -78,45 +41,78 @@ func followAdvice(t *testing.T, e *exporter) {
 	}
 }
 
-func TestBoundStreamIsConverted(t *testing.T) {
+func TestReplicasTakeTurns(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		expectConversion(t, v, func(*exporter) {
-			v.Queue(partsOf(v, "dlq").Journal, stream)
-			v.Bind("dlq.x", "", partsOf(v, "dlq").Journal)
-			v.Fail("old", 10)
-		})
-	})
-}
-
-func TestReplicasShareATap(t *testing.T) {
-	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
-		v.Queue("work", lab.TTL(0), v.DLQ("dlq", limitedQuorum))
-		// The first to connect is the one that relays.
-		var replicas []*exporter
-		for range 3 {
-			replicas = append(replicas, watch(t, v, tapped))
-			replicas[len(replicas)-1].expect(series{"counting_info dlq tap": 1})
-		}
-		expectAll := func() {
-			t.Helper()
-			v.Send("work", 1) // behind any repeats
-			for _, e := range replicas {
-				e.expectOnly("dead_letters_total", series{"dlq expired work": float64(v.Sent)})
-			}
-		}
-		v.Send("work", 100)
-		expectAll()
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		const settings = tapped + "max_deaths: 1\ndetails: {log: true}"
+		active := watch(t, v, settings)
+		active.expect(series{"counting_info dlq tap": 1})
+		var ids []string
 		for _, end := range []func(*exporter){(*exporter).stop, (*exporter).Kill} {
-			v.Send("work", 1000)
-			end(replicas[0])
-			replicas = replicas[1:]
-			v.Send("work", 100)
-			expectAll()
+			standby := watch(t, v, settings)
+			standby.expect(series{"tap_status dlq standby": 1, "counting_info dlq depth": 1, "queue_messages dlq dead_letter": float64(len(ids))})
+			standby.awaitPolls(3)
+			before := active.scrape().sum("dead_letters_total")
+			ids = append(ids, v.Fail("work", 20)...)
+			awaitCount(t, active, before+20)
+			awaitCount(t, standby, 20)
+
+			// These wait in the inbox, where the standby's depth can prove them before it takes them.
+			end(active)
+			meanwhile := v.Fail("work", 5)
+			ids = append(ids, meanwhile...)
+			standby.expectLetters(meanwhile...)
+			awaitCount(t, standby, 25)
+			standby.expect(series{"stream_lag_entries dlq": 0, "retries_exhausted_total dlq work": 25})
+			active = standby
 		}
+		expectUntouched(t, v, "dlq", ids)
 	})
 }
 
-func TestOddMessagesAreRelayed(t *testing.T) {
+// awaitCount fails at once where too many dead letters are counted.
+func awaitCount(t *testing.T, e *exporter, want float64) {
+	t.Helper()
+	e.Await(t, func() error {
+		counted := e.scrape().sum("dead_letters_total")
+		if counted > want {
+			t.Fatalf("%v are counted, of %v", counted, want)
+		}
+		return difference("dead letters", counted, want)
+	})
+}
+
+func TestATapWithoutAGuardGetsOne(t *testing.T) {
+	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
+		v.Queue("work", v.DLQ("dlq", limitedQuorum))
+		parts := partsOf(v, "dlq")
+		const own = `^dlx-exporter\.tap\.`
+		newUser(t, v, own, own, own+`|^dlq\.x$`)
+		e := watch(t, v, tapped, asUser(v)...)
+		e.expect(series{"counting_info dlq tap": 1})
+		expectBindings(t, v, parts.Inbox, "dlq.x ")
+		e.expectLog("Its tap has no guard", 1)
+		v.Publish("", "work", 5, amqp.Publishing{Headers: amqp.Table{"price": amqp.Decimal{Scale: 2, Value: 1999}}})
+		v.Reject("work", 5)
+		e.expect(series{"sample_messages dlq rejected work": 5, "sample_coverage_ratio dlq": 1})
+
+		// The permissions that the warning gives are enough for the guard, and add to what the user has.
+		v.Permit(v.Name, "", own, own+`|^dlq\.x$|^kept$`)
+		followAdvice(t, e)
+		var has struct{ Configure, Read string }
+		v.API(http.MethodGet, "permissions", v.Name, nil, &has)
+		expectEqual(t, "the configure permission", has.Configure, own)
+		expectText(t, has.Read, `\|\^kept\$\|`)
+		e.reload(tapped)
+		expectBindings(t, v, parts.Inbox)
+		expectBindings(t, v, parts.Guard, "dlq.x ")
+		v.Fail("work", 1)
+		e.expect(series{"sample_messages dlq rejected work": 6, "sample_coverage_ratio dlq": 1})
+		e.expectOnly("dead_letters_total", series{"dlq rejected work": 6})
+	})
+}
+
+func TestOddMessagesPassATap(t *testing.T) {
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		toDLQ := v.DLQ("dlq", limitedQuorum)
 		v.Queue("huge", toDLQ)
@@ -137,20 +133,7 @@ func TestOddMessagesAreRelayed(t *testing.T) {
 			"queue": "work", "reason": "rejected", "count": int64(3), "time": time.Now(), "exchange": "", "routing-keys": []any{"work"}}}}})
 		e.expectOnly("dead_letters_total", series{"dlq expired huge": 1, "dlq expired deep": 2, "dlq rejected work": 1})
 		e.expect(series{"retries_exhausted_total dlq work": 1, "arrival_deaths_sum dlq": 6, "errors_total stream": 0})
-
-		parts := partsOf(v, "dlq")
-		awaitStatistics(t, v, map[string]int{parts.Inbox: 0})
-		channel := v.NewChannel()
-		lab.Check(t, channel.Qos(10, 0, false))
-		entries, err := channel.Consume(parts.Journal, "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
-		lab.Check(t, err)
-		for letters := 0; letters < 4; {
-			entry := v.Next(entries)
-			letters += strings.Count(fmt.Sprint(entry.Headers), `"kind":"letter"`)
-			expectEqual(t, "the body of a record", string(entry.Body), "")
-			expectText(t, fmt.Sprint(entry.Headers), `"format":2,"kind":"letter"`, `"message_id":"\d"`)
-			expectNoLeak(t, fmt.Sprint(entry.Headers))
-		}
+		awaitStatistics(t, v, map[string]int{partsOf(v, "dlq").Inbox: 0})
 	})
 }
 
@@ -159,15 +142,8 @@ func TestUndeliverableMessageBlocksNothing(t *testing.T) {
 		v.Queue("work", lab.TTL(0), v.DLQ("dlq", limitedQuorum))
 		v.Queue("other", v.DLQ("other.dlq", limitedQuorum))
 		v.Queue("streamed", lab.TTL(0), v.DLQ("stream.dlq", stream))
-		// This tap is converted, with such a message in its history.
-		v.Queue("old", lab.TTL(0), v.DLQ("old.dlq", limitedQuorum))
-		v.Queue(partsOf(v, "old.dlq").Journal, stream)
-		v.Bind("old.dlq.x", "", partsOf(v, "old.dlq").Journal)
-		send10(t, v, "old", undeliverable())
-		v.Send("old", 1)
-		awaitStatistics(t, v, map[string]int{partsOf(v, "old.dlq").Journal: 2})
 		e := watch(t, v, tapped)
-		working := series{"counting_info dlq tap": 1, "counting_info other.dlq tap": 1, "counting_info old.dlq tap": 1, "counting_info stream.dlq stream": 1}
+		working := series{"counting_info dlq tap": 1, "counting_info other.dlq tap": 1, "counting_info stream.dlq stream": 1}
 		e.expect(working)
 
 		for _, source := range []string{"work", "streamed"} {
@@ -176,8 +152,7 @@ func TestUndeliverableMessageBlocksNothing(t *testing.T) {
 			v.Send(source, 3)
 		}
 		v.Fail("other", 1)
-		v.Send("old", 1)
-		e.expect(series{"dead_letters_total dlq expired work": 5, "dead_letters_total other.dlq rejected other": 1, "dead_letters_total old.dlq expired old": 1,
+		e.expect(series{"dead_letters_total dlq expired work": 5, "dead_letters_total other.dlq rejected other": 1,
 			"dead_letters_total stream.dlq expired streamed": 5, "stream_missed_entries_total stream.dlq": 1})
 		e.expect(working)
 		e.expectLog("drops its copy", 1)
@@ -230,22 +205,13 @@ func TestAbandonedTaps(t *testing.T) {
 		missed += len(v.Fail("expired", 1))
 		awaitStatistics(t, v, map[string]int{"whole.dlq": 42, "overflowed.dlq": 17, "expired.dlq": 2 + missed})
 
-		expectNothingFromBeforeAGap := func() {
-			t.Helper()
-			e.expect(series{"sample_status overflowed.dlq from_tap": 1, "sample_status expired.dlq from_tap": 1})
-			e.expectOnly("sample_messages", series{
-				"whole.dlq rejected whole.before": 2, "whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 1, "expired.dlq rejected expired": 1})
-		}
 		e.start()
 		e.expect(series{"counting_info whole.dlq tap": 1, "tap_status overflowed.dlq disagrees": 1, "counting_info expired.dlq tap": 1})
 		e.expectOnly("dead_letters_total", series{"whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 10})
 		v.Fail("overflowed", 1)
 		v.Fail("expired", 1)
-		expectNothingFromBeforeAGap()
-		// The journal remembers.
-		e.stop()
-		e.start()
-		expectNothingFromBeforeAGap()
+		e.expect(series{"sample_status overflowed.dlq from_tap": 1, "sample_status expired.dlq from_tap": 1})
+		e.expectOnly("sample_messages", series{"whole.dlq rejected whole": 40, "overflowed.dlq rejected overflowed": 1, "expired.dlq rejected expired": 1})
 		v.AwaitReady("everything", 0)
 	})
 }
@@ -256,22 +222,12 @@ func TestTapsUnderPolicies(t *testing.T) {
 		parts := partsOf(v, "dlq")
 		refusing := amqp.Table{"max-length": 1000, "overflow": "reject-publish"}
 		v.Policy("refuse", ".*", 3, refusing)
-		v.Policy("long", ".*", 2, amqp.Table{"max-length-bytes": 20_000_000_000, "max-age": "1Y"})
 		e := watch(t, v, tapped)
 		e.expect(series{"tap_status dlq unsafe_policy": 1})
 		expectEqual(t, "queues", queuesOf(v), []string{"dlq", "work"})
 
 		followAdvice(t, e)
 		e.expect(series{"counting_info dlq tap": 1})
-		e.expectLog("beats tap.max_bytes", 1)
-		followAdvice(t, e)
-		lab.Until(t, func() error {
-			var journal struct {
-				Policy map[string]int `json:"effective_policy_definition"`
-			}
-			return cmp.Or(v.Broker.API(http.MethodGet, v.Path("queues", parts.Journal), nil, &journal),
-				difference("the journal's policy", journal.Policy, map[string]int{"max-length-bytes": 64 << 20}))
-		})
 
 		v.Policy("refuse", ".*", 9, refusing)
 		e.expect(series{"tap_status dlq unsafe_policy": 1})
@@ -301,7 +257,7 @@ func TestTapsUnderVHostLimits(t *testing.T) {
 		e := watch(t, v, tapped)
 		expectStatuses(e, series{"vhost_limit": 4})
 
-		limit("max-queues", 17)
+		limit("max-queues", 15)
 		limit("max-connections", 3)
 		expectStatuses(e, series{"ok": 2, "vhost_limit": 2})
 		for i := range 5 {
