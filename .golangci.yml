@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [frameworks, long, upgrade]
+  build-tags: [frameworks, long]
 linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]

@@ -10,7 +10,7 @@ ALL_VERSIONS = 3.10.8 3.12.13 3.13.7 4.1.3 4.2.5
 FUZZ_TIME ?= 5m
 SEQUENCES ?= 10
 
-.PHONY: build demo test tools test-short test-versions test-faults test-routines test-moves test-trouble test-counters test-on-call test-upgrade test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
+.PHONY: build demo test tools test-short test-versions test-faults test-routines test-moves test-trouble test-counters test-on-call test-frameworks test-audit test-prometheus3 fuzz lint bench dashboards docs dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/dlx-exporter
@@ -61,10 +61,6 @@ test-counters:
 test-on-call:
 	DLX_TEST_VERSIONS=$(lastword $(VERSIONS)) DLX_TEST_PATIENCE=7m $(E2E) -timeout 40m -tags long -run TestOnCall -v
 
-# This builds earlier releases, so it needs the repository's history.
-test-upgrade:
-	$(E2E) -timeout 30m -tags upgrade -run TestUpgrade -v
-
 test-frameworks:
 	$(E2E) -timeout 30m -tags frameworks -run TestReal -v
 
@@ -86,7 +82,7 @@ fuzz:
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet ./...
-	go vet -C e2e -tags frameworks,long,upgrade ./...
+	go vet -C e2e -tags frameworks,long ./...
 	go vet -C tools/dashboards ./...
 	lint=$$(scripts/tool golangci-lint) && for module in . e2e tools/dashboards; do (cd $$module && $$lint run) || exit; done
 

@@ -177,6 +177,7 @@ func (m *Machine) recordSample(pass count.Pass) {
 }
 
 func (m *Machine) countSample(pass count.Pass) {
+	m.logSample(pass)
 	hadBaseline := m.counter.HasBaseline()
 	for _, message := range m.counter.Read(m.now, pass) {
 		m.remember(message.Letter, time.Time{}, true)
