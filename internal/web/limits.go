@@ -11,8 +11,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // The limits of the exporter's port. docs/pages.md lists them.
@@ -88,16 +86,16 @@ type Replies struct {
 }
 
 // Limit lets a handler build so many replies at once. Further requests wait for their turn.
-func (all *Replies) Limit(atOnce int64, handler http.Handler) http.Handler {
-	turns := semaphore.NewWeighted(atOnce)
+func (all *Replies) Limit(atOnce int, handler http.Handler) http.Handler {
+	building := &turns{free: atOnce}
 	build := func(built *reply, r *http.Request) {
 		waiting, cancel := context.WithTimeout(r.Context(), turnTimeout)
 		defer cancel()
-		if turns.Acquire(waiting, 1) != nil {
+		if !building.take(waiting) {
 			http.Error(built, "Too many requests are waiting. Try again in a moment.", http.StatusServiceUnavailable)
 			return
 		}
-		defer turns.Release(1)
+		defer building.release()
 		handler.ServeHTTP(built, r)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -31,7 +31,7 @@ func (p pipes) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
-// port has replies of 1 MiB at /large, and of two bytes at /small. Those at /slow take a minute.
+// port has replies of 1 MiB at /large, and of two bytes at /small. Those at /slow take a minute, and those at /busy a second.
 type port struct {
 	listener pipes
 	open     atomic.Int64
@@ -42,6 +42,7 @@ func onPort(t *testing.T, test func(*testing.T, *port)) {
 		var replies Replies
 		mux := http.NewServeMux()
 		mux.Handle("/slow", replies.Limit(1, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Minute) })))
+		mux.Handle("/busy", replies.Limit(1, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) })))
 		mux.Handle("/", replies.Limit(1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/large" {
 				_, _ = w.Write(make([]byte, 1<<20))
@@ -117,6 +118,17 @@ func TestSilentClientsAreDroppedAndShutNobodyOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAScrapeDoesNotWaitForAllWhoFilledThePort(t *testing.T) {
+	onPort(t, func(t *testing.T, p *port) {
+		for range maxConnections + 50 {
+			p.send(request("/busy"))
+		}
+		scrape := p.send(request("/busy"))
+		time.Sleep(2 * time.Second)
+		expectReply(t, scrape, "200 OK")
+	})
 }
 
 func TestLongRequestsAreRefusedAtOnce(t *testing.T) {
