@@ -229,14 +229,13 @@ func replayOutOfOrderOrLate(t *testing.T, v *lab.VHost) {
 	route := v.DLQ("dlq", quorum)
 	v.Queue("work", route, limitedQuorum)
 	ids := exhaust(v, "work", 4)
-	v.AwaitReady("dlq", 4)
+	awaitStatistics(t, v, map[string]int{"dlq": 4, "work": 0})
 	steps := watch(t, v, "").replaySteps("dlq", "work")
 	if atLeast(v.Broker, version4) {
-		expectStop(t, v, steps[1], "the dead-letter queue has a delivery limit")
+		expectStop(t, v, hurried+steps[1], "the dead-letter queue has a delivery limit")
 		paste(t, v, steps[0], steps[0])
 	}
 	move := steps[len(steps)-1]
-	awaitStatistics(t, v, map[string]int{"dlq": 4, "work": 0})
 	lab.Check(t, v.Channel().QueueUnbind("dlq", "", "dlq.x", nil))
 	expectStop(t, v, hurried+move, "the dead-letter route has changed")
 	v.Bind("dlq.x", "", "dlq")
@@ -246,7 +245,7 @@ func replayOutOfOrderOrLate(t *testing.T, v *lab.VHost) {
 
 	paste(t, v, "REPLAY_COUNT=1\n"+move)
 	v.AwaitReady("work", 1)
-	paste(t, v, move, hurried+move)
+	paste(t, v, move, move)
 	expectIDs(t, v, "work", ids)
 	expectNothingLeft(t, v)
 }
@@ -358,8 +357,4 @@ func aShovelPublishesUnderTheQueuesName(t *testing.T, v *lab.VHost) {
 	v.Reject("carts", 1)
 	expectNextAlone(t, v, "carts")
 	expectNextAlone(t, v, "dlq")
-}
-
-func replay(t *testing.T, v *lab.VHost, dlq, source string, _ func()) {
-	paste(t, v, watch(t, v, "").replaySteps(dlq, source)...)
 }

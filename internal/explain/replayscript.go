@@ -49,9 +49,8 @@ stop 'the queue still has a delivery limit.'
 
 // replayCheck prints how many messages the shovel may take, or why it may take none.
 //
-// A source that drops its head gets only what it has room for, as the rest would push out live work. That goes by figures that are
-// seconds old, so the DLQ must have room for all that such a source holds. A message that is put back can grow by some headers.
-// "queue-length" leaves out what a sample holds at that moment, so a classic queue's own count is better.
+// A source that drops its head gets only what it has room for, as the rest would push out live work. Publishers may fill it
+// meanwhile, so the DLQ must have room for all that such a source holds. A message that is put back can grow by some headers.
 // RabbitMQ 3 remembers deaths across a replay, and drops a message that enters a queue twice with no rejection in between.
 const replayCheck = `allowed() {
   facts | jq -nr --arg version "$version" --arg count "${REPLAY_COUNT:-}" --argjson route "$route" "$terms"'
@@ -67,6 +66,7 @@ const replayCheck = `allowed() {
     ($source | capped and (settings("overflow") | unique) != ["reject-publish"]) as $drops |
     if $way[-1].bindings == null then "a queue is gone, or the broker does not answer."
     elif any($dlq, $way[].queue; .effective_policy_definition == null) then "the broker does not tell the policies. Turn its statistics on."
+    elif $dlq.messages == null then "the broker does not tell how many messages there are."
     elif $dlq | unlimited($version) | not then "the dead-letter queue has a delivery limit. Lift it first."
     elif any($dlq, $way[].queue; .auto_delete or .exclusive or (.durable | not)) or any($way[].queue; settings("expires") != [])
       then "the broker could delete one of the queues with its messages."
@@ -77,13 +77,12 @@ const replayCheck = `allowed() {
     elif [$dlq, ($source | select($drops))] | (map(size) | add) >= ($dlq | limit("max-length")) or
       (map(bytes + 1024 * size) | add) >= ($dlq | limit("max-length-bytes"))
       then "the dead-letter queue is too near its length limit to take messages back. Raise that first."
-    else [($count | select(. != "") | tonumber), ($source | select($drops) | limit("max-length") - size,
-        (limit("max-length-bytes") - bytes) / (($dlq | bytes) + 1) * (($dlq | size) + 1))] | min // infinite |
-      if isinfinite and $dlq.type == "quorum" then "\"queue-length\"" else [([., ($dlq | size)] | min | floor), 0] | max end end'
+    else [($dlq | size), ($count | select(. != "") | tonumber), ($source | select($drops) | limit("max-length") - size,
+        (limit("max-length-bytes") - bytes) / (($dlq | bytes) + 1) * (($dlq | size) + 1))] | [min, 0] | max | floor end'
 }
 check() {
   count=$(allowed) || exit
-  case $count in [0-9]* | '"queue-length"') ;; *) stop "$count" ;; esac
+  case $count in [0-9]*) ;; *) stop "$count" ;; esac
 }
 `
 
@@ -93,10 +92,11 @@ check() {
 // A shovel loses what its exchange routes nowhere, but keeps what it cannot publish. So each run has exchanges of its own, and the
 // alternate one is deleted only after the other.
 //
-// An older broker tells a queue's policy only in its statistics, so there the step first waits for them to catch up.
+// The step waits for the statistics, which alone tell a quorum queue's depth, and on RabbitMQ 3 any queue's policy.
+// The shovel's own "queue-length" is no better: it misses what a sample holds, and is 0 for a quorum queue that is busy.
 //
 // Two shovels would take each other's messages, so runs take turns. The lock is an exchange whose argument names the run, since the
-// broker refuses to declare it with another. One whose run has had no shovel for 30 seconds was left behind.
+// broker refuses to declare it with another. One whose run has had no shovel for 40 seconds was left behind.
 // A shovel whose messages were taken by somebody else would wait for new ones, and is ended once the queue stays empty.
 const replayMove = `exchange() { api PUT "exchanges/$vhost/$1" -d '{"type":"'"$2"'","durable":true,"arguments":{"alternate-exchange":"'"$3"'"}}'; }
 running() { api GET "parameters/shovel/$vhost/$1" >/dev/null 2>&1; }
@@ -106,8 +106,6 @@ remove() {
   api DELETE "exchanges/$vhost/$1" && api DELETE "exchanges/$vhost/$1.rest"
   [ "$(holder)" = "$1" ] && api DELETE "exchanges/$vhost/$name"
 } 2>/dev/null
-api GET "queues/$vhost/$dlq?disable_stats=true" | jq -ne input.effective_policy_definition >/dev/null || sleep 12
-check
 run=$name.$(date +%s).$$.$RANDOM
 trap 'remove "$run"' EXIT
 trap exit INT TERM HUP
@@ -117,22 +115,24 @@ until exchange "$name" fanout "$run" 2>/dev/null; do
   other=$(holder)
   [ "$other" = "$last" ] || echo "Waiting for the shovel $other."
   if [ "$other" != "$last" ] || running "$other"; then idle=0; else idle=$((idle + 1)); fi
-  [ $idle = 15 ] && [ -n "$other" ] && remove "$other"
-  [ $idle -gt 15 ] && stop 'ADMIN may not declare exchanges in this vhost.'
+  [ $idle = 20 ] && [ -n "$other" ] && remove "$other"
+  [ $idle -gt 20 ] && stop 'ADMIN may not declare exchanges in this vhost.'
   sleep 2
 done
+echo 'Waiting for fresh statistics.'
+sleep 12
+check
+[ "$count" = 0 ] && echo 'Nothing was moved: the dead-letter queue is empty, or the source is full.' && exit
 exchange "$run" headers "$run.rest" &&
   api PUT "exchanges/$vhost/$run.rest" -d '{"type":"fanout","durable":true}' &&
   api POST "bindings/$vhost/e/$run.rest/q/$dlq" -d '{}' || exit
 for headers in "${deaths[@]}"; do
   api POST "bindings/$vhost/e/$run/q/$source" -d '{"arguments":{"x-match":"all-with-x",'"$headers"'}}' || exit
 done
-check
-[ "$count" = 0 ] && echo 'Nothing was moved: the dead-letter queue is empty, or the source is full.' && exit
 api PUT "parameters/shovel/$vhost/$run" -d '{"value":{'"$ends"',"dest-exchange":"'"$run"'",
   "ack-mode":"on-confirm","src-prefetch-count":1,"src-delete-after":'"$count"'}}' ||
   stop 'the broker needs the plugin rabbitmq_shovel, and ADMIN needs access to this vhost.'
-echo 'Replaying.'
+echo "Going through $count messages."
 idle=0
 while sleep 2; running "$run" && [ $idle -lt 15 ]; do
   check
