@@ -110,7 +110,7 @@ func (l *ledger) addCause(cause death.Cause) {
 	switch {
 	case l.isPutBack(cause):
 	case l.Rule.Final != "": // it was counted as exhausted when it arrived
-		l.arrivals.Deaths.Observe(cause.Count)
+		l.arrivals.AddCauseOfExhausted(cause, l.Topology.Has)
 	default:
 		l.arrivals.AddCause(cause, l.Rule.MaxDeaths, l.Topology.Has)
 	}
