@@ -79,11 +79,7 @@ func RecentCaveat(s *snapshot.Snapshot, q snapshot.Queue) string {
 }
 
 func notYetRead(q snapshot.Queue) string {
-	text := fmt.Sprintf("Newer arrivals have not been read yet: about %s.", Number(q.Lag.V))
-	if q.Type != topology.Stream {
-		text += " Only a running dlx-exporter serve takes them from the tap."
-	}
-	return text
+	return fmt.Sprintf("Newer arrivals have not been read yet: about %s.", Number(q.Lag.V))
 }
 
 // ExhaustedMeans explains which messages count as exhausted.
