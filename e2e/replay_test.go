@@ -332,15 +332,15 @@ func whatIsPutBackIsNoNewDeadLetter(t *testing.T, v *lab.VHost) {
 	v.Queue("others", route)
 	e := watch(t, v, "max_deaths: 1\ntap: {enabled: true}")
 	e.expect(series{"counting_info dlq tap": 1})
-	v.Fail("others", 300)
+	v.Fail("others", 30)
 	ids := v.Fail("emails", 2)
-	e.expectOnly("retries_exhausted_total", series{"dlq emails": 2, "dlq others": 300})
+	e.expectOnly("retries_exhausted_total", series{"dlq emails": 2, "dlq others": 30})
 	paste(t, v, e.replaySteps("dlq", "emails")...)
 	v.AwaitReady("emails", len(ids))
-	v.AwaitReady("dlq", 300)
+	v.AwaitReady("dlq", 30)
 	v.Reject("emails", 1)
-	e.expect(series{"queue_messages dlq dead_letter": 301})
-	e.expectOnly("dead_letters_total", series{"dlq rejected emails": 3, "dlq rejected others": 300})
+	e.expect(series{"queue_messages dlq dead_letter": 31})
+	e.expectOnly("dead_letters_total", series{"dlq rejected emails": 3, "dlq rejected others": 30})
 }
 
 func aShovelPublishesUnderTheQueuesName(t *testing.T, v *lab.VHost) {

@@ -134,7 +134,7 @@ api PUT "parameters/shovel/$vhost/$run" -d '{"value":{'"$ends"',"dest-exchange":
   stop 'the broker needs the plugin rabbitmq_shovel, and ADMIN needs access to this vhost.'
 echo "Going through $count messages."
 idle=0
-while sleep 2; running "$run" && [ $idle -lt 15 ]; do
+while sleep 5; running "$run" && [ $idle -lt 6 ]; do
   check
   if [ "$(queue "$dlq" | jq .messages_ready)" = 0 ]; then idle=$((idle + 1)); else idle=0; fi
 done
