@@ -69,7 +69,7 @@ func startAll(t lab.Failer, dir, version string) *lab.VHost {
 
   In another terminal:
     %[6]s --rabbitmq.management-url %[5]s inspect
-    %[6]s --rabbitmq.management-url %[5]s inspect refunds.dlq --messages 3
+    %[6]s --rabbitmq.management-url %[5]s inspect shipping_error --messages 3
     %[6]s --rabbitmq.management-url %[5]s check
 
 Ctrl-C stops everything.
