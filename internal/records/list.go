@@ -83,16 +83,26 @@ func (l *List) Restrict(reading death.Reading) {
 
 // forget drops the oldest entries that were seen before a time, until the list takes no more than so many bytes.
 func (l *List) forget(before time.Time, bytes int) {
-	kept := l.entries
-	for len(kept) > 0 && l.bytes > bytes && kept[0].seen < before.UnixNano() {
-		l.bytes -= kept[0].size()
-		kept = kept[1:]
+	left := l.bytes
+	dropped := 0
+	for dropped < len(l.entries) && left > bytes && l.entries[dropped].seen < before.UnixNano() {
+		left -= l.entries[dropped].size()
+		dropped++
 	}
-	if len(kept) == len(l.entries) {
+	l.Keep(len(l.entries) - dropped)
+}
+
+// Keep forgets all but the newest n records.
+func (l *List) Keep(n int) {
+	dropped := len(l.entries) - n
+	if dropped <= 0 {
 		return
 	}
-	l.entries = slices.Clone(kept)
-	l.unbroken = min(l.unbroken, len(kept))
+	for _, e := range l.entries[:dropped] {
+		l.bytes -= e.size()
+	}
+	l.entries = slices.Clone(l.entries[dropped:])
+	l.unbroken = min(l.unbroken, n)
 	l.began = time.Time{}
 }
 

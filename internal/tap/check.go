@@ -30,7 +30,7 @@ type Want struct {
 	MakeRoom bool
 	// Recheck means that the topology or the cluster may have changed, and Reloaded that the user may have new permissions.
 	Recheck, Reloaded bool
-	// NodesChanged means that a node has come or gone. One that comes back can have lost its replica.
+	// NodesChanged means that the last check had other nodes running, or that there was none. A node that comes back can have lost its replica.
 	NodesChanged bool
 	// Memory is that of the last Result.
 	Memory Memory

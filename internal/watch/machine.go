@@ -137,13 +137,13 @@ func (e Reloaded) applyTo(m *Machine) {
 }
 
 func (e Withdrawn) applyTo(m *Machine) {
-	switch order := e.Effect.(type) {
+	switch e.Effect.(type) {
 	case Read:
 		m.reads.request, m.reads.demand = idle, max(m.reads.demand, soon)
 	case KeepTap:
 		m.tap.request = idle
 		m.tap.recheck = true
-		m.tap.nodesChanged = m.tap.nodesChanged || order.NodesChanged
+		m.tap.running = nil
 	}
 }
 

@@ -30,23 +30,33 @@ func (m *Machine) logEntry(entry follow.Entry) {
 	}
 }
 
-// logSample leaves the queue to its tap while that sees the arrivals, here or in another exporter, or is about to.
-func (m *Machine) logSample(pass count.Pass) {
-	if !m.logsLetters() || m.counter.Followed() {
-		return
+// leftToTap reports whether a tap sees the arrivals, here or in another exporter, or may be about to.
+func (m *Machine) leftToTap() bool {
+	switch {
+	case !m.wantsTap():
+		return false
+	case m.tap.state == nil || m.counter.Followed():
+		return true
 	}
-	if m.wantsTap() && (m.tapStatus().Code == status.Standby || m.tapStatus().Code == status.Pending && m.feed != nil || m.tap.state == nil) {
+	return m.feed != nil && m.feed.counts && (m.feed.status.Code == status.Standby || m.feed.status.Code == status.Pending)
+}
+
+func (m *Machine) logSample(pass count.Pass) {
+	if !m.logsLetters() || m.leftToTap() {
 		return
 	}
 	m.logged.Rewind()
 	var present records.Sightings
+	anyNew := false
 	for _, sampled := range pass.Messages {
 		present.Add(sampled.Fingerprint, len(pass.Messages))
 		if !m.logged.Again(sampled.Fingerprint) {
+			anyNew = true
 			m.logLetter(sampled.Letter, time.Time{}, sampled.Fingerprint)
 		}
 	}
-	if pass.SawAll() && !pass.HiddenIsStale {
+	// What has left the queue is forgotten. New messages can keep the statistics from showing those that somebody holds.
+	if pass.SawAll() && (!pass.HiddenIsStale || !anyNew) {
 		m.logged = present
 	}
 }

@@ -87,3 +87,10 @@ func TestRecordsLoseTheirIDsOnlyWithTheSetting(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamKeepsOnlyTheRecordsOfItsSample(t *testing.T) {
+	view := watching(t, describe(t, stream), 0).die(4500, rejected).wait(time.Minute).machine.View()
+	if view.Records.Len() > 2000 || view.Sample.Seen != 1000 {
+		t.Errorf("%d records, and a sample of %d", view.Records.Len(), view.Sample.Seen)
+	}
+}

@@ -65,6 +65,10 @@ func (m *Machine) record(entry follow.Entry) {
 	m.ask(Recorded{})
 
 	f := m.feed
+	// A stream is searched on the broker, so only its sample needs records.
+	if history := int(f.order.History); history > 0 && m.records.View().Len() > 2*history {
+		m.records.Keep(history)
+	}
 	f.entries++
 	f.entryAt = m.now
 	switch q := m.queue(); {

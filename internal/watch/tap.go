@@ -15,8 +15,10 @@ import (
 type tapState struct {
 	request request
 	// recheck is cleared when a check starts, so that a change during a check leads to another.
-	recheck, reloaded, nodesChanged bool
-	memory                          tap.Memory
+	recheck, reloaded bool
+	// running are the nodes that ran at the last check.
+	running []string
+	memory  tap.Memory
 	// state is nil until a check has ended.
 	state *TapChecked
 	// declaredAt is when this exporter made it. makingRoom means that the next check is to remove it.
@@ -43,22 +45,23 @@ func (m *Machine) checkTap(since time.Time) {
 	if t.request == underWay || m.outdated || m.gauge.answer != answered && m.gauge.answer != gone {
 		return
 	}
+	running := m.about.Cluster.Running
+	nodesChanged := len(running) > 1 && !slices.Equal(running, t.running)
 	m.ask(KeepTap{Since: since, Taps: m.about.Taps, Want: tap.Want{
 		Topology: m.about.Topology, Queue: m.queue(), Limits: m.about.Rule.Tap, Passed: t.passed,
 		Cluster: m.about.Cluster, MakeRoom: t.makingRoom, Gone: m.gauge.answer == gone, Down: m.gauge.Down,
-		Recheck: t.recheck, Reloaded: t.reloaded, NodesChanged: t.nodesChanged, Memory: t.memory,
+		Recheck: t.recheck, Reloaded: t.reloaded, NodesChanged: nodesChanged, Memory: t.memory,
 	}})
 	t.request = underWay
 	t.recheck = false
 	t.reloaded = false
-	t.nodesChanged = false
+	t.running = running
 	t.makingRoom = false
 }
 
 func (e ClusterChanged) applyTo(m *Machine) {
 	if !slices.Equal(m.about.Cluster.Running, e.Running) && m.about.Cluster.Running != nil {
 		m.tap.troubledAt = m.now
-		m.tap.nodesChanged = true
 	}
 	m.about.Cluster = e.Cluster
 	m.tap.recheck = true
