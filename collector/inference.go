@@ -21,12 +21,6 @@ func (b *batch) inference(v infer.View) {
 			b.value(b.inferred, n, b.between(series).and(b.reason(series.Reason)))
 		}
 	}
-	for _, burst := range v.Inferred {
-		b.figures(burst, "inferred")
-	}
-	for _, burst := range v.Lost {
-		b.figures(burst, "lost")
-	}
 	for _, loop := range v.Loops {
 		b.value(b.requeueLoop, 1, b.place(loop.VHost, loop.Queue))
 	}
@@ -45,16 +39,4 @@ func (b *batch) between(s infer.Series) labels {
 		return b.place(s.VHost, "").with("source_queue", "")
 	}
 	return b.bySource(s.VHost, s.Queue, b.place(s.VHost, s.Queue))(s.Source)
-}
-
-func (b *batch) figures(burst infer.Burst, estimate string) {
-	// No configured labels, one of which may be named like these.
-	l := queueLabels(burst.VHost, burst.Queue, nil).with("source_queue", burst.Source).and(b.reason(burst.Reason)).with("estimate", estimate)
-	e := burst.Evidence
-	figures := map[string]int64{"counted": e.Counted, "redelivered": e.Redelivered, "left": e.Left, "arrived": e.Arrived}
-	for _, figure := range slices.Sorted(maps.Keys(figures)) {
-		if figures[figure] > 0 {
-			b.value(b.evidence, float64(figures[figure]), l.with("figure", figure))
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -80,9 +79,10 @@ func (c *Client) Counters(ctx context.Context, cfg config.Counters) infer.Counts
 	if before := c.plugins.last.running(); err == nil && before != nil && !slices.Equal(overview.running(), before) {
 		c.plugins.changedAt = time.Now()
 	}
-	if counts.Redelivered = overview.Stats.V.Redeliver; err == nil {
+	if err == nil {
 		c.plugins.last = overview
 	}
+	counts.Redelivered = c.plugins.last.Stats.V.Redeliver.V
 	var direct *directNodes
 	defer func() { c.plugins.direct.Store(direct) }()
 	endpoints := cfg.URLs
@@ -138,10 +138,11 @@ func (l listeners) pluginEndpoints(managementURL string) (endpoints []config.End
 }
 
 // readNodes goes through the endpoints until each running node has answered. An error says why one has not.
-func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, configured bool, l listeners, cluster string) ([]infer.Reading, *directNodes, error) {
-	running, heard := l.running(), map[string]infer.Reading{}
+func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, configured bool, l listeners, cluster string) (map[string]infer.Reading, *directNodes, error) {
+	running := l.running()
+	heard := map[string]infer.Reading{}
 	missing := func() []string {
-		return slices.DeleteFunc(slices.Clone(running), func(node string) bool { return heard[node].Node != "" })
+		return slices.DeleteFunc(slices.Clone(running), func(node string) bool { return heard[node].Deaths != nil })
 	}
 	var failure error
 	var direct []config.Endpoint
@@ -162,10 +163,10 @@ func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, con
 				failure = cmp.Or(failure, err)
 				break
 			}
-			if heard[reading.Node].Node == "" && !a.balanced {
+			if heard[reading.node].Deaths == nil && !a.balanced {
 				direct = append(direct, endpoint)
 			}
-			heard[reading.Node] = reading
+			heard[reading.node] = reading.Reading
 		}
 	}
 	c.plugins.addresses = addresses
@@ -175,19 +176,18 @@ func (c *Client) readNodes(ctx context.Context, endpoints []config.Endpoint, con
 	case !configured:
 		failure = nil
 	}
-	readings := slices.Collect(maps.Values(heard))
 	if failure != nil || len(direct) != len(heard) {
-		return readings, nil, failure
+		return heard, nil, failure
 	}
-	return readings, &directNodes{direct, c.plugins.changedAt}, nil
+	return heard, &directNodes{direct, c.plugins.changedAt}, nil
 }
 
-func (c *Client) readNode(ctx context.Context, endpoint config.Endpoint, a *address, belongs func(node, cluster string) bool) (infer.Reading, error) {
+func (c *Client) readNode(ctx context.Context, endpoint config.Endpoint, a *address, belongs func(node, cluster string) bool) (nodeReading, error) {
 	if time.Now().Before(a.retryAt) {
-		return infer.Reading{}, a.failure
+		return nodeReading{}, a.failure
 	}
-	reading, cluster, err := c.nodeCounters(ctx, endpoint)
-	if err == nil && !belongs(reading.Node, cluster) {
+	reading, err := c.nodeCounters(ctx, endpoint)
+	if err == nil && !belongs(reading.node, reading.cluster) {
 		err = errors.New("it answers for another cluster than the management API")
 	}
 	if err != nil {
@@ -196,10 +196,12 @@ func (c *Client) readNode(ctx context.Context, endpoint config.Endpoint, a *addr
 		if a.node != "" && !errors.Is(err, errHuge) {
 			pause = min(pause, 20*time.Second)
 		}
-		a.failure, a.retryAt = fmt.Errorf("%s: %w", endpoint.URL, err), time.Now().Add(pause)
+		a.failure = fmt.Errorf("%s: %w", endpoint.URL, err)
+		a.retryAt = time.Now().Add(pause)
 		return reading, a.failure
 	}
 	a.pauses.Reset()
-	a.node, a.balanced = reading.Node, a.balanced || a.node != "" && a.node != reading.Node
+	a.balanced = a.balanced || a.node != "" && a.node != reading.node
+	a.node = reading.node
 	return reading, nil
 }

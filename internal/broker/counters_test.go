@@ -100,7 +100,7 @@ func TestEachNodeBehindABalancerIsHeardOnce(t *testing.T) {
 			t.Fatalf("got %+v, want %s", got, want)
 		}
 	}
-	if len(got.Readings) != 3 || len(got.Readings[0].Deaths) != 1 || got.Readings[0].Uptime.Seconds() != 40.5 || client.plugins.direct.Load() != nil {
+	if len(got.Readings) != 3 || len(got.Readings[nodes[0]].Deaths) != 1 || got.Readings[nodes[0]].Uptime.Seconds() != 40.5 || client.plugins.direct.Load() != nil {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -34,68 +34,59 @@ const (
 	deadLettered = "rabbitmq_global_messages_dead_lettered_"
 	delivered    = "rabbitmq_global_messages_delivered_total"
 	redelivered  = "rabbitmq_global_messages_redelivered_total"
+	unroutable   = "rabbitmq_global_messages_unroutable_dropped_total"
 	identity     = "rabbitmq_identity_info"
 	uptime       = "rabbitmq_erlang_uptime_seconds"
 	perQueue     = "rabbitmq_detailed_queue_"
 )
 
-func (c *Client) nodeCounters(ctx context.Context, endpoint config.Endpoint) (reading infer.Reading, cluster string, err error) {
+// nodeReading is the counters of a node, and which node that is.
+type nodeReading struct {
+	infer.Reading
+	node, cluster string
+}
+
+func (c *Client) nodeCounters(ctx context.Context, endpoint config.Endpoint) (nodeReading, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(pluginTimeout, c.config.Timeout))
 	defer cancel()
-	reading.Deaths = map[infer.Class]int64{}
-	err = c.scrape(ctx, endpoint, "", maxCountersBytes, []string{deadLettered, delivered, redelivered, identity, uptime}, func(s sample) {
-		kind := topology.QueueType(strings.TrimSuffix(strings.TrimPrefix(s.label("queue_type"), "rabbit_"), "_queue"))
-		switch s.name {
-		case identity:
-			reading.Node, cluster = s.label("rabbitmq_node"), s.label("rabbitmq_cluster")
-		case uptime:
-			reading.Uptime = time.Duration(s.GetUntyped().GetValue() * float64(time.Second))
-		case delivered:
-			if s.label("protocol") != "amqp091" {
-				reading.Foreign += s.count()
-			}
-		case redelivered:
-			if reading.Redelivered += s.count(); kind == topology.Quorum && s.label("protocol") != "amqp091" {
-				reading.Untraced += s.count()
-			}
-		}
-		for _, reason := range death.BrokerReasons() {
-			if s.name == deadLettered+string(reason)+"_total" && len(reading.Deaths) < maxClasses {
-				reading.Deaths[infer.Class{Reason: reason, Type: topology.QueueType(death.Label(string(kind))), Strategy: infer.Strategy(death.Label(s.label("dead_letter_strategy")))}] = s.count()
-			}
-		}
-	})
-	if err == nil && (reading.Node == "" || len(reading.Deaths) == 0) {
+	reading := nodeReading{Reading: infer.Reading{Deaths: map[infer.Class]int64{}}}
+	err := c.scrape(ctx, endpoint, "", maxCountersBytes, []string{deadLettered, delivered, redelivered, unroutable, identity, uptime}, reading.add)
+	if err == nil && (reading.node == "" || len(reading.Deaths) == 0) {
 		err = errors.New("the reply is not that of RabbitMQ's Prometheus plugin")
 	}
-	return reading, cluster, err
+	return reading, err
+}
+
+func (r *nodeReading) add(s sample) {
+	kind := topology.QueueType(death.Label(strings.TrimSuffix(strings.TrimPrefix(s.label("queue_type"), "rabbit_"), "_queue")))
+	untraced := s.label("protocol") != "amqp091" && kind != topology.Stream
+	switch s.name {
+	case identity:
+		r.node = s.label("rabbitmq_node")
+		r.cluster = s.label("rabbitmq_cluster")
+	case uptime:
+		r.Uptime = time.Duration(s.GetUntyped().GetValue() * float64(time.Second))
+	case unroutable:
+		r.Unroutable += s.count()
+	case delivered:
+		if untraced {
+			r.Untraced.Delivered += s.count()
+		}
+	case redelivered:
+		r.Redelivered += s.count()
+		if untraced {
+			r.Untraced.Redelivered += s.count()
+		}
+	}
+	for _, reason := range death.BrokerReasons() {
+		if s.name == deadLettered+string(reason)+"_total" && len(r.Deaths) < maxClasses {
+			r.Deaths[infer.Class{Reason: reason, Type: kind, Strategy: infer.Strategy(death.Label(s.label("dead_letter_strategy")))}] = s.count()
+		}
+	}
 }
 
 // maxClasses leaves room for new kinds of queue. RabbitMQ 4.2 has 18.
 const maxClasses = 100
-
-// nodeTotals adds what the channels of one node have done with each queue.
-func (c *Client) nodeTotals(ctx context.Context, endpoint config.Endpoint, totals map[infer.Key]infer.Totals) error {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
-	defer cancel()
-	const got, pushed, again, acked = perQueue + "get_ack_total", perQueue + "messages_delivered_ack_total", perQueue + "messages_redelivered_total", perQueue + "messages_acked_total"
-	return c.scrape(ctx, endpoint, "/detailed?family=queue_delivery_metrics", maxTotalsBytes, []string{got, pushed, again, acked}, func(s sample) {
-		if s.count() == 0 {
-			return
-		}
-		key := infer.Key{VHost: s.label("vhost"), Name: s.label("queue")}
-		t := totals[key]
-		switch s.name {
-		case got, pushed:
-			t.Delivered += s.count()
-		case again:
-			t.Redelivered += s.count()
-		case acked:
-			t.Acked += s.count()
-		}
-		totals[key] = t
-	})
-}
 
 type sample struct {
 	name string

@@ -3,45 +3,119 @@ package explain
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
-// Evidence is the figures behind an estimate. A zero one played no part.
-type Evidence struct {
-	// Counted is how many such deaths the broker counted in all its queues.
-	Counted int64
-	// Redelivered and Left are from the source's statistics, and Arrived from those of the dead-letter queue.
-	Redelivered, Left, Arrived int64
+// The evidence on an estimate has the figures that it takes to check it by hand.
+
+func messages(n int64) string {
+	if n == 1 {
+		return "1 message"
+	}
+	return fmt.Sprintf("%d messages", n)
 }
 
-// Sentence words the evidence on deaths of one reason. source and dlq may be unknown.
-func (e Evidence) Sentence(reason, source, dlq string) string {
-	parts := []string{"the broker's own count was not available"}
-	if e.Counted > 0 {
-		parts[0] = fmt.Sprintf("the broker counted %d", e.Counted)
+func redeliveredFor(queue string, redelivered, limit, deaths int64) string {
+	amounts := "which is"
+	if redelivered/limit != deaths {
+		amounts = "which is enough for"
+	}
+	return fmt.Sprintf("%q redelivered %d, %s %s at its limit of %d", queue, redelivered, amounts, messages(deaths), limit)
+}
+
+// Eliminated is the evidence on a queue that had some of the deaths that the broker counted. The others can have had elsewhere.
+func Eliminated(queue string, redelivered, limit, deaths, counted, elsewhere int64) string {
+	text := fmt.Sprintf("the broker counted %s dying at a delivery limit", messages(counted))
+	shows := limit > 0 && redelivered >= limit*deaths
+	if shows {
+		text += "; " + redeliveredFor(queue, redelivered, limit, deaths)
 	}
 	switch {
-	case e.Redelivered > 0 && e.Left > 0:
-		parts = append(parts, fmt.Sprintf("%q redelivered %d, and %d left it unacknowledged", source, e.Redelivered, e.Left))
-	case e.Left > 0 && (reason == "expired" || reason == "maxlen"):
-		parts = append(parts, fmt.Sprintf("%d left %q without being delivered", e.Left, source))
-	case e.Left > 0:
-		parts = append(parts, fmt.Sprintf("%d left %q unacknowledged", e.Left, source))
-	case source != "":
-		parts = append(parts, fmt.Sprintf("no queue but %q could have had them", source))
-	default:
-		parts = append(parts, "no one source stands out")
+	case elsewhere >= counted:
+		return text + ", and the only other queues that can have had them lead to no alert"
+	case elsewhere > 0:
+		return text + fmt.Sprintf(", and the queues other than %q can have had only %d", queue, elsewhere)
+	case shows:
+		return text + ", and no other queue can have had them"
 	}
-	if e.Arrived > 0 {
-		parts = append(parts, fmt.Sprintf("%q grew by %d", dlq, e.Arrived))
-	}
-	return strings.Join(parts, "; ")
+	return text + fmt.Sprintf(", and no queue but %q can have had them", queue)
 }
 
-// RequeueLoop is the evidence on one.
-func RequeueLoop(queue string, redelivered int64) string {
-	return fmt.Sprintf("%q redelivered %d, and got few or no messages done meanwhile", queue, redelivered)
+// Redeliveries are a suspect's. Count is 0 where they are not known.
+type Redeliveries struct {
+	Queue        string
+	Count, Limit int64
+}
+
+// Undecided is the evidence on deaths that several candidates can have had, or none that is known.
+func Undecided(deaths, counted int64, candidates int, suspects []Redeliveries) string {
+	text := fmt.Sprintf("the broker counted %s dying at a delivery limit", messages(counted))
+	if deaths < counted {
+		text += fmt.Sprintf(", of which %d may be accounted for", counted-deaths)
+	}
+	if candidates == 0 {
+		return text + ", and no queue's figures show them"
+	}
+	var figures []string
+	for _, s := range suspects {
+		if s.Count > 0 {
+			figures = append(figures, fmt.Sprintf("%q redelivered %d at a limit of %d", s.Queue, s.Count, s.Limit))
+		} else {
+			figures = append(figures, fmt.Sprintf("%q shows no redeliveries of its own", s.Queue))
+		}
+	}
+	if more := candidates - len(suspects); more > 0 {
+		figures = append(figures, fmt.Sprintf("and %d more can have had them", more))
+	}
+	return text + ", and the figures prove no one source: " + strings.Join(figures, ", ")
+}
+
+// ExactFit is the evidence on deaths at a limit where the broker's count cannot be had.
+func ExactFit(queue string, redelivered, limit, deaths int64) string {
+	return redeliveredFor(queue, redelivered, limit, deaths) + ", and as many left it unacknowledged"
+}
+
+// Departed is the evidence on rejections, which are some or all of the deliveries that left a queue.
+func Departed(queue string, left, rejected int64, lost bool) string {
+	text := fmt.Sprintf("%s left %q unacknowledged while its consumers stayed", messages(left), queue)
+	switch {
+	case lost && rejected < left:
+		return text + fmt.Sprintf(", its route is broken, and %d of them reached no dead-letter queue", rejected)
+	case lost:
+		return text + ", and its route leads nowhere"
+	case rejected < left:
+		return text + fmt.Sprintf(", of which %d can have been rejected into this queue", rejected)
+	}
+	return text
+}
+
+// Overdue is the evidence on what expired in a delay queue with a broken route.
+func Overdue(queue string, held, expired int64, ttl, elapsed time.Duration) string {
+	text := fmt.Sprintf("%q held %s, and its TTL of %s passed while its route led nowhere", queue, messages(held), ttl)
+	if expired > held {
+		text += fmt.Sprintf("; it stayed filled, which makes about %d in %s", expired, elapsed.Round(time.Second))
+	}
+	return text
+}
+
+// Unroutable is the evidence on what applications published in vain.
+func Unroutable(exchange string, dropped int64) string {
+	return fmt.Sprintf("the broker dropped %s as unroutable at the exchange %q, which leads only to dead-letter queues", messages(dropped), exchange)
+}
+
+// Latest marks evidence as that on only the last part of an estimate.
+func Latest(n int64, evidence string) string {
+	return fmt.Sprintf("for the latest %d, %s", n, evidence)
+}
+
+// Loop is the evidence on one. queue is "" for the broker as a whole.
+func Loop(queue string, delivered, fresh, held int64) string {
+	if queue == "" {
+		return fmt.Sprintf("consumers that leave no statistics, as over AMQP 1.0, got %d deliveries of %d new messages", delivered, fresh)
+	}
+	return fmt.Sprintf("%q made %d deliveries, with %s in hand or waiting to return, and %d new", queue, delivered, messages(held), fresh)
 }
 
 // Why the broker's counters cannot be had.
@@ -74,7 +148,7 @@ type Inference struct {
 func (i Inference) String() string {
 	counted, what := i.Counters == status.OK || i.Counters == status.Partial, "rejections"
 	if i.Limited {
-		what = "deaths at a delivery limit (count-maxed) and rejections"
+		what = "deaths at a delivery limit (exhausted) and rejections"
 	}
 	switch {
 	case !i.Enabled:
@@ -86,9 +160,9 @@ func (i Inference) String() string {
 	case i.NoStatistics:
 		return "nothing, without either the broker's counters or statistics of what consumers do"
 	case counted:
-		return what + ", expiry and overflow, with the source where its statistics single it out"
+		return what + ", with the source where no other queue can have had them"
 	case i.Counters == "":
-		return what + " where a source's statistics fit closely, and more with the broker's Prometheus plugin"
+		return what + " where a source's statistics fit exactly, and more with the broker's Prometheus plugin"
 	}
-	return what + ", but only where a source's statistics fit closely, since the broker's counters cannot be had"
+	return what + ", but only where a source's statistics fit exactly, since the broker's counters cannot be had"
 }

@@ -1,9 +1,7 @@
-// Package infer estimates the causes of dead letters that were not seen, and the messages that were lost.
+// Package infer tells whose deaths those were that nobody saw, and finds lost messages and loops.
 //
-// It has two witnesses. The broker counts deaths exactly, and names no queue. A queue's statistics show that messages
-// went out and were never acknowledged, but not why. A look asks both:
-//
-//	Counted, then Surveyed where a survey is due, then Suspects, then Judge with their histories.
+// The broker counts deaths exactly, and names no queue. A queue's figures show that messages went out and were never
+// acknowledged, but not why. A look asks for both: Counted, then Surveyed where a survey is due, and then Judge.
 package infer
 
 import (
@@ -16,152 +14,174 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// How long after the broker has counted a death each thing holds.
 const (
-	// settleTime is when the statistics of its source show it, and dlqTime those of its dead-letter queue.
-	settleTime = 9 * time.Second
-	dlqTime    = 14 * time.Second
-	// patience is when even slow statistics do, and memory when a topology has been loaded in between too.
-	patience = 75 * time.Second
-	memory   = 3 * time.Minute
+	// Step is how often the broker collects a queue's depth, and Span how far back figures are kept.
+	Step = 5 * time.Second
+	Span = 5 * time.Minute
+	// settle is when a queue's figures surely show a death that the broker has counted.
+	settle = 9 * time.Second
 )
 
-// idlePause is the time between two looks at deaths that page nobody, on a large broker.
-const idlePause = 55 * time.Second
-
-// Key names a queue.
-type Key struct{ VHost, Name string }
-
-func keyOf(q *topology.Queue) Key { return Key{q.VHost, q.Name} }
+// Each pace is multiplied by the number of queues, so that a request takes a small share of a broker of any size.
+const (
+	calmPace   = 11 * time.Millisecond
+	hurryPace  = 5 * time.Millisecond
+	listPace   = 60 * time.Millisecond
+	reloadPace = 24 * time.Millisecond
+	// maxListed is the most queues that are ever listed. At 50,000 a listing holds up all statistics for half a minute.
+	maxListed    = 10_000
+	maxHistories = 50
+)
 
 // Engine holds what is known of one broker.
 type Engine struct {
-	tally  tally
-	status status.Status
-	// uncountedSince is when the broker's count last had every death. It is zero while it does.
-	uncountedSince time.Time
-	// gapAt is when a node last stopped or restarted, and took some of its count along.
-	gapAt time.Time
-	// reach is how far back symptoms count without that.
-	reach   time.Duration
-	classes map[Class]*deaths
+	// now is the start of the latest look.
+	start, now time.Time
+	plan       Plan
+	// once means that there will be no other look.
+	once bool
 
-	survey survey
-	// slowAt is when the statistics were last found to be collected rarely.
-	slowAt   time.Time
-	accounts map[accountKey]account
-	// guilt has the deaths at a delivery limit that have been put down to each queue lately.
-	guilt map[Key][]rise
-	// examinedAt has the recent suspects, so that they take turns where there are too many.
-	examinedAt map[Key]time.Time
-	ledger     ledger
+	counts            Counts
+	nodes             map[string]Reading
+	totals            map[Class]uint64
+	deaths            map[Class]rises
+	diedAt            map[death.Reason]time.Time
+	unroutable        rises
+	othersRedelivered int64
+	// movedAt is when a message was last redelivered or rejected, and gapAt when a node last came or went.
+	movedAt, gapAt time.Time
 
-	// began is the start of the look under way, and idleAt that of the last one which included the deaths that page nobody.
-	began, idleAt time.Time
+	surveyed             map[string]map[Key]Figures
+	surveyedAt, listedAt time.Time
+	queues               map[Key]*history
+	untraced             history
+
+	// open are the deaths at a delivery limit that wait for their source, and credits those that need none, since they were seen.
+	open, credits map[Class]rises
+	seen          map[Key]*death.Arrivals
+	// delayed has what each delay queue with a broken route was last seen to hold.
+	delayed   map[Key]rise
+	dropped   map[Key]int64
+	droppedAt time.Time
+	estimates map[Series]*estimate
 }
 
 // New returns an Engine that leaves out what died before start.
 func New(start time.Time) *Engine {
 	return &Engine{
-		tally: newTally(start), uncountedSince: start, reach: 2 * time.Minute, classes: map[Class]*deaths{},
-		accounts: map[accountKey]account{}, guilt: map[Key][]rise{}, examinedAt: map[Key]time.Time{}, ledger: newLedger(),
+		start: start, nodes: map[string]Reading{}, totals: map[Class]uint64{}, deaths: map[Class]rises{}, diedAt: map[death.Reason]time.Time{},
+		queues: map[Key]*history{}, open: map[Class]rises{}, credits: map[Class]rises{}, estimates: map[Series]*estimate{},
 	}
 }
 
-// Recent returns an Engine for a single look at all that the statistics still show.
+// Recent returns an Engine for a single look at all that the queues' histories still show.
 func Recent(now time.Time) *Engine {
 	e := New(now.Add(-Span))
-	e.reach = Span
+	e.once = true
+	e.open[anyClass] = rises{{from: now.Add(-Span + 2*Step), at: now.Add(-settle)}}
 	return e
 }
 
-// Counted begins a look.
-func (e *Engine) Counted(now time.Time, counts Counts) {
-	last := e.began
-	e.began, e.status = now, counts.Status
-	rises, gap := e.tally.take(now, counts)
-	if gap {
-		e.gapAt = now
+func (w World) pace(perQueue time.Duration) time.Duration {
+	return time.Duration(len(w.Queues)) * perQueue
+}
+
+// Calm reports whether a look can be left out, provided that the broker has redelivered nothing since the last.
+func (e *Engine) Calm(now time.Time, w World) bool {
+	recent := now.Add(-75 * time.Second)
+	busy := e.movedAt.After(recent) || e.diedAt[death.Expired].After(recent) || e.untraced.last().Delivered > 0 && e.untraced.last().from.After(now.Add(-Span))
+	for _, watched := range w.Watched {
+		busy = busy || watched.ArrivedAt.After(recent)
 	}
-	switch whole := counts.Status.Code == status.OK && now.Sub(e.gapAt) > 2*dlqTime; {
-	case whole && e.reach < Span:
-		e.uncountedSince = time.Time{}
-	case e.uncountedSince.IsZero():
-		e.uncountedSince = last
+	for _, problems := range w.Problems {
+		busy = busy || problems[0].Severity == topology.Loss
 	}
-	for class, rise := range rises {
-		if e.classes[class] == nil {
-			e.classes[class] = &deaths{}
+	return !busy && len(e.open) == 0 && e.counts.Status.Code == status.OK && now.Sub(e.now) < min(w.pace(calmPace), 55*time.Second)
+}
+
+// Order asks for a survey, by the first of three ways that works.
+type Order struct {
+	// Plugin means that every node's plugin answers.
+	Plugin bool
+	// List names the vhosts to list in the management API, where that is not too soon.
+	List []string
+	// Histories are the few queues to ask for one by one.
+	Histories []*topology.Queue
+	// Unroutable asks what each exchange has dropped, too.
+	Unroutable bool
+}
+
+// SurveyDue reports whether anything has happened that the last survey does not show.
+func (e *Engine) SurveyDue(w World) (order Order, due bool) {
+	order.Plugin = e.counts.Status.Code == status.OK && !e.once
+	order.Unroutable = order.Plugin && (e.droppedAt.IsZero() || e.unroutable.since(e.droppedAt) > 0)
+	due = e.surveyedAt.IsZero() || e.surveyedAt.Sub(e.movedAt) < settle || len(e.open) > 0 || e.plan.waits || order.Unroutable
+	for _, q := range w.Queues {
+		// A loop through a delay queue redelivers nothing, and nor does a rejection, which only the counters show.
+		due = due || q.Role == topology.Delay && w.Watched[keyOf(q)].Messages > 0 && e.now.Sub(e.surveyedAt) >= w.pace(calmPace)
+		if len(order.Histories) < maxHistories && e.worthAHistory(w, q) {
+			order.Histories = append(order.Histories, q)
 		}
-		e.classes[class].add(rise)
-		if class.Reason == death.DeliveryLimit || class.Reason == death.Rejected {
-			e.survey.movedAt = now
-		}
 	}
-	if e.tally.redeliveredAt.Equal(now) {
-		e.survey.movedAt = now
+	if !e.once && len(w.Queues) <= maxListed && e.now.Sub(e.listedAt) >= w.pace(listPace) {
+		order.List = slices.Sorted(maps.Keys(w.VHosts))
 	}
-	for _, d := range e.classes {
-		d.forget(now)
+	due = due || !order.Plugin && order.Histories != nil
+	return order, due && len(w.VHosts) > 0 && (order.Plugin || order.List != nil || order.Histories != nil)
+}
+
+// worthAHistory picks the queues with a broken route, the DLQs that have just had arrivals, and their sources.
+func (e *Engine) worthAHistory(w World, q *topology.Queue) bool {
+	arrived := func(dlq *topology.Queue) bool { return e.now.Sub(w.Watched[keyOf(dlq)].ArrivedAt) < 2*time.Minute }
+	f := w.fate(q, death.DeliveryLimit)
+	if f.lost {
+		return q.Route != nil || len(e.open) > 0 && q.Type == topology.Quorum
 	}
-	maps.DeleteFunc(e.accounts, func(_ accountKey, a account) bool { return now.Sub(a.at) > Span })
-	maps.DeleteFunc(e.examinedAt, func(_ Key, at time.Time) bool { return now.Sub(at) > Span })
-	for key, deaths := range e.guilt {
-		if e.guilt[key] = recent(deaths, now); len(e.guilt[key]) == 0 {
-			delete(e.guilt, key)
-		}
-	}
-	e.survey.endLoops(now)
+	sources, _ := q.Feeders(1)
+	return sources != nil && arrived(q) || f.matters() && f.dlq != nil && arrived(f.dlq)
 }
 
 // Plan is what a look asks for.
 type Plan struct {
-	// Reload names the vhosts whose topology is to be loaded now.
-	Reload []string
-	// Again asks for another look after a Step, since a page waits for the statistics.
+	// Reload has the vhosts whose topology is to be loaded now.
+	Reload map[string]bool
+	// Again asks for another look after a Step, since a page waits for it.
 	Again bool
+	waits bool
 }
 
-// Judge ends a look. A suspect whose history could not be had is left out of histories.
-func (e *Engine) Judge(now time.Time, w World, histories map[Key]History) (plan Plan) {
-	for key, h := range histories {
-		if e.noticeFall(key, h); e.survey.behind(e.began, key, h) {
-			e.slowAt = e.began
-		}
+// Judge ends a look.
+func (e *Engine) Judge(w World) Plan {
+	e.plan = Plan{Reload: map[string]bool{}}
+	e.creditSeen(w)
+	for _, class := range slices.SortedFunc(maps.Keys(e.open), Class.Compare) {
+		e.judgeLimit(w, class)
 	}
-	for _, class := range e.openClasses() {
-		t := e.newTrial(w, class, histories)
-		if class.Reason == death.DeliveryLimit {
-			t.atLimit()
-		} else {
-			t.byOwnFigures()
-		}
-		t.leftover()
-		plan.Again = plan.Again || t.pageWaits()
-		plan.Reload = append(plan.Reload, t.reload...)
+	for _, q := range w.Queues {
+		e.findRejections(w, q)
 	}
-	if !e.uncountedSince.IsZero() {
-		e.withoutCount(w, histories)
-	}
-	plan.Reload = append(plan.Reload, e.Release(now, w)...)
-	plan.Reload = slices.Compact(slices.Sorted(slices.Values(plan.Reload)))
-	return plan
+	e.findExpiries(w)
+	e.forgetDeleted(w)
+	e.plan.Again = (e.plan.waits || len(e.open) > 0) && w.pace(hurryPace) <= Step
+	return e.plan
 }
 
-// settling is how long the statistics take to show a death.
-func (e *Engine) settling(usual time.Duration) time.Duration {
-	if e.began.Sub(e.slowAt) < Span {
-		return patience
+// routesKnown reports whether the topology is recent enough to tell of deaths since then, and else asks for it.
+// A route may have broken, or been mended, a moment ago.
+func (e *Engine) routesKnown(w World, s Series, since time.Time) bool {
+	goesOn := e.estimates[s] != nil && e.now.Sub(e.estimates[s].Last) < Span
+	if goesOn && !s.Lost || e.once {
+		return true
 	}
-	return usual
-}
-
-// openClasses puts the delivery limit first, because the same symptom passes for a rejection afterwards.
-func (e *Engine) openClasses() (classes []Class) {
-	for _, class := range slices.SortedFunc(maps.Keys(e.classes), Class.Compare) {
-		if e.classes[class].open() > 0 {
-			classes = append(classes, class)
+	known := true
+	for name, v := range w.VHosts {
+		if v.ListedAt.After(since) || s.VHost != name && s.VHost != "" {
+			continue
+		}
+		known = false
+		if !goesOn || e.now.Sub(v.ListedAt) > w.pace(reloadPace) {
+			e.plan.Reload[name] = true
 		}
 	}
-	return classes
+	return known
 }

@@ -6,8 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+)
+
+const (
+	maxSuspects = 3
+	// maxSeries bounds the estimates. Beyond it they name no queue.
+	maxSeries = 2000
+	// burstMemory is how long a burst stays in the View, and a deleted queue's estimate.
+	burstMemory = time.Hour
 )
 
 // View is all that has been inferred.
@@ -24,15 +33,23 @@ type View struct {
 	Estimates map[Series]uint64 `json:"-"`
 }
 
+// Series says where messages died and went, as far as that is known. A lost message's Queue is the one that it died in.
+type Series struct {
+	Lost   bool         `json:"-"`
+	VHost  string       `json:"vhost"`
+	Queue  string       `json:"queue"`
+	Source string       `json:"source_queue,omitempty"`
+	Reason death.Reason `json:"reason"`
+}
+
 // Burst is the estimates of one series, with no pause longer than Span.
 type Burst struct {
 	Series
 	Messages int64 `json:"estimated_messages"`
-	// First and Last are when they were noticed.
-	First    time.Time        `json:"first_noticed"`
-	Last     time.Time        `json:"last_noticed"`
-	Evidence explain.Evidence `json:"-"`
-	Because  string           `json:"evidence"`
+	// First is the last look before they died, and Last when the latest were told.
+	First   time.Time `json:"first_noticed"`
+	Last    time.Time `json:"last_noticed"`
+	Because string    `json:"evidence"`
 	// Suspects are up to three queues that may have had them, the likeliest first. It is set where no source is named.
 	Suspects []string `json:"suspects,omitempty"`
 	// Candidates are all the queues that can have had them. A label that they share goes on the incident.
@@ -62,7 +79,7 @@ func (s Series) Compare(other Series) int {
 	return cmp.Or(cmp.Compare(s.VHost, other.VHost), cmp.Compare(s.Queue, other.Queue), cmp.Compare(s.Source, other.Source), cmp.Compare(s.Reason, other.Reason))
 }
 
-// Loop is a queue that delivers the same messages again and again.
+// Loop is a queue that delivers the same messages again and again, or the broker as a whole.
 type Loop struct {
 	VHost   string    `json:"vhost"`
 	Queue   string    `json:"queue"`
@@ -70,30 +87,59 @@ type Loop struct {
 	Because string    `json:"evidence"`
 }
 
+// estimate is a counter, with its latest burst.
+type estimate struct {
+	Burst
+	total uint64
+}
+
+// tell adds to an estimate.
+func (e *Engine) tell(b Burst) {
+	if e.estimates[b.Series] == nil && len(e.estimates) >= maxSeries {
+		b.Series = Series{Lost: b.Lost, Reason: b.Reason}
+	}
+	before := cmp.Or(e.estimates[b.Series], &estimate{})
+	total := before.total + uint64(b.Messages)
+	b.Last = e.now
+	if e.now.Sub(before.Last) <= Span {
+		b.Because = explain.Latest(b.Messages, b.Because)
+		b.First = before.First
+		b.Messages += before.Messages
+	}
+	e.estimates[b.Series] = &estimate{b, total}
+}
+
+func (e *Engine) forgetDeleted(w World) {
+	maps.DeleteFunc(e.estimates, func(s Series, old *estimate) bool {
+		gone := func(name string) bool { return name != "" && w.queue(Key{s.VHost, name}) == nil }
+		return e.now.Sub(old.Last) > burstMemory && (gone(s.Queue) || gone(s.Source))
+	})
+}
+
 // View changes nothing.
 func (e *Engine) View(now time.Time) View {
-	v := View{
-		Counters: e.status, Inferred: []Burst{}, Lost: []Burst{}, Loops: []Loop{},
-		Deaths: maps.Clone(e.tally.totals), Estimates: make(map[Series]uint64, len(e.ledger.estimates)),
-	}
-	for series, estimate := range e.ledger.estimates {
-		v.Estimates[series] = estimate.total
-		b := estimate.burst
-		switch b.Because = b.Evidence.Sentence(string(b.Reason), b.Origin(), b.Queue); {
-		case now.Sub(b.Last) > burstMemory:
-		case b.Lost:
-			v.Lost = append(v.Lost, b)
+	v := View{Counters: e.counts.Status, Inferred: []Burst{}, Lost: []Burst{}, Loops: []Loop{}, Deaths: maps.Clone(e.totals), Estimates: map[Series]uint64{}}
+	for series, each := range e.estimates {
+		v.Estimates[series] = each.total
+		switch {
+		case now.Sub(each.Last) > burstMemory:
+		case series.Lost:
+			v.Lost = append(v.Lost, each.Burst)
 		default:
-			v.Inferred = append(v.Inferred, b)
+			v.Inferred = append(v.Inferred, each.Burst)
 		}
 	}
 	latestFirst := func(a, b Burst) int { return cmp.Or(b.Last.Compare(a.Last), a.Compare(b.Series)) }
 	slices.SortFunc(v.Inferred, latestFirst)
 	slices.SortFunc(v.Lost, latestFirst)
-	for key, l := range e.survey.loops {
-		if l.lasts() {
-			v.Loops = append(v.Loops, Loop{key.VHost, key.Name, l.since, explain.RequeueLoop(key.Name, l.redelivered)})
+	addLoop := func(key Key, l loop) {
+		if l.goesOn(now) {
+			v.Loops = append(v.Loops, Loop{key.VHost, key.Name, l.since, explain.Loop(key.Name, l.delivered, l.fresh, l.held)})
 		}
+	}
+	addLoop(Key{}, e.untraced.loop)
+	for key, h := range e.queues {
+		addLoop(key, h.loop)
 	}
 	slices.SortFunc(v.Loops, func(a, b Loop) int { return cmp.Or(cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Queue, b.Queue)) })
 	return v

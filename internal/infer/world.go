@@ -2,8 +2,6 @@ package infer
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,31 +10,52 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-// World is what the exporter knows of the broker at one look.
+// Key names a queue or an exchange.
+type Key struct{ VHost, Name string }
+
+func keyOf(q *topology.Queue) Key { return Key{q.VHost, q.Name} }
+
+// World is what the rest of the exporter knows of the broker.
 type World struct {
 	VHosts map[string]VHost
-	Rules  *rules.Set
+	// Queues has those of all the VHosts.
+	Queues  []*topology.Queue
+	Watched map[Key]Watched
+	// Problems has each queue's faults, accepted or not.
+	Problems map[Key][]topology.Problem
+	Rules    *rules.Set
 	// Whole means that the broker has no other vhosts.
 	Whole bool
+}
+
+// NewWorld returns one with no vhosts.
+func NewWorld(set *rules.Set) World {
+	return World{VHosts: map[string]VHost{}, Watched: map[Key]Watched{}, Problems: map[Key][]topology.Problem{}, Rules: set}
+}
+
+// Add adds a vhost.
+func (w *World) Add(v *topology.VHost, listedAt time.Time, problems []topology.Problem) {
+	w.VHosts[v.Name] = VHost{v, listedAt}
+	w.Queues = append(w.Queues, v.Queues...)
+	for _, p := range problems {
+		key := Key{p.VHost, p.Queue}
+		w.Problems[key] = append(w.Problems[key], p)
+	}
 }
 
 // VHost is one that is watched.
 type VHost struct {
 	*topology.VHost
 	ListedAt time.Time
-	// Losses has, by queue, the kinds of its problems that lose messages.
-	Losses map[string][]string
-	DLQs   map[string]DLQ
 }
 
-// DLQ is how a dead-letter queue is observed.
-type DLQ struct {
-	Sight Sight
+// Watched is what the polls show of a dead-letter queue or a delay queue.
+type Watched struct {
+	Messages, Consumers           int64
+	DepthAt, ArrivedAt, DrainedAt time.Time
+	Sight                         Sight
 	// Seen is nil where nothing is counted.
-	Seen      *death.Arrivals
-	ArrivedAt time.Time
-	// Suspicious means that it has had arrivals of unknown cause lately, or has consumers that could hide some.
-	Suspicious bool
+	Seen *death.Arrivals
 }
 
 // Sight is for how many of a queue's arrivals the cause can be seen.
@@ -49,18 +68,6 @@ const (
 	SeesAll
 )
 
-func (w World) queues() iter.Seq[*topology.Queue] {
-	return func(yield func(*topology.Queue) bool) {
-		for _, name := range slices.Sorted(maps.Keys(w.VHosts)) {
-			for _, q := range w.VHosts[name].Queues {
-				if !yield(q) {
-					return
-				}
-			}
-		}
-	}
-}
-
 func (w World) queue(key Key) *topology.Queue {
 	if v, watched := w.VHosts[key.VHost]; watched {
 		return v.Queue(key.Name)
@@ -68,141 +75,86 @@ func (w World) queue(key Key) *topology.Queue {
 	return nil
 }
 
-func (w World) size() (queues int) {
-	for _, v := range w.VHosts {
-		queues += len(v.Queues)
-	}
-	return queues
-}
-
-func (w World) limit(q *topology.Queue) (limit int64, has bool) {
-	l := w.VHosts[q.VHost].DeliveryLimit(q)
-	return l.V, l.Known
-}
-
 func (w World) infers(q *topology.Queue) bool {
 	return q.Role != topology.Ignore && w.Rules.For(q.VHost, q.Name).Inference.Enabled
 }
 
+// keeps reports whether what enters a queue stays there, so that its depth tells.
+func (w World) keeps(q *topology.Queue) bool {
+	watched := w.Watched[keyOf(q)]
+	return !watched.DepthAt.IsZero() && watched.Consumers == 0 && !q.TTL.Known && !q.Limited()
+}
+
 // classOf is where the broker counts a death in the queue.
 func classOf(q *topology.Queue, reason death.Reason) Class {
-	class := Class{reason, q.Type, AtMostOnce}
 	switch {
 	case q.AtLeastOnce():
-		class.Strategy = AtLeastOnce
+		return Class{reason, q.Type, AtLeastOnce}
 	case q.Route != nil && q.Route.ExchangeMissing, !q.DeadLetterExchange.Known && !q.Incomplete:
-		class.Strategy = Disabled
+		return Class{reason, q.Type, Disabled}
 	}
-	return class
+	return Class{reason, q.Type, AtMostOnce}
 }
 
-// members lists the queues in which a death of the class can happen.
-func (w World) members(class Class) (members []*topology.Queue) {
-	for q := range w.queues() {
-		if classOf(q, class.Reason) != class || class.Reason == death.MaxLen && !q.Limited() {
-			continue
-		}
-		if _, limited := w.limit(q); limited || q.Incomplete || class.Reason != death.DeliveryLimit {
-			members = append(members, q)
-		}
-	}
-	return members
-}
-
-// outcome is what becomes of a dead letter.
-type outcome int
-
-const (
-	// harmless is for one that goes on to be retried, is dropped on purpose, or is none of the exporter's business.
-	harmless outcome = iota
-	arrives
-	lost
-)
-
-// fate is an outcome with its place. The dlq of one that arrives may be unknown.
+// fate is what becomes of a dead letter. The zero fate is a retry, a drop on purpose, or none of the exporter's business.
 type fate struct {
-	outcome outcome
-	dlq     *topology.Queue
+	lost, arrives bool
+	// dlq is where it arrives, if that is known.
+	dlq   *topology.Queue
+	sight Sight
 }
+
+// matters is false too where each arrival is seen, since nothing is left to infer.
+func (f fate) matters() bool { return f.lost || f.arrives && f.sight != SeesAll }
 
 func (w World) fate(q *topology.Queue, reason death.Reason) fate {
-	v := w.VHosts[q.VHost]
-	problem := ""
-	for _, kind := range v.Losses[q.Name] {
-		if kind != "cycle" || reason == death.Expired {
-			problem = kind
+	if !w.infers(q) {
+		return fate{}
+	}
+	for _, p := range w.Problems[keyOf(q)] {
+		if p.Severity == topology.Loss && (p.Kind != "cycle" || reason == death.Expired) {
+			return fate{lost: !w.accepts(q, p.Kind)}
 		}
 	}
-	if problem == "" && !q.DeadLetterExchange.Known && !q.Incomplete {
-		if problem = "limit_without_dlx"; reason != death.DeliveryLimit {
-			return fate{}
-		}
+	if q.Route == nil {
+		return fate{arrives: q.Incomplete, lost: !q.Incomplete && reason == death.DeliveryLimit && !w.accepts(q, "limit_without_dlx")}
 	}
+	targets := q.Route.Certain
+	if !slices.ContainsFunc(targets, mayBeDLQ) {
+		targets = q.Route.Possible
+	}
+	// The first few are enough of a route that has thousands.
+	dlqs := slices.DeleteFunc(slices.Clone(targets[:min(len(targets), 64)]), func(t *topology.Queue) bool { return t == q || !mayBeDLQ(t) })
+	if len(dlqs) == 0 {
+		return fate{arrives: len(q.Route.Certain) == 0 && (q.Route.Open || q.Route.Lost())}
+	}
+	// A copy in a second queue is the same death, so the best sight counts.
+	bySight := func(a, b *topology.Queue) int {
+		return cmp.Compare(w.Watched[keyOf(a)].Sight, w.Watched[keyOf(b)].Sight)
+	}
+	dlq := slices.MaxFunc(dlqs, bySight)
+	if slices.Contains(q.Route.Certain, dlq) || len(dlqs) == 1 && !q.Route.Open {
+		return fate{arrives: w.infers(dlq), dlq: dlq, sight: w.Watched[keyOf(dlq)].Sight}
+	}
+	return fate{arrives: true, sight: min(w.Watched[keyOf(dlq)].Sight, SeesSome)}
+}
+
+func mayBeDLQ(q *topology.Queue) bool {
+	return q.Role == topology.DeadLetter || q.Role == topology.Unclear
+}
+
+func (w World) accepts(q *topology.Queue, kind string) bool {
+	_, accepted := w.Rules.SplitProblems([]topology.Problem{{VHost: q.VHost, Queue: q.Name, Kind: kind}})
+	return len(accepted) > 0
+}
+
+// series is where the deaths of a queue are counted.
+func (f fate) series(q *topology.Queue, reason death.Reason) Series {
 	switch {
-	case !w.infers(q):
-		return fate{}
-	case problem != "":
-		return w.lossUnlessAccepted(q, problem)
-	case q.Route == nil:
-		return fate{outcome: arrives}
+	case f.lost:
+		return Series{Lost: true, VHost: q.VHost, Queue: q.Name, Reason: reason}
+	case f.dlq != nil:
+		return Series{VHost: q.VHost, Queue: f.dlq.Name, Source: q.Name, Reason: reason}
 	}
-	certain := v.dlqsAmong(q.Route.Certain, q)
-	possible := v.dlqsAmong(q.Route.Possible, q)
-	switch {
-	case len(certain) > 0:
-		// A copy in a second queue is the same death.
-		return w.arrival(slices.MaxFunc(certain, func(a, b *topology.Queue) int { return cmp.Compare(v.DLQs[a.Name].Sight, v.DLQs[b.Name].Sight) }))
-	case len(possible) == 1 && !q.Route.Open:
-		return w.arrival(possible[0])
-	case len(possible) > 0 || len(q.Route.Certain) == 0 && (q.Route.Open || q.Route.Lost()):
-		return fate{outcome: arrives}
-	}
-	return fate{}
-}
-
-func (w World) arrival(dlq *topology.Queue) fate {
-	if !w.infers(dlq) {
-		return fate{}
-	}
-	return fate{arrives, dlq}
-}
-
-func (w World) lossUnlessAccepted(q *topology.Queue, problem string) fate {
-	if _, accepted := w.Rules.SplitProblems([]topology.Problem{{VHost: q.VHost, Queue: q.Name, Kind: problem}}); len(accepted) > 0 {
-		return fate{}
-	}
-	return fate{outcome: lost}
-}
-
-// maxTargets bounds the work on a route that has many.
-const maxTargets = 8
-
-func (v VHost) dlqsAmong(targets []*topology.Queue, source *topology.Queue) (dlqs []*topology.Queue) {
-	for i := 0; i < len(targets) && len(dlqs) < maxTargets; i++ {
-		if t := targets[i]; t != source && (t.Role == topology.DeadLetter || t.Role == topology.Unclear) {
-			dlqs = append(dlqs, t)
-		}
-	}
-	return dlqs
-}
-
-// unsureTargets returns where a queue's dead letters may go, if some of them may go nowhere.
-func unsureTargets(q *topology.Queue) []*topology.Queue {
-	if r := q.Route; r != nil && len(r.Certain) == 0 && !r.Open && len(r.Possible) <= maxTargets && !q.AtLeastOnce() {
-		return r.Possible
-	}
-	return nil
-}
-
-// mayLose reports whether a death in the queue can be a loss.
-func (w World) mayLose(q *topology.Queue, reason death.Reason) bool {
-	f := w.fate(q, reason)
-	return f.outcome == lost || f.outcome == arrives && len(unsureTargets(q)) > 0
-}
-
-func (w World) observed(dlq *topology.Queue) DLQ {
-	if dlq == nil {
-		return DLQ{}
-	}
-	return w.VHosts[dlq.VHost].DLQs[dlq.Name]
+	return Series{VHost: q.VHost, Source: q.Name, Reason: reason}
 }

@@ -2,6 +2,8 @@ package monitor
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -10,7 +12,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/schedule"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 	"github.com/dlx-exporter/dlx-exporter/internal/watch"
 )
 
@@ -18,8 +19,7 @@ import (
 type inferenceBroker interface {
 	Stirred(context.Context) bool
 	Counters(context.Context, config.Counters) infer.Counts
-	Survey(context.Context, infer.SurveyOrder) (infer.Survey, error)
-	History(context.Context, *topology.Queue) (infer.History, error)
+	Survey(context.Context, infer.Order) (infer.Survey, error)
 }
 
 // inference carries out the looks of an infer.Engine. They are no part of a round, so they delay no poll.
@@ -27,11 +27,13 @@ type inference struct {
 	*infer.Engine
 	looking  bool
 	counters status.Code
+	again    *time.Timer
 }
 
-// look asks for the broker's counters, then for a survey if one is due, and then for the suspects' histories.
+// look asks for the broker's counters, and then for a survey if one is due.
 func (r *runner) look() {
-	cfg, in := r.config, &r.inference
+	cfg := r.config
+	in := &r.inference
 	if in.looking {
 		return
 	}
@@ -47,7 +49,8 @@ func (r *runner) look() {
 		}
 		counts := client.Counters(ctx, cfg.Counters)
 		return func() {
-			if r.counted(counts); !r.config.Infers() {
+			r.counted(counts)
+			if !r.config.Infers() {
 				in.looking = false
 				return
 			}
@@ -58,7 +61,8 @@ func (r *runner) look() {
 
 func (r *runner) counted(counts infer.Counts) {
 	in := &r.inference
-	if in.Counted(time.Now(), counts); in.counters == counts.Status.Code {
+	in.Counted(time.Now(), counts)
+	if in.counters == counts.Status.Code {
 		return
 	}
 	if counts.Status.Detail != "" {
@@ -77,52 +81,37 @@ func (r *runner) counted(counts infer.Counts) {
 func (r *runner) survey() {
 	order, due := r.inference.SurveyDue(r.world())
 	if !due {
-		r.examine()
+		r.conclude(r.world())
 		return
 	}
 	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
 		found, err := client.Survey(ctx, order)
 		return func() {
 			r.noteInference(err)
-			r.inference.Surveyed(r.world(), order, found)
-			r.examine()
+			world := r.world()
+			r.inference.Surveyed(world, order, found)
+			r.conclude(world)
 		}
 	}})
 }
 
-func (r *runner) examine() {
-	suspects, histories := r.inference.Suspects(r.world()), map[infer.Key]infer.History{}
-	open := len(suspects)
-	if open == 0 {
-		r.conclude(histories)
-	}
-	for _, q := range suspects {
-		r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
-			history, err := client.History(ctx, q)
-			return func() {
-				if r.noteInference(err); len(history.Samples) > 0 {
-					histories[infer.Key{VHost: q.VHost, Name: q.Name}] = history
-				}
-				if open--; open == 0 {
-					r.conclude(histories)
-				}
-			}
-		}})
-	}
-}
-
-func (r *runner) conclude(histories map[infer.Key]infer.History) {
-	plan := r.inference.Judge(time.Now(), r.world(), histories)
-	if r.inference.looking = false; r.mode == watch.OneLook {
+func (r *runner) conclude(world infer.World) {
+	plan := r.inference.Judge(world)
+	r.inference.looking = false
+	if r.mode == watch.OneLook {
 		return
 	}
-	for _, name := range plan.Reload {
+	for name := range plan.Reload {
 		if v := r.vhosts[name]; !v.loading && v.loadErr == nil {
 			r.loadTopology(v, nil)
 		}
 	}
+	// Each poll starts a look too, so only the latest look may ask for the next.
+	if r.inference.again != nil {
+		r.inference.again.Stop()
+	}
 	if plan.Again && r.config.PollInterval > infer.Step {
-		r.after(infer.Step, r.look)
+		r.inference.again = r.after(infer.Step, r.look)
 	}
 }
 
@@ -130,41 +119,40 @@ func (r *runner) noteInference(err error) {
 	if err == nil {
 		return
 	}
-	if r.errors[snapshot.StageInference]++; r.said.Changed("inference", watch.RootCause(err)) {
+	r.errors[snapshot.StageInference]++
+	if r.said.Changed("inference", watch.RootCause(err)) {
 		r.log.Warn("Cannot get the statistics that causes are inferred from", "err", err)
 	}
 }
 
 func (r *runner) world() infer.World {
-	w := infer.World{VHosts: map[string]infer.VHost{}, Rules: &r.config.Set}
-	for name, v := range r.vhosts {
+	w := infer.NewWorld(&r.config.Set)
+	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
+		v := r.vhosts[name]
 		if v.topology == nil {
 			continue
 		}
-		described := infer.VHost{VHost: v.topology, ListedAt: v.listedAt, Losses: map[string][]string{}, DLQs: map[string]infer.DLQ{}}
-		for _, p := range v.problems() {
-			if p.Severity == topology.Loss {
-				described.Losses[p.Queue] = append(described.Losses[p.Queue], p.Kind)
-			}
-		}
+		w.Add(v.topology, v.listedAt, v.problems())
 		for _, q := range v.queues {
-			if q.watched && q.Role == topology.DeadLetter {
-				described.DLQs[q.Name] = observed(q.currentView(), r.mode)
+			if q.watched {
+				w.Watched[q.key()] = observed(q.currentView(), r.mode)
 			}
 		}
-		w.VHosts[name] = described
 	}
 	w.Whole = r.info.Monitoring && len(w.VHosts) == r.info.VHosts
 	return w
 }
 
-func observed(q snapshot.Queue, mode watch.Mode) infer.DLQ {
-	dlq := infer.DLQ{Seen: q.Arrivals, ArrivedAt: q.LastArrival, Suspicious: q.CausesMissing() || q.Consumers.V > 0 || mode == watch.OneLook && q.Messages.V > 0}
+func observed(q snapshot.Queue, mode watch.Mode) infer.Watched {
+	watched := infer.Watched{Messages: q.Messages.V, Consumers: q.Consumers.V, DepthAt: q.DepthAt, ArrivedAt: q.LastArrival, DrainedAt: q.LastDrain, Seen: q.Arrivals}
+	if mode == watch.OneLook && q.Messages.V > 0 {
+		watched.ArrivedAt = q.DepthAt // for all that a single look knows
+	}
 	switch {
 	case q.Counting.Exact():
-		dlq.Sight = infer.SeesAll
+		watched.Sight = infer.SeesAll
 	case q.Counting.SeesArrivals() || q.Counting == count.BySample, mode == watch.OneLook && q.Sample != nil && q.Sample.Coverage.V == 1:
-		dlq.Sight = infer.SeesSome
+		watched.Sight = infer.SeesSome
 	}
-	return dlq
+	return watched
 }

@@ -20,14 +20,10 @@ const paySpec = `{"name": "pay", "arguments": {"x-queue-type": "quorum", "x-dead
 
 // poisoned lets three messages die in pay.
 func (b *scripted) poisoned() {
-	samples := make([]infer.Sample, 60)
-	for i := range samples {
-		if samples[i].Stamp = int64(i); i >= 58 {
-			samples[i].Totals, samples[i].Published = infer.Totals{Delivered: 63, Redelivered: 60}, 3
-		}
-	}
 	b.change(func() {
-		b.deaths, b.histories = map[infer.Class]int64{atLimit: 3}, map[string]infer.History{"pay": {Samples: samples}}
+		b.deaths = map[infer.Class]int64{atLimit: 3}
+		b.figures = map[infer.Key]infer.Figures{{VHost: "/", Name: "pay"}: {Totals: infer.Totals{Delivered: 63, Redelivered: 60}}}
+		b.depths["dlq"] = 3
 	})
 }
 
@@ -40,9 +36,10 @@ func TestADeathInANewQueueIsNamedWithinAPollAndThreeLooks(t *testing.T) {
 		if s := b.after(30 * time.Second); len(s.Inferred) != 1 || s.Inferred[0].Source != "pay" || s.Inferred[0].Messages != 3 || s.Deaths[atLimit] != 3 {
 			t.Errorf("got %+v", s.View)
 		}
-		asked := b.times("history")
-		if b.after(10 * time.Minute); b.times("history") != asked {
-			t.Errorf("%d histories were asked for after the incident", b.times("history")-asked)
+		asked := b.times("survey")
+		b.after(10 * time.Minute)
+		if b.times("survey") != asked {
+			t.Errorf("%d surveys were asked for after the incident", b.times("survey")-asked)
 		}
 	})
 }
@@ -55,7 +52,7 @@ func TestDeadCountersDelayNoPollAndAreLoggedOnce(t *testing.T) {
 		if s.PollDuration > time.Second || b.times("poll dlq") < 20 || s.Counters.Code != status.Unreachable || b.lines("set counters.urls") != 1 {
 			t.Errorf("a poll takes %s, of %d; %+v is logged %d times", s.PollDuration, b.times("poll dlq"), s.Counters, b.lines("set counters.urls"))
 		}
-		if got := s.Queues[0].Known.Inferred; !strings.Contains(got, "fit closely") {
+		if got := s.Queues[0].Known.Inferred; !strings.Contains(got, "fit exactly") {
 			t.Errorf("it says that it can infer %s", got)
 		}
 	})
@@ -65,7 +62,7 @@ func TestWithBothSwitchedOffNothingIsAsked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newScripted(queueSpec("dlq", "quorum"), paySpec).run(t, "counters: {enabled: false}\ninference: {enabled: false}")
 		b.poisoned()
-		if s := b.after(time.Minute); s.Counters.Code != status.Disabled || b.times("counters")+b.times("survey")+b.times("history") > 0 {
+		if s := b.after(time.Minute); s.Counters.Code != status.Disabled || b.times("counters")+b.times("survey") > 0 {
 			t.Errorf("got %+v, after %v", s.Counters, b.asked)
 		}
 	})

@@ -9,14 +9,13 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/infer"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // scriptedInference is what a scripted broker tells inference.
 type scriptedInference struct {
-	deaths    map[infer.Class]int64
-	histories map[string]infer.History
-	stirred   bool
+	deaths  map[infer.Class]int64
+	figures map[infer.Key]infer.Figures
+	stirred bool
 }
 
 func newScriptedInference() scriptedInference {
@@ -40,18 +39,15 @@ func (b *scripted) Counters(ctx context.Context, cfg config.Counters) (counts in
 	}
 	counts.Status.Code = status.OK
 	b.change(func() {
-		counts.Readings = []infer.Reading{{Node: "a", Uptime: 24 * time.Hour, Deaths: maps.Clone(b.deaths)}}
+		counts.Readings = map[string]infer.Reading{"a": {Uptime: 24 * time.Hour, Deaths: maps.Clone(b.deaths)}}
 	})
 	return counts
 }
 
-func (b *scripted) Survey(ctx context.Context, _ infer.SurveyOrder) (infer.Survey, error) {
-	_, err := b.serve(ctx, "survey", "")
-	return infer.Survey{Totals: map[infer.Key]infer.Totals{}, Direct: true}, err
-}
-
-func (b *scripted) History(ctx context.Context, q *topology.Queue) (h infer.History, err error) {
-	_, err = b.serve(ctx, "history", q.Name)
-	b.change(func() { h = b.histories[q.Name] })
-	return h, err
+func (b *scripted) Survey(ctx context.Context, _ infer.Order) (survey infer.Survey, err error) {
+	_, err = b.serve(ctx, "survey", "")
+	b.change(func() {
+		survey = infer.Survey{Nodes: map[string]map[infer.Key]infer.Figures{"a": maps.Clone(b.figures)}, Unroutable: map[infer.Key]int64{}}
+	})
+	return survey, err
 }
