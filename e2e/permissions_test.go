@@ -37,11 +37,16 @@ func TestTheREADMEsLoginReadsOnlyDLQs(t *testing.T) {
 		}
 		e.expect(series{
 			"dead_letters_total a.dlq rejected work-a": 2, "dead_letters_total b.dlq rejected work-b": 2,
-			"queue_messages c.dlq": 2, "queue_messages d.failed": 2, "queue_messages e.failed": 2, "queue_messages f.failed": 2,
+			"queue_messages c.dlq dead_letter": 2, "queue_messages d.failed dead_letter": 2,
+			"queue_messages e.failed dead_letter": 2, "queue_messages f.failed dead_letter": 2,
 		})
-		e.Await(t, func() error {
-			return difference("arrivals in a queue that the pattern misses", e.scrape().sum("dead_letters_total f.failed"), 2)
-		})
+		counted := "dead_letters_total f.failed"
+		// From 4.3 a passive declare takes a permission, and without it a quorum queue is counted only after the first 70 seconds.
+		if atLeast(v.Broker, version43) {
+			e.expectLog("grant read permission on the queue", 1)
+			counted = "dead_letters_total c.dlq"
+		}
+		e.Await(t, func() error { return difference(counted, e.scrape().sum(counted), 2) })
 		e.stop()
 
 		expectNoWorkIsReadable := func() {
