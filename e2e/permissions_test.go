@@ -20,7 +20,7 @@ func TestTheREADMEsLoginReadsOnlyDLQs(t *testing.T) {
 	}
 	inVHosts(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		newUser(t, v, "^$", "^$", explain.UsualDLQs)
-		const odd = "it's (ü)\t$x"
+		const odd = "it's (ü)\t$x.failed"
 		dlqs := map[string]amqp.Table{
 			"a.dlq": classic, "b.dlq": stream, "c.dlq": limitedQuorum,
 			"d.failed": classic, "e.failed": stream, "f.failed": limitedQuorum, odd: classic,
