@@ -30,7 +30,7 @@ type catalogue struct {
 
 	incidentMessages, incidentBegan, incidentEnds *metric
 
-	brokerDeaths, countersStatus, inferred, lost, evidence, requeueLoop *metric
+	brokerDeaths, countersStatus, inferred, lost, requeueLoop *metric
 }
 
 const (
@@ -98,8 +98,6 @@ func newCatalogue() *catalogue {
 	c.countersStatus = global(gauge, "dlx_broker_counters_status", "Whether the broker's own counters can be read.", "status")
 	c.inferred = perQueue(counter, "dlx_inferred_dead_letters_total", "An estimate of the causes of arrivals that were not seen. delivery_limit means exhausted.", "source_queue", "reason")
 	c.lost = perQueue(counter, "dlx_lost_messages_total", "An estimate of messages that died in this queue and reached no other.", "reason")
-	c.evidence = perQueue(gauge, "dlx_estimate_evidence", "The figures behind the latest burst of an estimate, for an hour: counted, redelivered, left or arrived.", "source_queue", "reason", "estimate", "figure")
-	c.all = c.all[:len(c.all)-1] // it is on its way out
 	c.requeueLoop = perQueue(gauge, "dlx_requeue_loop", "1 while the queue delivers the same messages again and again, and they never leave.")
 	return c
 }
