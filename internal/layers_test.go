@@ -21,7 +21,7 @@ var pure = strings.Fields("optional status explain death topology rules schedule
 
 // others lists the rest, each with the packages that it may import beside the pure ones.
 var others = map[string]string{
-	"config": "", "audit/input": "", "lab": "", "fixture": "", "scene": "",
+	"config": "", "audit/input": "", "lab": "", "fixture": "", "recording": "",
 	"broker": "config", "monitor": "config broker", "audit": "config broker audit/input", "report": "audit audit/input search", "search": "", "letterlog": "", "web": "report search",
 	"../collector": "",
 }
