@@ -62,13 +62,10 @@ inference:
 # and causes. It declares queues and exchanges on the broker. See docs/taps.md.
 tap:
   enabled: false
-  # How much of its history a tap keeps.
+  # How many bytes of copies may wait in a tap for the exporter.
   max_bytes: 64MiB
-  max_age: 7d
   # A tap that no exporter has used for this long stops receiving.
   expires: 1h
-  # stream, or none where the broker must have no stream. auto is none on Amazon MQ.
-  journal: auto
 
 # What is kept of the newest dead letters, for the queue's page, the API and inspect. Never a body.
 details:

@@ -11,7 +11,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/lab"
-	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 func TestInspect(t *testing.T) {
@@ -75,20 +74,6 @@ func (e *exporter) awaitWords(path, pattern string) {
 	})
 }
 
-// journalOf spells out a tap's entries, up to the first that names the source.
-func journalOf(t *testing.T, v *lab.VHost, queue, source string) (text string) {
-	channel := v.NewChannel()
-	defer channel.Close()
-	lab.Check(t, channel.Qos(100, 0, false))
-	entries, err := channel.Consume(topology.TapName(queue), "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
-	lab.Check(t, err)
-	for !strings.Contains(text, source) {
-		entry := v.Next(entries)
-		text += fmt.Sprintf("%+v %s\n", entry, entry.Body)
-	}
-	return text
-}
-
 func TestDetailsAreShownAndNothingElseOfAMessage(t *testing.T) {
 	onNewest(t, withStreams, func(t *testing.T, v *lab.VHost) {
 		const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -101,7 +86,7 @@ func TestDetailsAreShownAndNothingElseOfAMessage(t *testing.T) {
 		_, err := v.NewChannel().Consume("consumed.dlq", "", true, false, false, false, nil)
 		lab.Check(t, err)
 		e := prepare(t, v, `
-details: {headers: [tenant]}
+details: {headers: [tenant], log: true}
 queues:
   - {match: consumed.dlq, tap: {enabled: true}}
   - {match: bare.dlq, tap: {enabled: true}, details: {enabled: false}}`)
@@ -150,16 +135,23 @@ queues:
 		}
 		e.stop()
 
-		without["log"] = e.Log()
+		for line := range strings.Lines(e.Log()) {
+			if strings.HasPrefix(line, "{") {
+				name := strings.TrimSuffix(lettersIn(t, line)[0].Queue, ".dlq")
+				outputsOf(name)["line of "+name] = line
+			} else {
+				without["log"] += line
+			}
+		}
 		for _, format := range []string{"text", "json"} {
 			without["check as "+format], _ = e.command("check", "-o", format)
-			for name := range queues {
+			// What a tap has seen is only in the exporter that took it.
+			for _, name := range []string{"sampled", "stream"} {
 				output, _ := e.command("inspect", name+".dlq", "--messages", "5", "--since", "1h", "-o", format)
 				expectText(t, output, `(?s)(NEWEST MESSAGES|"recent").*`+name+`\.work`)
 				outputsOf(name)["inspect "+name+" as "+format] = output
 			}
 		}
-		with["journal of consumed"], without["journal of bare"] = journalOf(t, v, "consumed.dlq", "consumed.work"), journalOf(t, v, "bare.dlq", "bare.work")
 
 		for what, output := range with {
 			t.Run(what, func(t *testing.T) {

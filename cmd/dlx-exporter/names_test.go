@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kingpin/v2"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -106,7 +105,7 @@ func TestReleasedNamesStay(t *testing.T) {
 	_, err := c.app.Parse(nil)
 	lab.Check(t, err)
 	log := slog.New(slog.DiscardHandler)
-	routes := c.server.routes(monitor.New(log), prometheus.NewGauge(prometheus.GaugeOpts{Name: "stand_in"}), log)
+	routes := c.server.routes(monitor.New(log), log)
 	get := func(path string) *httptest.ResponseRecorder {
 		response := httptest.NewRecorder()
 		routes.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
@@ -128,14 +127,16 @@ func TestReleasedNamesStay(t *testing.T) {
 	}
 }
 
-func TestTheReleasedExampleConfigurationLoads(t *testing.T) {
-	example := string(read(t, "testdata/released-config.yaml"))
-	before, commented, _ := strings.Cut(example, "queues: []\n")
-	for rules, text := range map[int]string{0: example, 2: before + regexp.MustCompile(`(?m)^# `).ReplaceAllString(commented, "")} {
-		cfg, err := config.Load(config.Sources{File: lab.WriteFile(t, t.TempDir(), "config.yaml", "%s", text)})
-		lab.Check(t, err)
-		if len(cfg.Queues) != rules || cfg.MaxDeaths != 3 {
-			t.Errorf("%d rules and max_deaths %d, want %d and 3", len(cfg.Queues), cfg.MaxDeaths, rules)
+func TestTheExampleConfigurationOfEachReleaseLoads(t *testing.T) {
+	for release, commentedRules := range map[string]int{"f66a50c": 2, "9855f0d": 3, "4ddc0c5": 3} {
+		example := string(read(t, "testdata/config-"+release+".yaml"))
+		before, commented, _ := strings.Cut(example, "queues: []\n")
+		for rules, text := range map[int]string{0: example, commentedRules: before + regexp.MustCompile(`(?m)^# `).ReplaceAllString(commented, "")} {
+			cfg, err := config.Load(config.Sources{File: lab.WriteFile(t, t.TempDir(), "config.yaml", "%s", text)})
+			lab.Check(t, err)
+			if len(cfg.Queues) != rules || cfg.MaxDeaths != 3 || len(cfg.Warnings()) != 1 {
+				t.Errorf("%s has %d rules, max_deaths %d and the warnings %q", release, len(cfg.Queues), cfg.MaxDeaths, cfg.Warnings())
+			}
 		}
 	}
 }

@@ -79,7 +79,10 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 	log := promslog.New(&s.log)
 	log.Info("Starting dlx-exporter", "version", version.Info())
 
+	letters, droppedLetters := newLetterLog()
+	defer letters.Close()
 	watcher := monitor.New(log)
+	watcher.LogLettersTo(letters.Write)
 	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
@@ -92,7 +95,7 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 		Name: "dlx_config_last_reload_successful", Help: "0 if the last reload was refused, and the configuration before it still applies.",
 	})
 	reloaded.Set(1)
-	httpServer := web.NewServer(s.routes(watcher, reloaded, log))
+	httpServer := web.NewServer(s.routes(watcher, log, reloaded, droppedLetters))
 	failed := make(chan error, 1)
 	go func() { failed <- toolkit.ListenAndServe(httpServer, s.web, log) }()
 
@@ -122,9 +125,10 @@ func (s *server) serve(ctx context.Context, cfg *config.Config) error {
 	}
 }
 
-func (s *server) routes(watcher *monitor.Monitor, reloaded prometheus.Gauge, log *slog.Logger) http.Handler {
+func (s *server) routes(watcher *monitor.Monitor, log *slog.Logger, own ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(reloaded, buildinfo.NewCollector("dlx_exporter"),
+	registry.MustRegister(own...)
+	registry.MustRegister(buildinfo.NewCollector("dlx_exporter"),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if s.externalURL != "" {
 		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{

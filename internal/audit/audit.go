@@ -7,6 +7,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
+	"github.com/dlx-exporter/dlx-exporter/internal/oldtap"
 	"github.com/dlx-exporter/dlx-exporter/internal/rules"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
@@ -48,7 +49,7 @@ func (a *audit) addVHost(v *topology.VHost, problems []topology.Problem) {
 	}
 	a.Problems = append(a.Problems, problems...)
 	a.rules.See(v)
-	for _, note := range v.Notes() {
+	for _, note := range append(v.Notes(), oldtap.Notes(v)...) {
 		a.note(v.Name, note)
 	}
 }

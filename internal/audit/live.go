@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/broker"
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
@@ -95,18 +94,9 @@ func liveTapOutlook(ctx context.Context, client *broker.Client, v *topology.VHos
 	if err != nil {
 		return status.Of(err)
 	}
-	tap, outlook := q.TapName(), tapOutlook(v.PlanTap(q, bindings))
-	switch {
-	case outlook.Code != status.OK:
-		return outlook
-	case !slices.Contains(v.Taps, tap):
+	outlook := tapOutlook(v.PlanTap(q, bindings))
+	if outlook.Code == status.OK && !v.HasTap(q) {
 		return explain.TapToBeDeclared(q.TapGrant())
 	}
-	if _, hasJournal := v.Parts[tap]; !hasJournal {
-		return outlook
-	}
-	if err = client.CouldFollow(ctx, v.Name, tap); status.Of(err).Code == status.Forbidden {
-		return explain.TapForbidden(q.TapGrant())
-	}
-	return status.Of(err)
+	return outlook
 }

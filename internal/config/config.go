@@ -15,6 +15,8 @@ type Config struct {
 	PollInterval     time.Duration `yaml:"poll_interval"`
 	TopologyInterval time.Duration `yaml:"topology_interval"`
 	rules.Set        `yaml:",inline"`
+
+	hasRetiredKeys bool
 }
 
 // VHosts selects the vhosts to watch.

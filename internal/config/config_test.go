@@ -53,7 +53,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s stream} {true [] false false} {0 0 24h0m0s 15m0s} {true}} {true []}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s auto} {true [] false false} {0 0 24h0m0s 15m0s} {true}} {true []}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)
@@ -201,21 +201,16 @@ func TestConnectionSettingsAreTheSameOnlyWithTheSameSecretsAndAuthority(t *testi
 	}
 }
 
-func TestAmazonMQGetsNoJournal(t *testing.T) {
-	for text, want := range map[string]rules.Journal{
-		"rabbitmq: {management_url: 'https://b-1.mq.eu-west-1.amazonaws.com'}":                         rules.NoJournal,
-		"rabbitmq: {management_url: 'https://B-1.MQ.us-east-2.on.aws:15671/'}":                         rules.NoJournal,
-		"rabbitmq: {amqp_url: 'amqps://b-1.mq.us-east-2.on.aws'}\nqueues: [{match: q, role: delay}]":   rules.NoJournal,
-		"rabbitmq: {management_url: 'https://b-1.mq.us-east-2.on.aws'}\ntap: {journal: stream}":        rules.StreamJournal,
-		"rabbitmq: {management_url: 'https://mq.elb.us-east-2.amazonaws.com/b-1.mq.us-east-2.on.aws'}": rules.StreamJournal,
-		"queues: [{match: q, tap: {journal: none}}]":                                                   rules.NoJournal,
+func TestTheKeysOfAJournalLoadWithOneWarning(t *testing.T) {
+	for text, warnings := range map[string]int{
+		"tap: {enabled: true}":                     0,
+		"tap: {journal: none}":                     1,
+		"queues: [{match: q, tap: {max_age: 1d}}]": 1,
+		"tap: {journal: stream, max_age: 7d}\nqueues: [{match: q, tap: {journal: auto}}]": 1,
 	} {
-		if got := mustLoad(t, text).For("/", "q").Tap.Journal; got != want {
-			t.Errorf("%s gives %s", text, got)
+		if got := mustLoad(t, text).Warnings(); len(got) != warnings {
+			t.Errorf("%s gives %q", text, got)
 		}
-	}
-	if _, err := parseJournal("off"); err == nil {
-		t.Error("an unknown choice is accepted")
 	}
 }
 

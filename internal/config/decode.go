@@ -83,8 +83,6 @@ func (d *decoder) value(node *yaml.Node, path string, target reflect.Value) erro
 		*into, err = d.pattern(text)
 	case *topology.Role:
 		*into, err = parseRole(text)
-	case *rules.Journal:
-		*into, err = parseJournal(text)
 	case *[]rules.Rule:
 		return d.queueRules(node, path, into)
 	case *[]Endpoint:
@@ -132,6 +130,10 @@ func (d *decoder) section(node *yaml.Node, path string, target reflect.Value) er
 		entries = slices.Concat(entries[:i], entries[i+1:], entries[i:i+1])
 	}
 	for _, e := range entries {
+		if isRetired(path + "." + e.key.Value) {
+			d.config.hasRetiredKeys = true
+			continue
+		}
 		field, ok := fields[e.key.Value]
 		if !ok {
 			return d.fail(e.key, path+"."+e.printableKey(), fmt.Errorf("unknown key; check its spelling and indentation, the keys here are %s", known))

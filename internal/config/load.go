@@ -56,7 +56,6 @@ func Load(from Sources) (*Config, error) {
 		return nil, fmt.Errorf("DLX_COUNTERS_URLS: %w", err)
 	}
 	broker.fillDefaults()
-	d.config.settleJournals()
 	if _, _, err := broker.Login(); err != nil {
 		return nil, fmt.Errorf("%s: %w", from.File, d.failAt(".rabbitmq.password_file", err.Error()))
 	}

@@ -10,9 +10,12 @@ import (
 // A queue that is woken more often than this may never be idle long enough to write its messages to disk.
 const safeInterval = 10 * time.Second
 
-// Warnings names the settings that are valid but put messages at risk.
+// Warnings names the settings that are valid but put messages at risk, or have no effect.
 func (c *Config) Warnings() []string {
 	var warnings []string
+	if c.hasRetiredKeys {
+		warnings = append(warnings, retiredWarning)
+	}
 	check := func(key string, interval time.Duration) {
 		if interval < safeInterval {
 			warnings = append(warnings, explain.ShortInterval(key, interval))

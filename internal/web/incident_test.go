@@ -54,7 +54,7 @@ func TestFind(t *testing.T) {
 func TestOneSearchAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, release := shop(), make(chan struct{})
-		s.Queues[0].Stream = "journal"
+		s.Queues[0].Stream = s.Queues[0].Name
 		handler := Handler(func() *snapshot.Snapshot { return s }, About{Scan: func(context.Context, []follow.Order, func(int, follow.Report)) []error {
 			<-release
 			return []error{nil}
