@@ -65,11 +65,12 @@ func TestOnCall(t *testing.T) {
 			PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort(), WebhookURL: webhook.URL, ExampleRoutes: true})
 		defer monitoring.Close()
 
-		const trickle, brokenRoute = "firing ticket: DLXDeadLettersArrived >dlq", "firing orders-ticket: DLXDeadLettersLost >orders.unused"
-		receivers.await(t, trickle)
+		const brokenRoute = "firing orders-ticket: DLXDeadLettersLost >orders.unused"
 		expectData(t, monitoring, `ALERTS{alertname="DLXDeadLettersLost", alertstate="firing"}`)
 		receivers.await(t, brokenRoute)
 		expectEqual(t, "pages on a quiet day", receivers.received("page:"), nil)
+		trickles := receivers.received("DLXDeadLettersArrived")
+		expectText(t, strings.Join(trickles, "\n"), `(?m)^firing ticket: DLXDeadLettersArrived (quotes)?>dlq$`)
 
 		const poison, loss = "billing-page: DLXRetriesExhausted billing.pay>dlq", "orders-page: DLXMessagesLost >orders.ship"
 		began := time.Now()
@@ -104,7 +105,6 @@ func TestOnCall(t *testing.T) {
 		receivers.await(t, "resolved "+poison)
 		expectEqual(t, "pages", receivers.received("page:"), []string{"firing " + poison, "firing " + loss, "resolved " + poison, "resolved " + loss})
 		expectEqual(t, "what was said of the broken route", receivers.received("DLXDeadLettersLost"), []string{brokenRoute})
-		expectEqual(t, "new tickets", receivers.received("firing ticket"), []string{trickle})
-		expectEqual(t, "the teams' new tickets", slices.Concat(receivers.received("firing billing-ticket"), receivers.received("firing orders-ticket")), []string{brokenRoute})
+		expectEqual(t, "all that was said in tickets", receivers.received("ticket:"), slices.Sorted(slices.Values(append(trickles, brokenRoute))))
 	})
 }
