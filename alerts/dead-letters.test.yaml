@@ -63,13 +63,11 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: work, reason: rejected}
             exp_annotations:
               summary: Dead letters from work are surging into dlq in vhost / (rejected)
-              description: 2 a second, over 5 times the rate of the hour before.
               page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: work, reason: maxlen}
             exp_annotations:
               summary: Dead letters from work are surging into dlq in vhost / (maxlen)
-              description: 2 a second, over 5 times the rate of the hour before.
               page_url: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
       - {eval_time: 120m, alertname: DLXDeadLetterSurge, exp_alerts: []}

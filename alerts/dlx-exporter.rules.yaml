@@ -1,29 +1,32 @@
 # Rules for dlx-exporter, for Prometheus 2.42 or later. `without (instance, pod, node, pod_template_hash)` merges replicas, and keeps every other label.
 # keep_firing_for bridges a failed poll or a restart. A recorded series is read with an offset, so the order of the rules does not matter.
 groups:
-  # The exporter decides what is an incident. A replica on standby leaves that to the one that has the tap.
-  # A restart forgets an incident, so its alert is held until the time at which it would have ended.
+  # These fire while the exporter has an incident open, unless it is on standby and another replica has the tap.
+  # A restart forgets an incident, so `or last_over_time` holds its alert until it would have ended.
   - name: dlx-exporter.incidents
     interval: 15s
     rules:
       - alert: DLXRetriesExhausted
         expr: max without (instance, pod, node, pod_template_hash, reason) (
-            dlx_incident_messages{kind="exhausted"} unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue)
-              (dlx_tap_status{status="standby"} and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
+            dlx_incident_messages{kind="exhausted"}
+              unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) (dlx_tap_status{status="standby"}
+                and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
             or last_over_time(dlx_incident_messages{kind="exhausted"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time())
         <<: &page {keep_firing_for: 3m, labels: {severity: '{{ or $labels.severity "critical" }}', kind: ''}}
         annotations:
-          summary: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
-            {{- if $labels.evidence }}Inferred: messages{{ else }}Messages{{ end }} from {{ or $labels.source_queue "an unknown source" }} exhausted their retries
-            {{- with $labels.queue }} and reached {{ . }}{{ end }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}
-            {{- range printf "topk(1, last_over_time(dlx_incident_messages{%s,reason!=`unknown`}[1h]))" $own | query }} ({{ .Labels.reason }}){{ end }}'
+          summary: '{{ if $labels.evidence }}Inferred: messages{{ else }}Messages{{ end }} from {{ or $labels.source_queue "an unknown source" }}
+            exhausted their retries{{ with $labels.queue }} and reached {{ . }}{{ end }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }}'
+          # What may change while an incident is open cannot be a label of its alert, so it is looked up by the alert's own labels.
           <<: &incident
-            description: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
-              {{- $value }} so far.{{ range printf "topk(1, last_over_time(dlx_incident_began_timestamp_seconds{%s}[1h]))" $own | query }} {{ .Labels.proof }}{{ end }}'
-            suspects: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
-              {{- range printf "topk(1, dlx_incident_began_timestamp_seconds{%s} or on () last_over_time(dlx_incident_began_timestamp_seconds{%[1]s}[1h]))" $own | query }}{{ .Labels.suspects }}{{ end }}'
-            since: '{{ $own := printf "queue=%q,source_queue=%q" $labels.queue $labels.source_queue }}{{ range $name, $is := $labels }}{{ $own = printf "%s,%s=%q" $own $name $is }}{{ end }}
-              {{- range printf "floor(max(last_over_time(dlx_incident_began_timestamp_seconds{%s}[1h])))" $own | query }}{{ humanizeTimestamp .Value }}{{ end }}'
+            description: '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
+              {{- $began := printf "dlx_incident_began_timestamp_seconds{%squeue=%q,source_queue=%q}" $own $labels.queue $labels.source_queue }}
+              {{- $value }} so far{{ range printf "topk(1, last_over_time(%s[1h]))" $began | query }} ({{ .Labels.reason }}). {{ .Labels.proof }}{{ end }}'
+            since: '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
+              {{- $began := printf "dlx_incident_began_timestamp_seconds{%squeue=%q,source_queue=%q}" $own $labels.queue $labels.source_queue }}
+              {{- range printf "floor(max(last_over_time(%s[1h])))" $began | query }}{{ humanizeTimestamp .Value }}{{ end }}'
+            suspects: '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}
+              {{- $began := printf "dlx_incident_began_timestamp_seconds{%squeue=%q,source_queue=%q}" $own $labels.queue $labels.source_queue }}
+              {{- range printf "topk(1, %s or on () last_over_time(%[1]s[1h]))" $began | query }}{{ .Labels.suspects }}{{ end }}'
             page_url: &page_url '{{ $own := "" }}{{ range $name, $is := $labels }}{{ $own = printf "%s%s=~`|%s`," $own $name (reReplaceAll "\\W" "." $is) }}{{ end }}
               {{- range printf "topk(1, last_over_time(dlx_web_info{%s}[1h]) and on (instance) last_over_time(dlx_vhost_visible{%[1]s}[1h]))" $own | query }}
               {{- .Labels.external_url }}/{{ with or $labels.queue $labels.source_queue }}queue?vhost={{ urlquery $labels.vhost }}&name={{ urlquery . }}{{ end }}
@@ -34,22 +37,22 @@ groups:
             or last_over_time(dlx_incident_messages{kind="lost"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time())
         <<: *page
         annotations:
-          summary: 'Inferred: messages died in {{ or $labels.queue "an unknown queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} and reached no other ({{ $labels.reason }})'
+          summary: 'Inferred: messages died in {{ or $labels.queue "an unknown queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} and reached no other'
           <<: *incident
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxmessageslost
       # The last clause is a rise while no exporter ran, unless it is within the threshold or a tap has kept those messages.
       - alert: DLXDeadLettersArrived
         expr: max without (instance, pod, node, pod_template_hash) (
-            dlx_incident_messages{kind="arrived"} unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue)
-              (dlx_tap_status{status="standby"} and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
+            dlx_incident_messages{kind="arrived"}
+              unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) (dlx_tap_status{status="standby"}
+                and ignoring (instance, pod, node, pod_template_hash, status) last_over_time(dlx_tap_status{status!="standby"}[2m]))
             or last_over_time(dlx_incident_messages{kind="arrived"}[1d]) and last_over_time(dlx_incident_end_timestamp_seconds[1d]) > time()
-            or label_replace(max_over_time(dlx:unwatched_rise[15m] offset 1s), "kind", "arrived", "", "")
-              > ignoring (kind, reason) group_left () max without (instance, pod, node, pod_template_hash, alert, role)
-                (dlx_alert_threshold{alert="arrived"} or dlx_arrival_deaths_count or 0 * dlx_queue_messages))
+            or label_replace(max_over_time(dlx:unwatched_rise[15m] offset 1s), "kind", "arrived", "", "") > ignoring (kind, reason) group_left ()
+              max without (instance, pod, node, pod_template_hash, alert, role) (dlx_alert_threshold{alert="arrived"} or dlx_arrival_deaths_count or 0 * dlx_queue_messages))
         <<: {keep_firing_for: 3m, labels: {severity: '{{ or $labels.severity "warning" }}', kind: ''}}
         annotations:
-          summary: '{{ if $labels.evidence }}Inferred: dead{{ else }}Dead{{ end }} letters {{ with $labels.source_queue }}from {{ . }} {{ end }}reached {{ $labels.queue }}
-            in vhost {{ $labels.vhost }} ({{ if eq $labels.reason "unknown" }}reason {{ end }}{{ $labels.reason }})'
+          summary: '{{ if $labels.evidence }}Inferred: dead{{ else }}Dead{{ end }} letters{{ with $labels.source_queue }} from {{ . }}{{ end }}
+            reached {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.reason }})'
           <<: *incident
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersarrived
   - name: dlx-exporter.counts
@@ -57,22 +60,24 @@ groups:
     rules:
       - record: dlx:queue_messages:max
         expr: max without (instance, pod, node, pod_template_hash) (dlx_queue_messages{role=~"dead_letter|delay"})
-      # How far a queue grew while no exporter ran. It has a value when a new process reports the queue, and no running one did before.
+      # How far a queue grew while no exporter ran: a new process reports it, and no running one did before.
       - record: dlx:unwatched_rise
-        expr: max without (instance, pod, node, pod_template_hash, role) (
-            dlx_queue_messages{role="dead_letter"} - ignoring (instance, pod, node, pod_template_hash) group_left () last_over_time(dlx:queue_messages:max[6h] offset 1s) > 0
+        expr: max without (instance, pod, node, pod_template_hash, role) (dlx_queue_messages{role="dead_letter"}
+            - ignoring (instance, pod, node, pod_template_hash) group_left () last_over_time(dlx:queue_messages:max[6h] offset 1s) > 0
             and on (job, cluster, instance) time() - process_start_time_seconds < 3600
-            unless ignoring (instance, pod, node, pod_template_hash) max_over_time(timestamp(dlx_queue_messages)[10m:15s] offset 15s)
-              > on (job, cluster, instance) group_left () max by (job, cluster, instance) (process_start_time_seconds))
+            unless ignoring (instance, pod, node, pod_template_hash) (timestamp(dlx_queue_messages offset 15s)
+              or max_over_time(timestamp(dlx_queue_messages)[10m:15s] offset 15s)) > on (job, cluster, instance) group_left () max by (job, cluster, instance) (process_start_time_seconds))
         labels: {reason: unknown}
-      # increase() misses a first event and rounds up, so this adds up the steps of both counters. A step is the rise since the process's
-      # last value, also across a gap. A counter that is new or was reset counts whole, unless Prometheus has only just met the process.
+      # increase() misses a first event and rounds up, so this adds up steps of 15s. A step is a counter less its last value in this process,
+      # which is sought further back if the queue was not reported. With no such value all of it is new, unless Prometheus has just met the process.
       - record: instance:dlx_counters:increase5m
         expr: sum_over_time(((
-              ({__name__=~"dlx_(dead_letters|retries_exhausted)_total"} > 0) - on (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) group_left ()
-              max by (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) ({__name__=~"dlx_(dead_letters|retries_exhausted)_total"} offset 15s
+              ({__name__=~"dlx_(dead_letters|retries_exhausted)_total"} > 0)
+              - on (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) group_left ()
+              max by (job, cluster, instance, rabbitmq_cluster, vhost, queue, source_queue, reason) (
+                {__name__=~"dlx_(dead_letters|retries_exhausted)_total"} offset 15s
                 or last_over_time({__name__=~"dlx_(dead_letters|retries_exhausted)_total"}[1h] offset 15s)
-                unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_queue_info offset 15s) >= 0
+                  unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_queue_info offset 15s) >= 0
               unless on (job, cluster, instance) last_over_time(dlx_poll_last_success_timestamp_seconds[1h] offset 15s) < process_start_time_seconds
             or 1 * {__name__=~"dlx_(dead_letters|retries_exhausted)_total"} > 0
               and on (job, cluster, instance) (max_over_time(dlx_up[1h] offset 15s) == 1 or time() - process_start_time_seconds < 300)
@@ -103,30 +108,29 @@ groups:
           summary: 'Inferred: {{ or $labels.queue "a queue" }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} delivers the same messages again and again, and they never leave'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxrequeueloop
-      # resets() counts falls. A busy source always has a few in flight, but their number falls too.
       - alert: DLXDeadLettersBlocked
-        expr: max without (instance, pod, node, pod_template_hash) (dlx_pending_dead_letters > 0 unless resets(dlx_pending_dead_letters[5m]) > 0)
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_pending_dead_letters > 0 unless resets(dlx_pending_dead_letters[5m]) > 0) # resets() counts falls
         <<: &ticket_after_10m {for: 10m, keep_firing_for: 6m, labels: *ticket}
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} holds {{ $value }} dead letters that it cannot hand over'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersblocked
       - alert: DLXDeadLetterSurge
-        expr: max without (instance, pod, node, pod_template_hash) (rate(dlx_dead_letters_total[5m]) > 0.2 unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_tap_status{status="standby"}
+        expr: max without (instance, pod, node, pod_template_hash) (rate(dlx_dead_letters_total[5m]) > 0.2
+            unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) dlx_tap_status{status="standby"}
             unless rate(dlx_dead_letters_total[5m]) <= on (job, cluster, namespace, rabbitmq_cluster, vhost, queue, source_queue, reason) group_left ()
               5 * max by (job, cluster, namespace, rabbitmq_cluster, vhost, queue, source_queue, reason) (rate(dlx_dead_letters_total[1h] offset 15m)))
           and on (job, cluster, namespace, rabbitmq_cluster, vhost, queue) dlx_queue_info{role="dead_letter"} offset 1h
         <<: *ticket_after_5m
         annotations:
           summary: Dead letters from {{ or $labels.source_queue "an unknown source" }} are surging into {{ $labels.queue }} in vhost {{ $labels.vhost }} ({{ $labels.reason }})
-          description: '{{ humanize $value }} a second, over 5 times the rate of the hour before.'
           page_url: *page_url
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdeadlettersurge
       # Reading a stream removes nothing from it, so its length and age are no backlog.
       - alert: DLXQueueGrowing
         expr: max without (instance, pod, node, pod_template_hash, role) (
             dlx_queue_messages{role="dead_letter"} > ignoring (instance, pod, node, pod_template_hash) group_left () dlx:queue_messages:max offset 16m
-            unless on (job, cluster, instance, rabbitmq_cluster, vhost, queue) (resets(dlx_queue_messages[15m]) > 0 or changes(dlx_queue_last_drain_timestamp_seconds[15m]) > 1 or dlx_queue_info{type="stream"}))
+            unless ignoring (type) (resets(dlx_queue_messages[15m]) > 0 or changes(dlx_queue_last_drain_timestamp_seconds[15m]) > 1 or dlx_queue_info{type="stream"}))
         <<: {for: 30m, keep_firing_for: 6m, labels: *ticket}
         annotations:
           summary: '{{ $labels.queue }} in vhost {{ $labels.vhost }} has grown to {{ $value }} dead letters and nobody drains it'
@@ -174,7 +178,8 @@ groups:
             and ignoring (instance, pod, node, pod_template_hash) time() - (
               min_over_time(dlx_queue_last_drain_timestamp_seconds[1h]) and ignoring (instance, pod, node, pod_template_hash) resets(dlx:queue_messages:max[1h] offset 1s) == 0
               unless changes(dlx_queue_last_drain_timestamp_seconds[1h]) > 1 or dlx_queue_last_drain_timestamp_seconds
-            ) > ignoring (instance, pod, node, pod_template_hash) group_left () max without (instance, pod, node, pod_template_hash) (2 * dlx_queue_ttl_seconds + 15 * 60 or 0 * dlx_queue_messages + 3600)
+            ) > ignoring (instance, pod, node, pod_template_hash) group_left ()
+              max without (instance, pod, node, pod_template_hash) (2 * dlx_queue_ttl_seconds + 15 * 60 or 0 * dlx_queue_messages + 3600)
             or dlx_queue_delayed_messages > 0 and ignoring (instance, pod, node, pod_template_hash) dlx_queue_delayed_messages offset 1h > 0
               unless ignoring (instance, pod, node, pod_template_hash) resets(dlx_queue_delayed_messages[1h]) > 0)
         <<: *ticket_after_15m
@@ -184,8 +189,8 @@ groups:
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxdelayqueuestalled
       # The statuses left out describe the queue and its routes, and no repair of the tap changes them.
       - alert: DLXTapFailing
-        expr: max without (instance, pod, node, pod_template_hash) (dlx_tap_status{status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"})
-          unless ignoring (instance, pod, node, pod_template_hash, status) dlx_tap_status{status="ok"}
+        expr: max without (instance, pod, node, pod_template_hash) (dlx_tap_status{status!~"default_exchange|exchange_type|self_loop|direct_publishes|queue_full|disagrees|standby"})
+          unless ignoring (instance, pod, node, pod_template_hash, status) dlx_tap_status{status=~"ok|too_few_replicas"}
         <<: *ticket_after_15m
         annotations:
           summary: The tap of {{ $labels.queue }} in vhost {{ $labels.vhost }} does not work ({{ $labels.status }})
@@ -223,17 +228,13 @@ groups:
         <<: &page_after_5m {for: 5m, labels: {severity: critical}}
         annotations:
           summary: The exporter of job {{ $labels.job }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }} cannot poll RabbitMQ
-          description: &which_broker '{{ $own := "" }}{{ range $name, $is := $labels }}{{ if ne $name "vhost" }}{{ $own = printf "%s%s=%q," $own $name $is }}{{ end }}{{ end }}
-            {{- range printf "group by (management_url) (last_over_time(dlx_broker_info{%s}[1d]))" $own | query | sortByLabel "management_url" -}}
-            Nobody is told of the dead letters of {{ .Labels.management_url }}{{ with $labels.cluster }} (cluster {{ . }}){{ end }}. {{ end }}'
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - alert: DLXExporterStale
-        expr: min without (instance, pod, node, pod_template_hash) (time() - dlx_poll_last_success_timestamp_seconds and dlx_up == 1) > 5 * 60
-          or ignoring (vhost) min without (instance, pod, node, pod_template_hash) (time() + 0 * dlx_vhost_visible - ignoring (vhost) group_left () dlx_poll_last_success_timestamp_seconds) > 5 * 60
+        expr: min without (instance, pod, node, pod_template_hash) (time() - dlx_poll_last_success_timestamp_seconds and dlx_up == 1) > 300
+          or ignoring (vhost) time() - max without (instance, pod, node, pod_template_hash) (0 * dlx_vhost_visible + ignoring (vhost) group_left () dlx_poll_last_success_timestamp_seconds) > 300
         <<: *page_after_5m
         annotations:
           summary: The exporter of job {{ $labels.job }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }} serves figures that are {{ humanizeDuration $value }} old
-          description: *which_broker
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
       # Unlike `up == 0`, this notices a target that left service discovery. A vhost counts if its last exporter had it until the end.
       - alert: DLXExporterDown
@@ -246,5 +247,4 @@ groups:
         <<: *page_after_5m
         annotations:
           summary: Prometheus gets no metrics from {{ with $labels.job }}the exporter of job {{ . }}{{ else }}any dlx-exporter{{ end }}{{ with $labels.vhost }} for vhost {{ . }}{{ end }}
-          description: *which_broker
           runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown

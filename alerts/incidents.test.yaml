@@ -21,8 +21,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, namespace: eu, vhost: a+b/(c, queue: 'x&y "z', source_queue: 'pay #1', team: billing}
             exp_annotations:
-              summary: 'Messages from pay #1 exhausted their retries and reached x&y "z in vhost a+b/(c (rejected)'
-              description: 3 so far. Their headers were seen.
+              summary: 'Messages from pay #1 exhausted their retries and reached x&y "z in vhost a+b/(c'
+              description: 3 so far (rejected). Their headers were seen.
               suspects: ''
               since: 1970-01-01 00:04:50 +0000 UTC
               page_url: https://eu.example.org/dlx/queue?vhost=a%2Bb%2F%28c&name=x%26y+%22z&source_queue=pay+%231
@@ -45,7 +45,7 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: /, queue: dlq, evidence: inferred}
             exp_annotations:
               summary: 'Inferred: messages from an unknown source exhausted their retries and reached dlq in vhost /'
-              description: 2 so far. It grew by 2.
+              description: 2 so far (unknown). It grew by 2.
               suspects: pay, ship
               since: 1970-01-01 00:00:00 +0000 UTC
               page_url: ''
@@ -65,8 +65,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: dlx, reason: delivery_limit, evidence: inferred}
             exp_annotations:
-              summary: 'Inferred: messages died in an unknown queue and reached no other (delivery_limit)'
-              description: 4 so far.
+              summary: 'Inferred: messages died in an unknown queue and reached no other'
+              description: 4 so far
               suspects: ''
               since: ''
               page_url: http://dlx/
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {severity: warning, job: dlx, vhost: /, queue: dlq, source_queue: mail, reason: expired}
             exp_annotations:
               summary: Dead letters from mail reached dlq in vhost / (expired)
-              description: 9 so far.
+              description: 9 so far
               suspects: ''
               since: ''
               page_url: http://dlx/queue?vhost=%2F&name=dlq&source_queue=mail

@@ -10,6 +10,7 @@ tests:
       - {series: 'dlx_tap_status{job="dlx", instance="b", vhost="/", queue="covered", status="ok"}', values: 1+0x20}
       - {series: 'dlx_tap_status{job="dlx", instance="a", vhost="/", queue="parked", status="default_exchange"}', values: 1+0x20}
       - {series: 'dlx_tap_status{job="dlx", instance="a", vhost="/", queue="full", status="queue_full"}', values: 1+0x20}
+      - {series: 'dlx_tap_status{job="dlx", instance="a", vhost="/", queue="exact", status="too_few_replicas"}', values: 1+0x20}
     alert_rule_test:
       - {eval_time: 14m, alertname: DLXTapFailing, exp_alerts: []}
       - eval_time: 15m
@@ -109,7 +110,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx cannot poll RabbitMQ
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - {eval_time: 20m, alertname: DLXExporterStale, exp_alerts: []}
       - {eval_time: 20m, alertname: DLXExporterDown, exp_alerts: []}
@@ -127,7 +127,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx serves figures that are 11m 0s old
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
 
   - name: one healthy replica is enough
@@ -157,7 +156,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx, cluster: eu}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: the only exporter disappears
@@ -171,7 +169,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: no exporter was ever scraped
@@ -184,7 +181,6 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Prometheus gets no metrics from any dlx-exporter
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
 
   - name: a replaced pod is quiet
@@ -215,7 +211,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: dead}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx for vhost dead
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown
       - eval_time: 20m
         alertname: DLXBrokerUnreachable
@@ -223,7 +218,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: refused}
             exp_annotations:
               summary: The exporter of job dlx for vhost refused cannot poll RabbitMQ
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - eval_time: 20m
         alertname: DLXExporterStale
@@ -231,7 +225,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx, vhost: hung}
             exp_annotations:
               summary: The exporter of job dlx for vhost hung serves figures that are 20m 0s old
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterstale
 
   - name: a deleted vhost and a replaced pod are quiet, and a whole job gives one alert
@@ -251,7 +244,6 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: The exporter of job dlx cannot poll RabbitMQ
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxbrokerunreachable
       - eval_time: 40m
         alertname: DLXExporterDown
@@ -259,5 +251,4 @@ tests:
           - exp_labels: {severity: critical, job: dlx}
             exp_annotations:
               summary: Prometheus gets no metrics from the exporter of job dlx
-              description: ''
               runbook_url: https://github.com/dlx-exporter/dlx-exporter/blob/main/docs/alerts.md#dlxexporterdown

@@ -70,8 +70,8 @@ func TestFromBrokerToWebhookAndDashboards(t *testing.T) {
 			got := stored.(alert)
 			expectEqual(t, "labels", got.Labels, map[string]string{"alertname": "DLXRetriesExhausted", "severity": "critical",
 				"job": "dlx-exporter", "cluster": "lab", "vhost": v.Name, "queue": queue, "source_queue": cause[0]})
-			expectText(t, got.Annotations["summary"], regexp.QuoteMeta(queue), cause[0], cause[1])
-			expectText(t, got.Annotations["description"], `^1 so far\. \w`)
+			expectText(t, got.Annotations["summary"], regexp.QuoteMeta(queue), cause[0])
+			expectText(t, got.Annotations["description"], `^1 so far \(`+cause[1]+`\)\. \w`)
 			expectText(t, got.Annotations["page_url"], "&source_queue="+cause[0]+"$")
 			page, err := lab.Get(got.Annotations["page_url"])
 			lab.Check(t, err)

@@ -57,7 +57,7 @@ func (o MonitoringOptions) routes(t Failer) string {
 	if o.ExampleRoutes {
 		example, err := os.ReadFile(filepath.Join(Root(t), "alerts", "alertmanager.example.yaml"))
 		Check(t, err)
-		return strings.NewReplacer("http://127.0.0.1:5001", o.WebhookURL, "group_wait: 10s", "group_wait: 1s").Replace(string(example))
+		return strings.NewReplacer("http://127.0.0.1:5001", o.WebhookURL, "group_wait: 10s", "group_wait: 1s, group_interval: 10s").Replace(string(example))
 	}
 	webhooks := "[]"
 	if o.WebhookURL != "" {

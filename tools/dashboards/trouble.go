@@ -67,8 +67,8 @@ func routeProblems(queues scope, narrowed string, width uint32) listing {
 // blindSpots has a series for each fault of the watching itself, named in the label "fault".
 func blindSpots() string {
 	named := func(fault, expr string) string { return withLabel(expr, "fault", fault) }
-	failingTap := maxBy(perQueue+", status", inQueue.and(`status!~"ok|default_exchange|exchange_type|direct_publishes|queue_full|self_loop|standby"`).series("dlx_tap_status")) +
-		" unless on (" + perQueue + ") " + inQueue.and(`status="ok"`).series("dlx_tap_status")
+	failingTap := maxBy(perQueue+", status", inQueue.and(`status!~"default_exchange|exchange_type|self_loop|direct_publishes|queue_full|disagrees|standby"`).series("dlx_tap_status")) +
+		" unless on (" + perQueue + ") " + inQueue.and(`status=~"ok|too_few_replicas"`).series("dlx_tap_status")
 	up := maxBy(perBroker, inBroker.series("dlx_up"))
 	return maxBy(perQueue+", fault", strings.Join([]string{
 		named("cannot poll the broker", up+" == 0"),
