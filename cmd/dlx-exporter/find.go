@@ -29,7 +29,8 @@ func (c *cli) addFind() {
 		}
 		stop := showProgress(func() string { return "Searching" })
 		result, err := find(ctx, cfg, query)
-		if stop(); err == nil {
+		stop()
+		if err == nil {
 			err = write(c, result, report.Found)
 		}
 		if err == nil && len(result.Messages) == 0 {
@@ -40,7 +41,8 @@ func (c *cli) addFind() {
 }
 
 func find(ctx context.Context, cfg *config.Config, query search.Query) (search.Result, error) {
-	cfg.Counters.Enabled, cfg.Inference.Enabled = false, false
+	cfg.Counters.Enabled = false
+	cfg.Inference.Enabled = false
 	latest, err := monitor.Inspect(ctx, cfg, "", func(int, int) {})
 	if err != nil {
 		return search.Result{}, err

@@ -35,7 +35,8 @@ func (c *Client) share(ctx context.Context, vhost string, pool *sharedConnection
 	conn := pool.join()
 	for conn == nil {
 		err := pool.dials.do(ctx, func() error {
-			if conn = pool.join(); conn != nil {
+			conn = pool.join()
+			if conn != nil {
 				return nil
 			}
 			dialed, err := c.dialBodiless(ctx, vhost)

@@ -61,9 +61,11 @@ type Policy struct {
 }
 
 func (p Policy) outranking(name, applyTo, definition string) string {
-	command, resource := "set_policy", "policies"
+	command := "set_policy"
+	resource := "policies"
 	if p.Operator {
-		command, resource = "set_operator_policy", "operator-policies"
+		command = "set_operator_policy"
+		resource = "operator-policies"
 	}
 	name = "dlx-exporter-" + name
 	body := fmt.Sprintf(`{"pattern":%s,"priority":%d,"apply-to":"%s","definition":%s}`, jsonText(tapNames), p.Priority+1, applyTo, definition)

@@ -35,7 +35,8 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 	for _, q := range v.queues {
 		previous[q.Name] = q
 	}
-	v.topology, v.queues = loaded, nil
+	v.topology = loaded
+	v.queues = nil
 	var watched map[*topology.Queue]bool
 	watched, v.omitted = r.chooseWatched(loaded)
 	taps := 0
@@ -50,10 +51,12 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 			continue
 		}
 		q := previous[described.Name]
-		if delete(previous, described.Name); q == nil {
+		delete(previous, described.Name)
+		if q == nil {
 			q = &queue{vhost: v, machine: watch.New(r.mode)}
 		}
-		q.Queue, q.watched = described, watched[described]
+		q.Queue = described
+		q.watched = watched[described]
 		v.queues = append(v.queues, q)
 		rule := r.config.ForQueue(described)
 		if r.mode == watch.OneLook {
@@ -69,7 +72,8 @@ func (r *runner) adopt(v *vhost, loaded *topology.VHost) {
 		q.retire()
 		v.lostQueueAt = time.Now()
 	}
-	v.watched, v.filter = len(watched), v.newFilter()
+	v.watched = len(watched)
+	v.filter = v.newFilter()
 	// A broker that was down at the very start counts as recovering too.
 	v.listed = time.Since(r.lastOutage) > recovery
 	if r.mode == watch.Continuous {
@@ -98,7 +102,9 @@ func (r *runner) chooseWatched(v *topology.VHost) (watched map[*topology.Queue]b
 		return map[*topology.Queue]bool{v.Queue(r.only): true}, 0
 	}
 	watched = map[*topology.Queue]bool{}
-	deadLetter, others, shortLived := maxDeadLetterQueues, maxOtherQueues, maxShortLivedQueues
+	deadLetter := maxDeadLetterQueues
+	others := maxOtherQueues
+	shortLived := maxShortLivedQueues
 	for _, q := range v.Queues {
 		room := &others
 		switch {

@@ -163,7 +163,8 @@ func (r *runner) follow(q *queue, order watch.Follow) {
 }
 
 func (r *runner) logFor(q *queue, line watch.Log) {
-	level, attributes := slog.LevelInfo, []slog.Attr{slog.String("vhost", q.VHost), slog.String("queue", q.Name)}
+	level := slog.LevelInfo
+	attributes := []slog.Attr{slog.String("vhost", q.VHost), slog.String("queue", q.Name)}
 	if line.Warning {
 		level = slog.LevelWarn
 	}

@@ -84,7 +84,8 @@ func (v *vhost) notes() (notes []string) {
 
 // hideFigures keeps the figures from before an outage from showing after it.
 func (r *runner) hideFigures(v *vhost) {
-	v.loadedAt, v.loadErr = time.Time{}, watch.ErrNotPolled
+	v.loadedAt = time.Time{}
+	v.loadErr = watch.ErrNotPolled
 	for _, q := range v.queues {
 		r.step(q, watch.ContactLost{})
 	}
@@ -95,7 +96,12 @@ func (v *vhost) forget() {
 	for _, q := range v.queues {
 		q.retire()
 	}
-	v.topology, v.queues, v.strayTaps, v.watched, v.omitted, v.listed = nil, nil, nil, 0, 0, false
+	v.topology = nil
+	v.queues = nil
+	v.strayTaps = nil
+	v.watched = 0
+	v.omitted = 0
+	v.listed = false
 }
 
 func (r *runner) pollVHost(v *vhost, current *round) {
@@ -109,28 +115,37 @@ func (r *runner) pollVHost(v *vhost, current *round) {
 
 // loadTopology takes a nil round between polls.
 func (r *runner) loadTopology(v *vhost, current *round) {
-	if v.loading = true; current != nil {
+	v.loading = true
+	if current != nil {
 		current.open++
 	}
-	start, name, cfg, before := time.Now(), v.name, r.config, v.topology
+	start := time.Now()
+	name := v.name
+	cfg := r.config
+	before := v.topology
 	r.submit(schedule.Request, job{work: func(ctx context.Context, client Broker) func() {
 		loaded, gaps, err := client.Topology(ctx, name, cfg.Roles(name), before)
 		return func() {
 			defer r.answered(current)
-			if v.loading = false; r.vhosts[name] != v {
+			v.loading = false
+			if r.vhosts[name] != v {
 				return
 			}
 			if cfg != r.config {
 				r.loadTopology(v, current) // its roles are from before a reload
 				return
 			}
-			v.loadErr, v.gaps = err, gaps
+			v.loadErr = err
+			v.gaps = gaps
 			switch {
 			case v.invisible():
 				v.forget()
 			case err == nil:
-				v.loadedAt, v.listedAt, v.outdated = start, start, false
-				if r.adopt(v, loaded); current != nil {
+				v.loadedAt = start
+				v.listedAt = start
+				v.outdated = false
+				r.adopt(v, loaded)
+				if current != nil {
 					r.pollQueues(v, current) // those that are new
 				}
 			case v.outdated:

@@ -36,7 +36,8 @@ type flaws struct {
 
 func (f *flaws) disagree(now time.Time, why status.Status, lasts time.Duration) {
 	if until := now.Add(lasts); until.After(f.until) {
-		f.disagreement, f.until = why, until
+		f.disagreement = why
+		f.until = until
 	}
 }
 
@@ -54,7 +55,8 @@ func (f *flaws) flaw(now time.Time) status.Status {
 
 // weighTap looks for flaws in the statistics.
 func (m *Machine) weighTap() {
-	t, q := &m.tap, m.queue()
+	t := &m.tap
+	q := m.queue()
 	if q.RefusesWhenFull() && m.gauge.Full(q) {
 		t.fullAt = m.now
 		m.feed.distrust(explain.HasRefused)
@@ -83,7 +85,8 @@ func (m *Machine) tapMissed() {
 
 // balanceTap looks for arrivals that the tap has seen, and the queue has not got.
 func (m *Machine) balanceTap(figures count.Figures) {
-	q, g := m.queue(), &m.gauge
+	q := m.queue()
+	g := &m.gauge
 	dropsItself := q.TTL.Known || q.Limited() && !q.RefusesWhenFull()
 	closed := !dropsItself && g.Consumers == optional.Of[int64](0) && g.Unacknowledged == 0
 	if m.counter.Surplus(m.now, figures, closed, m.following() && m.feed.lag == optional.Of[int64](0)) {

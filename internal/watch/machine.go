@@ -65,7 +65,8 @@ func New(mode Mode) *Machine { return &Machine{mode: mode, counter: count.New()}
 
 // Step applies an event, and returns the work that follows from it.
 func (m *Machine) Step(now time.Time, event Event) []Effect {
-	m.now, m.effects = now, nil
+	m.now = now
+	m.effects = nil
 	event.applyTo(m)
 	return m.effects
 }
@@ -90,8 +91,11 @@ func (e Described) applyTo(m *Machine) {
 		m.reads.demand = max(m.reads.demand, soon)
 	}
 	m.adopt(e.Rule)
-	m.about, m.outdated, m.tap.recheck = e, false, true
-	if m.describeCounter(); before == nil && e.Born && m.countsByDepth() {
+	m.about = e
+	m.outdated = false
+	m.tap.recheck = true
+	m.describeCounter()
+	if before == nil && e.Born && m.countsByDepth() {
 		m.counter.StartEmpty()
 	}
 }
@@ -127,7 +131,9 @@ func (m *Machine) startOver() {
 // A reload is also how users say that they have granted a permission, so whatever was refused is tried again.
 func (e Reloaded) applyTo(m *Machine) {
 	m.adopt(e.Rule)
-	m.outdated, m.tap.reloaded, m.gauge.mayNotCount = true, true, false
+	m.outdated = true
+	m.tap.reloaded = true
+	m.gauge.mayNotCount = false
 	if f := m.feed; f != nil && f.request == underWay {
 		if f.status.Code != status.OK && f.status.Code != status.Pending {
 			f.request = idle
@@ -139,7 +145,8 @@ func (e Reloaded) applyTo(m *Machine) {
 func (e Withdrawn) applyTo(m *Machine) {
 	switch e.Effect.(type) {
 	case Read:
-		m.reads.request, m.reads.demand = idle, max(m.reads.demand, soon)
+		m.reads.request = idle
+		m.reads.demand = max(m.reads.demand, soon)
 	case KeepTap:
 		m.tap.request = idle
 		m.tap.recheck = true
@@ -151,7 +158,11 @@ func (e Restarted) applyTo(m *Machine) {
 	if m.reads.request == underWay {
 		m.reads.demand = max(m.reads.demand, soon)
 	}
-	m.gauge.poll, m.gauge.count, m.reads.request, m.reads.wake, m.tap.request = idle, idle, idle, idle, idle
+	m.gauge.poll = idle
+	m.gauge.count = idle
+	m.reads.request = idle
+	m.reads.wake = idle
+	m.tap.request = idle
 	m.tap.recheck = true
 	if m.feed != nil {
 		m.feed.request = idle

@@ -31,7 +31,8 @@ const (
 func (m *Machine) message(letter death.Letter, seen time.Time, counted bool) snapshot.Message {
 	message := snapshot.MessageOf(letter, seen, m.about.Rule.MaxDeaths, m.about.Topology)
 	message.Counted = counted
-	if message.Fate = m.recent.share(message.Fate); !m.about.Rule.Details.Enabled {
+	message.Fate = m.recent.share(message.Fate)
+	if !m.about.Rule.Details.Enabled {
 		return message.WithoutDetails()
 	}
 	return message
@@ -44,7 +45,8 @@ func (m *Machine) remember(letter death.Letter, seen time.Time, counted bool) {
 
 // index keeps the ids of a sample, unless the list has just been given them all.
 func (m *Machine) index(pass count.Pass, listed bool) {
-	if m.recent.index = nil; listed && len(pass.Messages) <= snapshot.MaxRecent || !m.about.Rule.Details.Enabled {
+	m.recent.index = nil
+	if listed && len(pass.Messages) <= snapshot.MaxRecent || !m.about.Rule.Details.Enabled {
 		return
 	}
 	for _, sampled := range pass.Messages {
@@ -64,7 +66,8 @@ func (r *recent) add(message snapshot.Message) {
 		r.room = append(make([]snapshot.Message, spare, spare+len(r.newest)), r.newest...)[:spare]
 	}
 	first := len(r.room) - 1
-	r.newest, r.room = r.room[first:first+min(len(r.newest)+1, snapshot.MaxRecent)], r.room[:first]
+	r.newest = r.room[first:first+min(len(r.newest)+1, snapshot.MaxRecent)]
+	r.room = r.room[:first]
 	r.newest[0] = message
 }
 
@@ -102,7 +105,9 @@ func (r *recent) share(fate *snapshot.Fate) *snapshot.Fate {
 }
 
 func (m *Machine) rememberBacklog(pass count.Pass) {
-	m.recent.newest, m.recent.earlier, m.recent.room = nil, nil, make([]snapshot.Message, min(len(pass.Messages), snapshot.MaxRecent))
+	m.recent.newest = nil
+	m.recent.earlier = nil
+	m.recent.room = make([]snapshot.Message, min(len(pass.Messages), snapshot.MaxRecent))
 	for _, message := range pass.Messages {
 		m.remember(message.Letter, time.Time{}, false)
 	}
@@ -116,7 +121,10 @@ func (r *recent) makeRoomForEntry(arrival bool) {
 }
 
 func (r *recent) dropDetails() {
-	r.newest, r.room, r.earlier, r.index = slices.Clone(r.newest), nil, nil, nil
+	r.newest = slices.Clone(r.newest)
+	r.room = nil
+	r.earlier = nil
+	r.index = nil
 	for i, message := range r.newest {
 		r.newest[i] = message.WithoutDetails()
 	}

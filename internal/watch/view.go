@@ -30,17 +30,21 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 		Queue:      q, MaxDeaths: m.about.Rule.MaxDeaths, Final: m.about.Rule.Final,
 	}
 	if m.gauge.Messages.Known {
-		view.LastDrain, view.NeverDrained, view.DepthAt = m.gauge.lastDrain, !m.gauge.drained, m.gauge.answeredAt
+		view.LastDrain = m.gauge.lastDrain
+		view.NeverDrained = !m.gauge.drained
+		view.DepthAt = m.gauge.answeredAt
 	}
 	// A queue that drops its head can keep its depth while it does.
 	if q.Role == topology.DeadLetter && q.Type != topology.Stream && m.gauge.Messages.V > 0 && !q.TTL.Known && !m.gauge.Full(q) && m.gauge.heldSince.Before(m.gauge.polledAt) {
 		view.HeldSince = m.gauge.heldSince
 	}
 	if q.Role == topology.DeadLetter {
-		if m.addSample(&view); reflect.DeepEqual(earlier.Sample, view.Sample) {
+		m.addSample(&view)
+		if reflect.DeepEqual(earlier.Sample, view.Sample) {
 			view.Sample = earlier.Sample
 		}
-		view.Recent, view.Known = slices.Clip(m.recent.newest), Know(m.situation())
+		view.Recent = slices.Clip(m.recent.newest)
+		view.Known = Know(m.situation())
 		view.Earlier = m.recent.allEarlier()
 		view.Index = m.recent.index
 		view.Timeline = m.counter.Timeline()
@@ -53,11 +57,14 @@ func (m *Machine) ViewAfter(earlier snapshot.Queue) snapshot.Queue {
 		view.Tap = m.tapStatus()
 	}
 	if m.mode == Continuous && (q.Role == topology.DeadLetter || m.wantsTap()) {
-		view.Counting, view.Arrivals = m.method(), m.counter.Totals(earlier.Arrivals)
+		view.Counting = m.method()
+		view.Arrivals = m.counter.Totals(earlier.Arrivals)
 		view.Arriving, view.LastArrival = m.counter.Arriving(m.now)
 	}
 	if m.counter.Followed() {
-		view.Counting, view.Lag, view.Missed = m.method(), m.feed.lag, optional.Of(m.counter.Missed())
+		view.Counting = m.method()
+		view.Lag = m.feed.lag
+		view.Missed = optional.Of(m.counter.Missed())
 	}
 	return view
 }
@@ -78,7 +85,8 @@ func (m *Machine) addSample(view *snapshot.Queue) {
 		last := m.reads.last
 		view.Sample = withCoverage(m.reads.sample, view.Messages.Or(optional.Of(last.ready+last.hidden)), false)
 	case f != nil && f.sample != nil:
-		view.Status, view.Messages = explain.Status(status.FromTap), f.depth.Or(view.Messages)
+		view.Status = explain.Status(status.FromTap)
+		view.Messages = f.depth.Or(view.Messages)
 		view.Sample = withCoverage(f.sample, view.Messages, true)
 	case f != nil && f.withheld != "":
 		view.Status = explain.NoStandIn(view.Status, f.withheld)
@@ -101,8 +109,10 @@ func (m *Machine) samplingStatus() status.Status {
 
 // depthWithRead returns what the last read found while the statistics are still on their way there.
 func (m *Machine) depthWithRead() optional.Value[int64] {
-	last, now := m.reads.last, m.gauge.Messages
-	found, then := last.ready+last.hidden, last.statistics.Messages.V
+	last := m.reads.last
+	now := m.gauge.Messages
+	found := last.ready+last.hidden
+	then := last.statistics.Messages.V
 	onTheWay := now.Known && !last.caughtUp && min(then, found) <= now.V && now.V <= max(then, found)
 	if m.mode == OneLook || onTheWay && m.now.Sub(last.at) < usualLag {
 		return optional.Of(found)
@@ -116,14 +126,16 @@ func withCoverage(sample *snapshot.Sample, depth optional.Value[int64], newer bo
 	if sample == nil || !depth.Known {
 		return sample
 	}
-	related, seen := *sample, int64(sample.Seen)
+	related := *sample
+	seen := int64(sample.Seen)
 	switch {
 	case seen < depth.V:
 		related.Coverage = optional.Of(float64(seen) / float64(depth.V))
 	case seen == depth.V || newer:
 		related.Coverage = optional.Of(1.0)
 	case depth.V == 0:
-		related.Coverage, related.Distribution = optional.Of(1.0), death.Distribution{Groups: []death.Group{}}
+		related.Coverage = optional.Of(1.0)
+		related.Distribution = death.Distribution{Groups: []death.Group{}}
 	}
 	return &related
 }

@@ -46,7 +46,8 @@ func filtersOf(values url.Values, now time.Time) (query search.Query, refused *r
 	read("until", func(text string) (err error) { query.Until, err = search.ParseTime(text, now); return err })
 	if text := values.Get("limit"); text != "" {
 		limit, err := strconv.Atoi(text)
-		if query.Limit = min(limit, maxLimit); err != nil || limit < 1 {
+		query.Limit = min(limit, maxLimit)
+		if err != nil || limit < 1 {
 			refused = refuse(http.StatusBadRequest, "The parameter \"limit\" must be a whole number from 1 up. At most %d messages are listed.", maxLimit)
 		}
 	}
@@ -68,7 +69,8 @@ func queryOf(r *http.Request, s *snapshot.Snapshot) (search.Query, *refusal) {
 	case values.Get("queue") != "":
 		var q snapshot.Queue
 		q, refused = watched(s, values)
-		query.VHost, query.Queue = q.VHost, q.Name
+		query.VHost = q.VHost
+		query.Queue = q.Name
 	case query.ID == "":
 		refused = refuse(http.StatusBadRequest, "The parameter \"id\" or \"queue\" is missing. Give a message, correlation or trace id, or add ?vhost=VHOST&queue=QUEUE to the address.")
 	case s.Loading || s.Topology == nil:
@@ -105,7 +107,8 @@ type findPage struct {
 
 func (s site) find(w http.ResponseWriter, r *http.Request) {
 	p := findPage{frame: s.frame()}
-	p.Still, p.ID = true, r.URL.Query().Get("id")
+	p.Still = true
+	p.ID = r.URL.Query().Get("id")
 	query, refused := queryOf(r, p.Snapshot)
 	if refused == nil {
 		p.Result, refused = s.search(r.Context(), p.Snapshot, query)
@@ -115,7 +118,8 @@ func (s site) find(w http.ResponseWriter, r *http.Request) {
 		render(w, refused.code, findTemplate, p)
 		return
 	}
-	p.Verdict, p.Messages = report.Verdict(*p.Result), listOf(p.Result.Messages, p.Snapshot.Time, true)
+	p.Verdict = report.Verdict(*p.Result)
+	p.Messages = listOf(p.Result.Messages, p.Snapshot.Time, true)
 	p.Partial = slices.DeleteFunc(slices.Clone(p.Result.Searched), func(place search.Place) bool { return place.Complete })
 	p.Whole = slices.DeleteFunc(p.Result.Searched, func(place search.Place) bool { return !place.Complete })
 	render(w, http.StatusOK, findTemplate, p)
