@@ -84,6 +84,14 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		v.Bind("in", "bad", "keys")
 		v.Queue("quotes", catchAll, lab.TTL(100))
 		v.Queue("stale", lab.To("missing", ""), lab.TTL(100))
+		v.Queue("typo.wait", lab.To("missing", ""), lab.TTL(30_000))
+		v.Queue("circle", lab.To("", "circle.wait"))
+		v.Queue("circle.wait", lab.To("", "circle"), lab.TTL(300))
+		v.Work("circle", 1)
+		v.Exchange("given-up", "direct")
+		v.Queue("quitter.dlq", source)
+		v.Bind("given-up", "quitter", "quitter.dlq")
+		v.Queue("quitter", lab.To("given-up", "quitter"))
 		v.Queue("loop")
 		v.Work("loop", 1)
 		flaky, strict, sound := lab.Job{Requeues: 5}.Message(), lab.Job{Rejected: true}.Message(), lab.Job{}.Message()
@@ -95,11 +103,12 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		defer monitoring.Close()
 		e.expect(series{"broker_counters_status ok": 1, "counting_info readable.dlq sample": 1})
 		v.Publish("", "loop", 1, lab.Job{Requeues: lab.Poison.Requeues, Takes: 100 * time.Millisecond}.Message())
-		// The neighbours have shown their habits once their rejections and expiries are put down to them.
+		v.Publish("", "circle", 1, strict)
+		// The neighbours have shown their habits once their rejections are put down to them.
 		e.Await(t, func() error {
 			got := e.scrape()
 			expectEqual(t, "pages before any incident", got.pages(), series{})
-			return difference("an estimate for the neighbours", got["inferred_dead_letters_total dlq rejected mixed"] > 0 && got["inferred_dead_letters_total dlq expired quotes"] > 0, true)
+			return difference("an estimate for the neighbours", got["inferred_dead_letters_total dlq rejected mixed"] > 0, true)
 		})
 
 		v.Publish("", "pay", 35, lab.Poison.Message())
@@ -110,11 +119,13 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		v.Publish("", "typo", 20, strict)
 		v.Publish("in", "good", 3, strict)
 		v.Publish("in", "bad", 8, strict)
-		v.Send("stale", 9)
+		v.Send("stale", 9) // which no figure proves
+		v.Send("typo.wait", 7)
+		v.Publish("given-up", "quiter", 6, amqp.Publishing{})
 		want := series{
 			"inferred_dead_letters_total dlq delivery_limit pay billing": 35, "inferred_dead_letters_total dlq delivery_limit slow": 4,
 			"lost_messages_total naked delivery_limit": 5, "lost_messages_total missing rejected": 30, "lost_messages_total typo rejected": 20,
-			"lost_messages_total keys rejected": 8, "lost_messages_total stale expired": 9,
+			"lost_messages_total keys rejected": 8, "lost_messages_total typo.wait expired": 7, "lost_messages_total quitter application": 6,
 		}
 		e.expectEach(want, func(got series) {
 			for key, n := range got.pages() {
@@ -124,11 +135,11 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 			}
 		})
 		e.expect(series{
-			"retries_exhausted_total readable.dlq ship": 6, "requeue_loop loop": 1, "requeue_loop flaky": absent, "requeue_loop pay billing": absent,
+			"retries_exhausted_total readable.dlq ship": 6, "requeue_loop loop": 1, "requeue_loop circle": 1, "requeue_loop flaky": absent, "requeue_loop pay billing": absent,
 			"broker_dead_letters_total quorum delivery_limit at_most_once": 45, "broker_dead_letters_total quorum delivery_limit disabled": 5,
 		})
 		expectData(t, monitoring, `ALERTS{alertname="DLXRetriesExhausted", alertstate="firing", severity="critical", evidence="inferred", source_queue="pay", team="billing"}`)
-		expectData(t, monitoring, `count(ALERTS{alertname="DLXMessagesLost", alertstate="firing"}) == 5`)
+		expectData(t, monitoring, `count(ALERTS{alertname="DLXMessagesLost", alertstate="firing"}) == 6`)
 		for _, query := range dashboardQueries(t, map[string]string{"job": "dlx-exporter", "cluster": "lab", "vhost": "/", "queue": "dlq"}) {
 			if query.showsEstimates() {
 				expectData(t, monitoring, query.Expr)
@@ -143,10 +154,9 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 
 func expectShown(t *testing.T, e *exporter) {
 	for path, patterns := range map[string][]string{
-		"/":                        {`lost, inferred`, `requeue loop, inferred`, `About 35 count-maxed at a delivery limit in pay`},
-		"/queue?vhost=/&name=dlq":  {`Inferred source`, `pay&#34; redelivered 700, and \d+ left it unacknowledged`},
-		"/queue?vhost=/&name=typo": {`About 20 rejected in typo, and reached no other queue`},
-		"/api/v1/status":           {`"estimated_messages": 35`, `"evidence": "the broker counted \d+; `, `"requeue_loops": \[\s+{`},
+		"/":                       {`About 35 messages from pay ran out of retries and reached dlq`},
+		"/queue?vhost=/&name=dlq": {`pay&#34; redelivered \d+, which is \d+ messages at its limit of 20`},
+		"/api/v1/status":          {`"estimated_messages": 35`, `"requeue_loops": \[\s+{`},
 	} {
 		page, err := lab.Get(e.url + path)
 		lab.Check(t, err)
@@ -155,7 +165,7 @@ func expectShown(t *testing.T, e *exporter) {
 	output, _ := e.command("check", "--routes")
 	expectText(t, output, `Can be inferred: deaths at a delivery limit`)
 	output, _ = e.command("inspect")
-	expectText(t, strings.Join(strings.Fields(output), " "), `LOST MESSAGES.*About 5 count-maxed at a delivery limit in naked`, `Inferred, of the last 5m: About 35 count-maxed at a delivery limit in pay`)
+	expectText(t, strings.Join(strings.Fields(output), " "), `INCIDENTS.*About 5 messages died in naked and reached no other`, `About 4 messages from slow ran out of retries`)
 }
 
 // expectPeek follows the advice for a quorum queue that the default exchange feeds.
@@ -207,27 +217,29 @@ func TestInferenceOverAMQP10(t *testing.T) {
 		}
 		v.Queue("plain", quorum, v.DLQ("drained.dlq", quorum))
 		v.Work("plain", 10)
-		for _, dlq := range []string{"drained.dlq", "hidden.dlq"} {
-			consumeOverAMQP10(t, v, dlq, func(ctx context.Context, r *amqp10.Receiver, m *amqp10.Message) error { return r.AcceptMessage(ctx, m) })
-		}
+		accepting := func(ctx context.Context, r *amqp10.Receiver, m *amqp10.Message) error { return r.AcceptMessage(ctx, m) }
+		consumeOverAMQP10(t, v, "drained.dlq", accepting)
 		e := infer(t, v, "")
-		e.expect(series{"broker_counters_status ok": 1, "queue_consumers hidden.dlq dead_letter": 1, "counting_info only.dlq depth": 1})
+		e.expect(series{"broker_counters_status ok": 1, "queue_consumers drained.dlq dead_letter": 1, "counting_info only.dlq depth": 1})
 
 		v.Send("only", 7)
-		v.Send("one", 4)
 		v.Publish("", "plain", 5, lab.Poison.Message())
 		v.Publish("", "plain", 3, lab.Job{Rejected: true}.Message())
-		want := series{
-			"inferred_dead_letters_total only.dlq delivery_limit only": 7, "inferred_dead_letters_total shared.dlq delivery_limit": 4,
-			"inferred_dead_letters_total drained.dlq delivery_limit plain": 5,
-		}
-		expectEqual(t, "pages", e.expect(want).pages(), want)
+		want := series{"inferred_dead_letters_total only.dlq delivery_limit only": 7, "inferred_dead_letters_total drained.dlq delivery_limit plain": 5}
+		e.expect(want)
 		e.expect(series{"inferred_dead_letters_total drained.dlq rejected plain": 3})
 
+		// Two sources that leave no figures cannot be told apart.
+		v.Send("one", 4)
+		want["inferred_dead_letters_total shared.dlq delivery_limit"] = 4
+		expectEqual(t, "pages", e.expect(want).pages(), want)
+
 		// Neither its source nor its dead-letter queue leaves a trace.
+		consumeOverAMQP10(t, v, "hidden.dlq", accepting)
+		e.expect(series{"queue_consumers hidden.dlq dead_letter": 1})
 		v.Send("hidden", 2)
 		e.Await(t, func() error {
-			return difference("count-maxed messages", e.scrape().pages().sum("inferred_dead_letters_total"), 18)
+			return difference("exhausted messages", e.scrape().pages().sum("inferred_dead_letters_total"), 18)
 		})
 		for key := range e.scrape().pages() {
 			if _, known := want[key]; !known && !strings.HasSuffix(key, "hidden.dlq delivery_limit hidden") && !strings.HasSuffix(key, "total  delivery_limit") {

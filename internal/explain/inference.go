@@ -84,7 +84,7 @@ func Departed(queue string, left, rejected int64, lost bool) string {
 	case lost && rejected < left:
 		return text + fmt.Sprintf(", its route is broken, and %d of them reached no dead-letter queue", rejected)
 	case lost:
-		return text + ", and its route leads nowhere"
+		return text + ", its route is broken, and they reached no dead-letter queue"
 	case rejected < left:
 		return text + fmt.Sprintf(", of which %d can have been rejected into this queue", rejected)
 	}

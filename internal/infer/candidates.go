@@ -36,8 +36,8 @@ type share struct {
 	most, likely int64
 	// miss is by what part its unusual redeliveries differ from those of most deaths. doubt ranks the suspects.
 	miss, doubt float64
-	// exact means that nothing but deaths explains its figures, and blind that it has none.
-	exact, blind bool
+	// plain means that likely is no chance of a busy queue, exact that nothing but deaths explains its figures, and blind that it has none.
+	plain, exact, blind bool
 	// away means that what seems to have left it may only wait for its consumers.
 	away bool
 }
@@ -77,7 +77,7 @@ func (e *Engine) candidates(w World, class Class, burst rise) (found []candidate
 func (e *Engine) weigh(c candidate, burst rise) share {
 	h := e.queues[c.key]
 	if !h.covers(burst) {
-		return share{most: burst.messages, likely: burst.messages, doubt: 1, blind: true}
+		return share{most: burst.messages, likely: burst.messages, doubt: 1, plain: true, blind: true}
 	}
 	traced := e.tracing(h)
 	usual := traced.usualRedeliveries(burst.from)
@@ -136,6 +136,7 @@ func (e *Engine) shareSince(c candidate, burst rise, start time.Time, usual floa
 	needed := float64(max(s.most, 1))*limit + 1
 	s.miss = math.Abs(unusual+1-needed) / needed
 	s.doubt = s.miss + spread/needed + 1 - float64(max(s.most, 0))/float64(burst.messages)
+	s.plain = s.redelivered >= s.likely*c.limit && unusual >= 6*spread && unusual > float64(change.fresh())/4
 	// A passing fault or a deploy gives each message back once or twice.
 	standsOut := c.limit >= lowLimit && s.redelivered >= s.most*c.limit && s.redelivered > 2*change.fresh()
 	s.exact = standsOut && s.miss <= 0.1 && s.most > 0 && leastLeft >= s.most && h.last().Unacked <= 1 && !s.away

@@ -69,6 +69,29 @@ func (r rises) since(t time.Time) (messages int64) {
 	return messages
 }
 
+func (r rises) sum() int64 { return r.since(time.Time{}) }
+
+func (r rises) olderThan(t time.Time) rises {
+	for i, each := range r {
+		if each.at.After(t) {
+			return r[:i]
+		}
+	}
+	return r
+}
+
+// without uses up some of the messages since then.
+func (r rises) without(messages int64, since time.Time) rises {
+	for i := range r {
+		if r[i].at.After(since) {
+			used := min(messages, r[i].messages)
+			r[i].messages -= used
+			messages -= used
+		}
+	}
+	return r
+}
+
 func (r rises) with(next rise) rises {
 	return append(slices.DeleteFunc(r, func(old rise) bool { return next.at.Sub(old.at) > Span }), next)
 }
@@ -77,6 +100,9 @@ func (r rises) with(next rise) rises {
 func (e *Engine) Counted(now time.Time, counts Counts) {
 	previous := e.now
 	e.now = now
+	if e.once {
+		counts.Readings = nil // it takes two to show a rise
+	}
 	untraced := Totals{}
 	e.othersRedelivered -= counts.Reread - e.counts.Reread
 	for node, reading := range counts.Readings {
@@ -147,7 +173,7 @@ func (e *Engine) countDeaths(class Class, r rise) {
 
 // capped holds an estimate to the broker's count of a class since then, where that count is whole.
 func (e *Engine) capped(messages int64, class Class, since time.Time) int64 {
-	if e.counts.Status.Code != status.OK {
+	if e.counts.Status.Code != status.OK || e.once {
 		return messages
 	}
 	return min(messages, e.deaths[class].since(since))

@@ -156,7 +156,10 @@ func (e *Engine) addFigures(w World, nodes map[string]map[Key]Figures) {
 		if e.queues[key] == nil {
 			e.queues[key] = &history{}
 			if !e.surveyedAt.IsZero() {
-				e.queues[key].add(e.surveyedAt, Figures{}, 1)
+				e.queues[key].samples = []sample{{from: e.start, until: e.surveyedAt}}
+			}
+			if nodes[Listing] != nil {
+				e.queues[key].toldAt = e.now // it may only have been down, and bring all its past along
 			}
 		}
 		e.queues[key].add(e.now, sum, min(max(sampleBudget/len(sums), 6), maxSamples))

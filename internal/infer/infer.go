@@ -116,9 +116,10 @@ func (e *Engine) SurveyDue(w World) (order Order, due bool) {
 	order.Plugin = e.counts.Status.Code == status.OK && !e.once
 	order.Unroutable = order.Plugin && (e.droppedAt.IsZero() || e.unroutable.since(e.droppedAt) > 0)
 	due = e.surveyedAt.IsZero() || e.surveyedAt.Sub(e.movedAt) < settle || len(e.open) > 0 || e.plan.waits || order.Unroutable
+	// A loop through a delay queue need not redeliver or reject anything.
+	mayCircle := (!order.Plugin || e.diedAt[death.Expired].After(e.surveyedAt)) && e.now.Sub(e.surveyedAt) >= w.pace(calmPace)
 	for _, q := range w.Queues {
-		// A loop through a delay queue redelivers nothing, and nor does a rejection, which only the counters show.
-		due = due || q.Role == topology.Delay && w.Watched[keyOf(q)].Messages > 0 && e.now.Sub(e.surveyedAt) >= w.pace(calmPace)
+		due = due || mayCircle && q.Role == topology.Delay && w.Watched[keyOf(q)].Messages > 0
 		if len(order.Histories) < maxHistories && e.worthAHistory(w, q) {
 			order.Histories = append(order.Histories, q)
 		}
@@ -126,6 +127,7 @@ func (e *Engine) SurveyDue(w World) (order Order, due bool) {
 	if !e.once && len(w.Queues) <= maxListed && e.now.Sub(e.listedAt) >= w.pace(listPace) {
 		order.List = slices.Sorted(maps.Keys(w.VHosts))
 	}
+	// Only the counters show that a message was rejected.
 	due = due || !order.Plugin && order.Histories != nil
 	return order, due && len(w.VHosts) > 0 && (order.Plugin || order.List != nil || order.Histories != nil)
 }

@@ -12,6 +12,8 @@ const (
 	// A queue may deliver each new message triesOfNew times on average, and those that it holds triesOfHeld times more.
 	triesOfNew  = 8
 	triesOfHeld = 25
+	// untracedHeld stands for what consumers hold where no figure shows it.
+	untracedHeld = 4
 )
 
 // loop is a run of surveys in which a queue has made more deliveries than its messages account for.
@@ -42,14 +44,13 @@ func (e *Engine) findLoops(w World) {
 		if h == nil {
 			continue
 		}
-		before := h.at(e.surveyedAt)
 		last := h.last()
-		change := Totals{}.plus(last.Totals, before.Totals)
-		fresh := change.Delivered - change.Redelivered
+		change := h.between(e.surveyedAt, e.now)
+		fresh := change.fresh()
 		// What returns from a delay queue is delivered as if new. A queue that only delay queues fill is a timer's.
 		waiting, returns := delayed[q]
 		if returns && e.published(keyOf(q)) {
-			fresh = min(fresh, change.Published+max(0, before.Ready-last.Ready))
+			fresh = min(fresh, change.Published+max(0, h.at(e.surveyedAt).Ready-last.Ready))
 		}
 		// A sample reads a DLQ again and again.
 		sampled := q.Role == topology.DeadLetter && (last.Consumers == 0 || w.Watched[keyOf(q)].Sight == SeesSome && w.Rules.ForQueue(q).Sample.WithConsumers)
@@ -62,12 +63,12 @@ func (e *Engine) findLoops(w World) {
 		h.loop.add(e.now, change.Delivered-limit*exhausted, fresh, last.Messages-last.Ready+waiting)
 	}
 	if e.counts.Status.Code == status.OK {
-		change := Totals{}.plus(e.untraced.last().Totals, e.untraced.at(e.surveyedAt).Totals)
+		change := e.untraced.between(e.surveyedAt, e.now)
 		if e.diedAt[death.DeliveryLimit].After(e.surveyedAt) {
 			change = Totals{}
 			e.untraced.loop = loop{}
 		}
-		e.untraced.loop.add(e.now, change.Delivered, change.out(), 4)
+		e.untraced.loop.add(e.now, change.Delivered, change.fresh(), untracedHeld)
 	}
 }
 
