@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,12 +30,40 @@ func TestTroubleWithMemory(t *testing.T) {
 				e.expect(series{"counting_info dlq tap": 1})
 			}
 			start := time.Now()
+			alarms := timeAlarms(b)
 			v.Publish("", "work", 1000, amqp.Publishing{Body: make([]byte, 1<<20)})
 			v.AwaitReady("dlq", 1000)
 			lab.Until(t, func() error { return b.API(http.MethodGet, "health/checks/alarms", nil, nil) })
 			v.Send("work", 1)
 			t.Log("a publish was confirmed", time.Since(start).Round(time.Second), "after the burst began;", e.scrape().under("tap_status"))
+			t.Log("the alarms lasted", alarms())
 		})
+	}
+}
+
+// timeAlarms watches a broker until the function that it returns is called.
+func timeAlarms(b *lab.Broker) func() []time.Duration {
+	var lengths []time.Duration
+	var stop atomic.Bool
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		var began time.Time
+		for !stop.Load() || !began.IsZero() {
+			raised := b.API(http.MethodGet, "health/checks/alarms", nil, nil) != nil
+			switch {
+			case raised && began.IsZero():
+				began = time.Now()
+			case !raised && !began.IsZero():
+				lengths = append(lengths, time.Since(began).Round(time.Second))
+				began = time.Time{}
+			}
+			time.Sleep(500 * time.Millisecond)
+		}
+	})
+	return func() []time.Duration {
+		stop.Store(true)
+		watching.Wait()
+		return lengths
 	}
 }
 
