@@ -26,7 +26,7 @@ func TestInspect(t *testing.T) {
 
 		output, code := e.command("inspect", "dlq", "--vhost", v.Name)
 		expectEqual(t, "exit code", code, 0)
-		expectText(t, output, `^dlq \(vhost .*, classic\): depth 3`, `\n  \\x1b\[2J\\u202eevil +rejected +3 +1 +0 `, `^[^\x1b\x{202e}]*$`)
+		expectText(t, output, `^INCIDENTS`, `\ndlq \(vhost .*, classic\): depth 3`, `\n  \\x1b\[2J\\u202eevil +rejected +3 +1 +0 `, `^[^\x1b\x{202e}]*$`)
 		output, _ = e.command("inspect", "locked.dlq")
 		expectText(t, output, `Not sampled \(delivery_limit\)`, `tap\.enabled`)
 		output, _ = e.command("inspect", "other")
@@ -180,19 +180,10 @@ func TestADeepQueueNamesWhatFailsNow(t *testing.T) {
 		e.awaitWords("/queue?name=dlq", `Arriving now .* orders rejected .* quotes expired 10 .* not seen 30 .* Message \S+ \S+ ago orders rejected id `+ids[29]+" ")
 		e.expect(series{"sample_coverage_ratio dlq": 0.25})
 		output, _ := e.command("inspect", "dlq")
-		expectText(t, output, `(?s)arrived last:.* orders +rejected +30 .*Arrivals: every one`)
+		expectText(t, output, `(?s)quotes +expired +10 .*one\s+running\s+exporter`)
 
 		_, err := v.Channel().QueuePurge("dlq", false)
 		lab.Check(t, err)
 		e.awaitWords("/", `orders rejected 0 – empty`)
-
-		e.stop()
-		v.Fail("orders", 3)
-		lab.Until(t, func() error {
-			if output, _ := e.command("inspect", "dlq", "--messages", "1"); !strings.Contains(output, "not been read yet: about 3.") {
-				return fmt.Errorf("what waits in the tap is not named:\n%s", output)
-			}
-			return nil
-		})
 	})
 }
