@@ -94,6 +94,10 @@ func TestReleasedNamesStay(t *testing.T) {
 	has.addCommand("", app.FlagGroupModel, app.CmdGroupModel)
 	has.addMatches("environment", `Getenv\("(\w+)"\)`, read(t, "main.go"))
 	has.addFields("key", "yaml", "", reflect.TypeFor[config.Config]())
+	for key, text := range map[string]string{"tap.max_age": "tap: {max_age: 1d}", "queues.tap.max_age": "queues: [{match: q, tap: {max_age: 1d}}]"} {
+		_, err := config.Load(config.Sources{File: lab.WriteFile(t, t.TempDir(), "config.yaml", "%s", text)})
+		has["key "+key] = err == nil // it has no field, and still loads
+	}
 	has.addFields("json inspect", "json", "", reflect.TypeFor[report.Status]())
 	has.addFields("json check", "json", "", reflect.TypeFor[audit.Result]())
 	has.addFields("json tap", "json", "", reflect.TypeFor[tapList]())

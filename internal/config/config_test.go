@@ -53,7 +53,7 @@ func TestTheExampleHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 168h0m0s 1h0m0s auto} {true [] false false} {0 0 24h0m0s 15m0s} {true}} {true []}\n"
+	const want = "http://localhost:15672  guest guest 30s true 15s 2m0s {3  {true 30s 30m0s 1000 67108864 false false false} {false 67108864 1h0m0s} {true [] false false} {0 0 24h0m0s 15m0s} {true}} {true []}\n"
 	for _, text := range []string{string(example), "\ufeff" + strings.ReplaceAll(string(example), "\n", "\r\n"), "", "# nothing\n", "---\n", "sample:\nqueues:\n---\n"} {
 		if got := describe(mustLoad(t, text)); got != want {
 			t.Errorf("%.20q gives %s", text, got)

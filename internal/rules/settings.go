@@ -48,23 +48,11 @@ type Sample struct {
 
 // Tap says whether a queue gets a tap, and bounds a new one.
 type Tap struct {
-	Enabled  bool          `yaml:"enabled"`
-	MaxBytes Size          `yaml:"max_bytes"`
-	MaxAge   time.Duration `yaml:"max_age"`
+	Enabled  bool `yaml:"enabled"`
+	MaxBytes Size `yaml:"max_bytes"`
 	// Expires is how long a tap goes on receiving with no exporter.
 	Expires time.Duration `yaml:"expires"`
-	Journal Journal       `yaml:"journal"`
 }
-
-// Journal says whether a new tap keeps its records in a stream.
-type Journal string
-
-// The choices. A loaded configuration has settled the first.
-const (
-	AutoJournal   Journal = "auto"
-	StreamJournal Journal = "stream"
-	NoJournal     Journal = "none"
-)
 
 // Details says what is kept of single messages.
 type Details struct {
@@ -87,7 +75,7 @@ func Defaults() Settings {
 	return Settings{
 		MaxDeaths: 3,
 		Sample:    Sample{Enabled: true, Interval: 30 * time.Second, RefreshInterval: 30 * time.Minute, MaxMessages: 1000, MaxBytes: 64 << 20},
-		Tap:       Tap{MaxBytes: 64 << 20, MaxAge: 7 * 24 * time.Hour, Expires: time.Hour, Journal: AutoJournal},
+		Tap:       Tap{MaxBytes: 64 << 20, Expires: time.Hour},
 		Details:   Details{Enabled: true},
 		Alert:     Alert{MaxAge: 24 * time.Hour, ResolveAfter: 15 * time.Minute},
 		Inference: Inference{Enabled: true},
