@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,7 +97,7 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		v.Work("loop", 1)
 		flaky, strict, sound := lab.Job{Requeues: 5}.Message(), lab.Job{Rejected: true}.Message(), lab.Job{}.Message()
 		keepSending(t, b, map[string][]amqp.Publishing{
-			"pay": {sound}, "flaky": {flaky}, "strict": {strict}, "mixed": {flaky, strict, sound}, "quotes": {sound}, "careless": {strict}, "unused": {sound},
+			"pay": {sound}, "flaky": {flaky}, "strict": {strict}, "mixed": append(slices.Repeat([]amqp.Publishing{sound}, 16), flaky, strict, strict, strict), "quotes": {sound}, "careless": {strict}, "unused": {sound},
 		})
 		e := infer(t, v, "labels: [{match: pay, set: {team: billing}}]")
 		monitoring := lab.StartMonitoring(t, t.TempDir(), lab.MonitoringOptions{Target: e.address, Interval: "2s", PrometheusPort: lab.FreePort(), AlertmanagerPort: lab.FreePort()})
@@ -130,7 +131,8 @@ func TestInferenceWithAReadOnlyLogin(t *testing.T) {
 		e.expectEach(want, func(got series) {
 			for key, n := range got.pages() {
 				if n > want[key] {
-					t.Fatalf("%s is %v", key, n)
+					status, _ := lab.Get(e.url + "/api/v1/status")
+					t.Fatalf("%s is %v, among %v, on the evidence %s", key, n, got.pages(), regexp.MustCompile(`"evidence": .*`).FindAll(status, -1))
 				}
 			}
 		})
@@ -224,10 +226,10 @@ func TestInferenceOverAMQP10(t *testing.T) {
 
 		v.Send("only", 7)
 		v.Publish("", "plain", 5, lab.Poison.Message())
-		v.Publish("", "plain", 3, lab.Job{Rejected: true}.Message())
+		v.Publish("", "plain", 20, lab.Job{Rejected: true}.Message()) // more than its worker can hold
 		want := series{"inferred_dead_letters_total only.dlq delivery_limit only": 7, "inferred_dead_letters_total drained.dlq delivery_limit plain": 5}
 		e.expect(want)
-		e.expect(series{"inferred_dead_letters_total drained.dlq rejected plain": 3})
+		e.expect(series{"inferred_dead_letters_total drained.dlq rejected plain": 20})
 
 		// Two sources that leave no figures cannot be told apart.
 		v.Send("one", 4)

@@ -54,7 +54,7 @@ func (e *Engine) candidates(w World, class Class, burst rise) (found []candidate
 			c.limit = 0 // from RabbitMQ 4.3 a dead letter brings its delivery count along
 		}
 		c.share = e.weigh(c, burst)
-		e.ruleOutByDLQ(w, &c, burst)
+		e.boundByDLQ(w, &c, burst)
 		found = append(found, c)
 	}
 	for key, h := range e.queues {
@@ -164,19 +164,21 @@ func (e *Engine) tracing(h *history) *history {
 	return h
 }
 
-// ruleOutByDLQ clears a candidate whose DLQ has got nothing. While that may still show, its figures prove nothing.
-func (e *Engine) ruleOutByDLQ(w World, c *candidate, burst rise) {
+// boundByDLQ holds a candidate to what its DLQ has got. While an arrival may still show, the candidate's figures prove nothing.
+func (e *Engine) boundByDLQ(w World, c *candidate, burst rise) {
 	if c.most == 0 || c.dlq == nil || !c.queue.Route.Fixed() || !w.keeps(c.dlq) {
 		return
 	}
 	dlq := w.Watched[keyOf(c.dlq)]
 	grown, measured := e.growth(w, c.dlq, burst.from)
-	if dlq.ArrivedAt.After(burst.from) || grown > 0 || !measured && !c.blind {
+	if grown == 0 && dlq.ArrivedAt.After(burst.from) || !measured && !c.blind {
 		return
 	}
-	c.exact = false
-	c.likely = 0
-	if measured && e.now.Sub(burst.at) >= settle || dlq.DepthAt.Sub(burst.at) > settle+Step {
-		c.most = 0
+	c.exact = c.exact && grown >= c.most
+	c.likely = min(c.likely, grown)
+	// An at-least-once source passes its dead letters on in its own time.
+	shown := measured && e.now.Sub(burst.at) >= settle || dlq.DepthAt.Sub(burst.at) > settle+Step
+	if shown && !c.queue.AtLeastOnce() {
+		c.most = min(c.most, grown)
 	}
 }

@@ -39,15 +39,14 @@ func (e *Engine) proven(w World, burst rise, counted rises, candidates []candida
 	return min(max(burst.messages-elsewhere, shown), burst.messages)
 }
 
-// deduct takes from each rise the deaths that a queue has room for: each takes one delivery more than the limit, and none is acknowledged.
+// deduct takes from each rise the deaths that a queue's redeliveries have room for. One of them may have begun just before.
 func (e *Engine) deduct(counted rises, c candidate) {
-	h := e.queues[c.key]
 	for i, r := range counted {
 		room := c.most
-		if !c.blind && e.tracing(h) == h {
-			// A death may have begun just before.
-			begun := h.between(r.from.Add(-Step), r.from).unacknowledged() % (c.limit + 1)
-			room = (begun + h.between(r.from, e.shownBy(r.at)).unacknowledged()) / (c.limit + 1)
+		if !c.blind && c.limit > 0 {
+			h := e.tracing(e.queues[c.key])
+			begun := min(h.between(r.from.Add(-Step), r.from).Redelivered, c.limit)
+			room = (begun + h.between(r.from, e.shownBy(r.at)).Redelivered) / c.limit
 		}
 		counted[i].messages = max(0, r.messages-room)
 	}

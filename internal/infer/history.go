@@ -20,8 +20,6 @@ func (t Totals) plus(now, before Totals) Totals {
 // fresh is the messages that were delivered for the first time.
 func (t Totals) fresh() int64 { return t.Delivered - t.Redelivered }
 
-func (t Totals) unacknowledged() int64 { return max(0, t.Delivered-t.Acked) }
-
 // out is the messages that were delivered and never acknowledged: they have left, or are held, or were given back.
 func (t Totals) out() int64 { return t.Delivered - t.Redelivered - t.Acked }
 

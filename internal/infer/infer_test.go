@@ -242,6 +242,19 @@ func TestASourceWithNoFiguresIsNotHiddenByANeighbourWhoseDeathsWereSeen(t *testi
 	s.run(Span).expect("modern>dlq delivery_limit 2")
 }
 
+func TestWithoutTheCountersAPassingFaultBesideARejectionIsNoExactFit(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"))
+	s.status = status.Disabled
+	s.run(poll).deliver("pay", 10, 20, 10)
+	s.die(rejected, "pay", "dlq", 1, 0)
+	s.run(time.Minute)
+	for series := range s.engine.View(s.now).Estimates {
+		if series.Reason == death.DeliveryLimit {
+			t.Errorf("got %+v", series)
+		}
+	}
+}
+
 func TestWhatWasToldDuringAnOutageOfTheCountersIsNotToldAgain(t *testing.T) {
 	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"))
 	s.status = status.Unreachable

@@ -121,5 +121,8 @@ func (e *Engine) growth(w World, dlq *topology.Queue, since time.Time) (grown in
 	window := h.samples[h.index(since):]
 	fell := !slices.IsSortedFunc(window, func(a, b sample) int { return int(a.Messages - b.Messages) })
 	taken := h.last().Acked > window[0].Acked || window[0].Messages > 0 && w.Watched[keyOf(dlq)].DrainedAt.After(window[0].until)
-	return h.last().Messages - window[0].Messages, !fell && !taken && w.keeps(dlq)
+	if fell || taken || !w.keeps(dlq) {
+		return 0, false
+	}
+	return h.last().Messages - window[0].Messages, true
 }
