@@ -164,7 +164,7 @@ func (e *Engine) tracing(h *history) *history {
 	return h
 }
 
-// boundByDLQ holds a candidate to what its DLQ has got. While an arrival may still show, the candidate's figures prove nothing.
+// boundByDLQ clears a candidate whose DLQ has got nothing. Since a purge can hide a few arrivals, their number only says what is likely.
 func (e *Engine) boundByDLQ(w World, c *candidate, burst rise) {
 	if c.most == 0 || c.dlq == nil || !c.queue.Route.Fixed() || !w.keeps(c.dlq) {
 		return
@@ -178,7 +178,7 @@ func (e *Engine) boundByDLQ(w World, c *candidate, burst rise) {
 	c.likely = min(c.likely, grown)
 	// An at-least-once source passes its dead letters on in its own time.
 	shown := measured && e.now.Sub(burst.at) >= settle || dlq.DepthAt.Sub(burst.at) > settle+Step
-	if shown && !c.queue.AtLeastOnce() {
-		c.most = min(c.most, grown)
+	if shown && grown == 0 && !c.queue.AtLeastOnce() {
+		c.most = 0
 	}
 }
