@@ -46,8 +46,8 @@ func remoteRequest(address string) *http.Request {
 	return request
 }
 
-func seesIDs(s *snapshot.Snapshot, about About, request *http.Request) bool {
-	return strings.Contains(answer(s, about, request).Body.String(), "secret")
+func seesIDs(s *snapshot.Snapshot, request *http.Request) bool {
+	return strings.Contains(answer(s, About{}, request).Body.String(), "secret")
 }
 
 const listing = "/api/v1/messages?queue=dlq"
@@ -79,13 +79,13 @@ func TestWhoIsLocal(t *testing.T) {
 		request.RemoteAddr = client.from
 		request.Host = client.host
 		request.Header.Set(client.header, "")
-		if seesIDs(withPersonalIDs(), About{}, request) != client.want {
+		if seesIDs(withPersonalIDs(), request) != client.want {
 			t.Errorf("%+v does not hold", client)
 		}
 	}
 	throughNginx := localRequest(listing)
 	throughNginx.ProtoMinor = 0
-	if seesIDs(withPersonalIDs(), About{}, throughNginx) {
+	if seesIDs(withPersonalIDs(), throughNginx) {
 		t.Error("HTTP/1.0 passes for local")
 	}
 }
@@ -93,11 +93,11 @@ func TestWhoIsLocal(t *testing.T) {
 func TestOnlyAVerifiedCertificateCounts(t *testing.T) {
 	request := remoteRequest(listing)
 	request.TLS = &tls.ConnectionState{HandshakeComplete: true, PeerCertificates: []*x509.Certificate{{}}}
-	if seesIDs(withPersonalIDs(), About{}, request) {
+	if seesIDs(withPersonalIDs(), request) {
 		t.Error("a certificate that was only presented sees ids")
 	}
 	request.TLS.VerifiedChains = [][]*x509.Certificate{request.TLS.PeerCertificates}
-	if !seesIDs(withPersonalIDs(), About{}, request) {
+	if !seesIDs(withPersonalIDs(), request) {
 		t.Error("a verified certificate sees no ids")
 	}
 }
