@@ -59,7 +59,7 @@ func (b bench) costs(dlqs, copies int) {
 	time.Sleep(settle)
 	incident := stretch()
 	stopIncident()
-	result("Count-maxed messages, as the broker counts them; inferred", "%.0f; %.0f",
+	result("Exhausted messages, as the broker counts them; inferred", "%.0f; %.0f",
 		sum(b.values(b.get(first.url), `dlx_broker_dead_letters_total\{.*"delivery_limit".*\}`)), sum(b.values(b.get(first.url), `dlx_inferred_dead_letters_total\{.*\}`)))
 	result("Peak memory by then; the program's file in it", "%.1f MiB; %.1f MiB", b.memory(first.PID(), "VmHWM"), b.memory(first.PID(), "RssFile"))
 
