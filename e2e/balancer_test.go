@@ -62,8 +62,11 @@ type balancer struct {
 }
 
 func newBalancer(t *testing.T, nodes []*lab.Broker) *balancer {
+	return newBalancerBy(t, func(turn *atomic.Int64) *lab.Broker { return nodes[int(turn.Add(1))%len(nodes)] })
+}
+
+func newBalancerBy(t *testing.T, next func(turn *atomic.Int64) *lab.Broker) *balancer {
 	b := &balancer{}
-	next := func(turn *atomic.Int64) *lab.Broker { return nodes[int(turn.Add(1))%len(nodes)] }
 	management := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(next(&b.requests).ManagementURL, "http://")})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -26,8 +27,10 @@ type site struct {
 	seeded bool
 	// upgradeTo is the version that nodes come back as, if that is another.
 	upgradeTo string
-	// arrived is the true number of dead letters in the watched twin, and countedEarlier what the exporter had counted before its last move.
-	arrived, countedEarlier float64
+	// arrived is the true number of dead letters in the watched twin.
+	arrived float64
+	// served is the node behind the exporter's one address, so that its counters last through every routine.
+	served atomic.Pointer[lab.Broker]
 }
 
 // newSite taps one node, and grows it into a cluster.
@@ -46,7 +49,9 @@ func newSite(t *testing.T, version string, seed uint64) *site {
 		w.v.Queue("quorum", quorum, w.v.DLQ("quorum.dlq", limitedQuorum))
 		w.v.Queue("kept", lab.AtLeastOnce(), w.v.DLQ("kept.dlq", limitedQuorum))
 	})
-	s.e = watch(t, s.watched.v, tapped)
+	s.served.Store(b)
+	address := newBalancerBy(t, func(*atomic.Int64) *lab.Broker { return s.served.Load() })
+	s.e = watch(t, s.watched.v, tapped+fmt.Sprintf("rabbitmq: {management_url: '%s', amqp_url: '%s'}", address.managementURL, address.amqpURL))
 	s.grow()
 	return s
 }
@@ -97,7 +102,7 @@ func (s *site) workAndCount() {
 	}
 }
 
-func (s *site) counted() float64 { return s.countedEarlier + s.e.scrape().sum("dead_letters_total") }
+func (s *site) counted() float64 { return s.e.scrape().sum("dead_letters_total") }
 
 // fail has messages die in a source of both twins, and leaves them in its dead-letter queue.
 func (s *site) fail(source string, n int) {
@@ -245,9 +250,7 @@ func (s *site) awaitInboxes(replicas int) {
 func (s *site) rotate() *lab.Broker {
 	s.nodes = append(s.nodes[1:], s.nodes[0])
 	s.both(func(w *twin) { w.moveTo(s.nodes[0]) })
-	s.countedEarlier = s.counted() // it takes another address for another broker
-	s.e.reload(tapped)
-	s.e.expectOnly("dead_letters_total", series{})
+	s.served.Store(s.nodes[0])
 	return s.nodes[len(s.nodes)-1]
 }
 

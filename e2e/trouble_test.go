@@ -138,7 +138,6 @@ func TestTroubleWithAHollowInbox(t *testing.T) {
 		}
 		s.e.stop()
 		s.e.start()
-		s.countedEarlier = s.arrived
 		s.awaitTaps()
 		s.play(routine{"upgrade", (*site).upgrade})
 	})

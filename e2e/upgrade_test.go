@@ -111,8 +111,11 @@ func awaitConversion(t *testing.T, v *lab.VHost) {
 				Arguments map[string]any
 			}
 			err := v.Broker.API(http.MethodGet, v.Path(kind, name), nil, &part)
-			if err != nil || part.Internal || part.Arguments["x-single-active-consumer"] != nil {
-				return fmt.Errorf("%s is %+v: %v", name, part, err)
+			if err != nil {
+				return err
+			}
+			if part.Internal || part.Arguments["x-single-active-consumer"] != nil {
+				return fmt.Errorf("%s is %+v", name, part)
 			}
 		}
 		return difference("the parts", tapPartsIn(v), []string{storedJournal, parts.Inbox, parts.Guard, parts.Out})

@@ -109,20 +109,6 @@ func (c *Client) get(ctx context.Context, path string, into any) error {
 	return nil
 }
 
-func (c *Client) sendJSON(ctx context.Context, method, path string, body any) error {
-	text, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.config.ManagementURL+"/api/"+path, bytes.NewReader(text))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	_, err = c.send(ctx, request)
-	return err
-}
-
 func (c *Client) send(ctx context.Context, request *http.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()

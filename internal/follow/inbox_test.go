@@ -15,7 +15,7 @@ import (
 
 // tapped is an Inbox, and what it has reported.
 type tapped struct {
-	Inbox
+	inbox Inbox
 	*world
 }
 
@@ -25,23 +25,23 @@ func newTapped(t *testing.T) *tapped {
 }
 
 func (b *tapped) join(waiting int64) *tapped {
-	b.Inbox.Attempt(b.world.order, b.hear)
-	b.Vacant()
-	b.Start(waiting)
+	b.inbox.Attempt(b.order, b.hear)
+	b.inbox.Vacant()
+	b.inbox.Start(waiting)
 	return b
 }
 
 func (b *tapped) deliver(ids string, redelivered bool) *tapped {
 	for id := range strings.FieldsSeq(ids) {
-		b.Inbox.Take(&death.Message{MessageID: id}, redelivered)
+		b.inbox.Take(&death.Message{MessageID: id}, redelivered)
 	}
 	return b
 }
 
 // look is a tick on an inbox with that many ready copies.
 func (b *tapped) look(probes, waiting int64) *tapped {
-	if b.Inbox.Tick(probes) {
-		if err := b.Inbox.Saw(waiting, 1); err != nil {
+	if b.inbox.Tick(probes) {
+		if err := b.inbox.Saw(waiting, 1); err != nil {
 			b.t.Fatal(err)
 		}
 	}
@@ -80,17 +80,19 @@ func TestEachCopyCountsOnceWhateverBefallsTheConnections(t *testing.T) {
 func TestExportersTakeTurns(t *testing.T) {
 	b := newTapped(t).join(0)
 	b.want("Starting Backlog{0} lag0")
-	if err := b.Inbox.Saw(0, 2); !errors.Is(err, ErrShared) {
+	if err := b.inbox.Saw(0, 2); !errors.Is(err, ErrShared) {
 		t.Errorf("got %v", err)
 	}
 	// Its own consumer can outlast a connection for a moment.
-	if b.Occupied() || b.Occupied() {
-		t.Error("it stands by at once")
+	for range looksBeforeStandby - 1 {
+		if b.inbox.Occupied() {
+			t.Error("it stands by at once")
+		}
 	}
 	b.join(0).want("lag0")
 
 	for range 2 * looksBeforeStandby {
-		b.Occupied()
+		b.inbox.Occupied()
 	}
 	if len(b.news) != 1 || !strings.Contains(b.news[0], "running exporter") {
 		t.Fatalf("got %q", b.news)
@@ -117,11 +119,11 @@ func TestAnIdleInboxIsRarelyLookedAt(t *testing.T) {
 	b := newTapped(t).join(0)
 	looks := 0
 	for range 600 {
-		if b.Inbox.Tick(0) {
+		if b.inbox.Tick(0) {
 			looks++
 		}
 	}
-	if looks != 40 || !b.deliver("a", false).Inbox.Tick(0) {
+	if looks != 40 || !b.deliver("a", false).inbox.Tick(0) {
 		t.Errorf("%d looks, or none after a delivery", looks)
 	}
 }
@@ -132,10 +134,10 @@ func TestAnInboxThatWasFullIsAGap(t *testing.T) {
 		full  bool
 	}{{nil, false}, {[]int64{10, 10, 10}, false}, {[]int64{1, 1, 1, 1}, true}, {[]int64{30, 30, 30}, true}, {[]int64{60, 1}, true}} {
 		b := newTapped(t)
-		b.world.order.Inbox.V = tap.Capacity{Messages: 4, Bytes: 100}
+		b.order.Inbox.V = tap.Capacity{Messages: 4, Bytes: 100}
 		b.join(int64(len(test.sizes)))
 		for _, size := range append(test.sizes, 1000) {
-			b.Inbox.Take(&death.Message{MessageID: "a", Size: size}, false)
+			b.inbox.Take(&death.Message{MessageID: "a", Size: size}, false)
 		}
 		if strings.Contains(strings.Join(b.news, " "), "Missed{0} Overflowed") != test.full {
 			t.Errorf("with %v waiting: %q", test.sizes, b.news)
@@ -143,21 +145,21 @@ func TestAnInboxThatWasFullIsAGap(t *testing.T) {
 	}
 	newTapped(t).join(0).deliver("a", false).look(0, 1000).want("Starting Backlog{0} lag0 a Missed{0} Overflowed lag1000")
 	expiring := newTapped(t)
-	expiring.world.order.Inbox.V.Expiring = true
+	expiring.order.Inbox.V.Expiring = true
 	expiring.join(0).want("Starting Backlog{0} Missed{0} lag0")
 }
 
 func TestSuspectsPassSinglyAndTheCulpritIsAGap(t *testing.T) {
 	b := newTapped(t).join(0)
-	b.Crashed(false)
-	b.Cleared(1, 2)
-	if b.Inbox.Prefetch() != 1 {
+	b.inbox.Crashed(false)
+	b.inbox.Cleared(1, 2)
+	if b.inbox.Prefetch() != 1 {
 		t.Error("suspects are not taken singly")
 	}
-	b.Crashed(true)
+	b.inbox.Crashed(true)
 	b.join(2).deliver("a", false).want("Starting Backlog{0} lag0 lag2 Missed{0} a")
-	b.Cleared(1, 0)
-	if b.Inbox.Prefetch() != InboxPrefetch {
+	b.inbox.Cleared(1, 0)
+	if b.inbox.Prefetch() != InboxPrefetch {
 		t.Error("the suspicion lasts")
 	}
 }

@@ -36,7 +36,7 @@ type Part struct {
 
 // Part describes the queue as a part of a tap.
 func (s QueueSpec) Part() Part {
-	return Part{Members: s.Members.list(), Online: s.Online.list(), SingleActiveConsumer: s.Arguments.declared.singleActiveConsumer}
+	return Part{Members: s.Members.list(), Online: s.Online.list(), SingleActiveConsumer: s.Arguments.singleActiveConsumer}
 }
 
 // Part describes the exchange as a part of a tap.

@@ -66,7 +66,7 @@ func (r *recent) add(message snapshot.Message) {
 		r.room = append(make([]snapshot.Message, spare, spare+len(r.newest)), r.newest...)[:spare]
 	}
 	first := len(r.room) - 1
-	r.newest = r.room[first:first+min(len(r.newest)+1, snapshot.MaxRecent)]
+	r.newest = r.room[first : first+min(len(r.newest)+1, snapshot.MaxRecent)]
 	r.room = r.room[:first]
 	r.newest[0] = message
 }

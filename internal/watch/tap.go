@@ -96,7 +96,7 @@ func (e TapChecked) applyTo(m *Machine) {
 			problem = e.Gap
 		}
 	}
-	if e.Rebound {
+	if e.Rebound && !e.Declared {
 		t.troubledAt = m.now
 		t.rebound = true
 	}

@@ -111,7 +111,7 @@ func (m *Machine) samplingStatus() status.Status {
 func (m *Machine) depthWithRead() optional.Value[int64] {
 	last := m.reads.last
 	now := m.gauge.Messages
-	found := last.ready+last.hidden
+	found := last.ready + last.hidden
 	then := last.statistics.Messages.V
 	onTheWay := now.Known && !last.caughtUp && min(then, found) <= now.V && now.V <= max(then, found)
 	if m.mode == OneLook || onTheWay && m.now.Sub(last.at) < usualLag {

@@ -255,7 +255,7 @@ func (w *world) carryOut(effect Effect) {
 		}
 		w.answer(e, func() Event { return w.read(e) })
 	case KeepTap:
-		w.answer(e, func() Event { return w.keepTap(e) })
+		w.answer(e, w.keepTap)
 	case Follow:
 		w.follow(e)
 	case Unfollow:
@@ -321,7 +321,7 @@ func (w *world) read(order Read) Event {
 	return ReadEnded{Pass: w.pass(w.now, order.Settings.Sample.MaxMessages)}
 }
 
-func (w *world) keepTap(order KeepTap) Event {
+func (w *world) keepTap() Event {
 	if w.down() {
 		return TapChecked{Err: errDown}
 	}
