@@ -34,8 +34,8 @@ type share struct {
 	redelivered int64
 	// most is how many can have died in the queue, and likely how many it takes to explain its unusual redeliveries.
 	most, likely int64
-	// miss is by what part its unusual redeliveries differ from those of most deaths. doubt ranks the suspects.
-	miss, doubt float64
+	// doubt ranks the suspects, by how far their figures are from those of the burst.
+	doubt float64
 	// plain means that likely is no chance of a busy queue, exact that nothing but deaths explains its figures, and blind that it has none.
 	plain, exact, blind bool
 	// away means that what seems to have left it may only wait for its consumers.
@@ -84,8 +84,11 @@ func (e *Engine) weigh(c candidate, burst rise) share {
 	best := share{doubt: 2}
 	wasEmpty := false
 	for start := burst.from; ; start = traced.samples[traced.index(start)-1].until {
+		// They were redelivered to the end, so a restart of consumers a while ago counts for nothing.
+		lately := burst.from.Add(-burst.from.Sub(start) / 4)
+		lasted := c.limit == 0 || traced.between(lately, e.shownBy(burst.at)).Redelivered > 0
 		s := e.shareSince(c, burst, start, usual)
-		if s.most > best.most || s.most == best.most && s.doubt < best.doubt {
+		if lasted && (s.most > best.most || s.most == best.most && s.doubt < best.doubt) {
 			best = s
 		}
 		// They came after the queue was last empty, which shows a survey late, and have been redelivered ever since.
@@ -110,7 +113,7 @@ func (e *Engine) shareSince(c candidate, burst rise, start time.Time, usual floa
 	// The depth is older than the totals, so left is somewhere between what a few surveys say.
 	before := h.samples[h.index(start.Add(-3*Step)) : h.index(start)+1]
 	after := h.samples[h.index(burst.at.Add(Step)):]
-	mostLeft := slices.MaxFunc(after, byLeft).left() - slices.MinFunc(before, byLeft).left() - explained
+	mostLeft := min(slices.MaxFunc(after, byLeft).left()+1, slices.MinFunc(after, byOut).out()) - slices.MinFunc(before, byLeft).left() - explained
 	leastLeft := slices.MinFunc(after, byLeft).left() - h.at(start).left() - explained
 
 	s := share{most: burst.messages, away: h.last().Consumers == 0 && h.last().Ready >= mostLeft}
@@ -134,14 +137,16 @@ func (e *Engine) shareSince(c candidate, burst rise, start time.Time, usual floa
 		s.redelivered = redelivered
 	}
 	needed := float64(max(s.most, 1))*limit + 1
-	s.miss = math.Abs(unusual+1-needed) / needed
-	s.doubt = s.miss + spread/needed + 1 - float64(max(s.most, 0))/float64(burst.messages)
+	miss := math.Abs(unusual+1-needed) / needed
+	s.doubt = miss + spread/needed + 1 - float64(max(s.most, 0))/float64(burst.messages)
 	s.plain = s.redelivered >= s.likely*c.limit && unusual >= 6*spread && unusual > float64(change.fresh())/4
 	// A passing fault or a deploy gives each message back once or twice.
 	standsOut := c.limit >= lowLimit && s.redelivered >= s.most*c.limit && s.redelivered > 2*change.fresh()
-	s.exact = standsOut && s.miss <= 0.1 && s.most > 0 && leastLeft >= s.most && h.last().Unacked <= 1 && !s.away
+	s.exact = standsOut && miss <= 0.1 && s.most > 0 && leastLeft >= s.most && h.last().Unacked <= 1 && !s.away
 	return s
 }
+
+func byOut(a, b sample) int { return cmp.Compare(a.out(), b.out()) }
 
 func byLeft(a, b sample) int { return cmp.Compare(a.left(), b.left()) }
 

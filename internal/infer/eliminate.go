@@ -55,7 +55,7 @@ func (e *Engine) deduct(counted rises, c candidate) {
 // eliminate names each queue that must have had some of the deaths, because the others cannot have had them all.
 func (e *Engine) eliminate(w World, class Class, burst rise, deaths int64, all []candidate) (verdicts []Burst) {
 	var candidates, unnamed []candidate
-	var most, likely, elsewhere int64
+	var most, likely, exact, elsewhere int64
 	for _, c := range all {
 		if !c.matters() {
 			elsewhere += c.most
@@ -64,6 +64,13 @@ func (e *Engine) eliminate(w World, class Class, burst rise, deaths int64, all [
 		candidates = append(candidates, c)
 		most += c.most
 		likely += c.likely
+		if c.exact {
+			exact += c.most
+		}
+	}
+	// Queues that fit exactly, and together have them all, leave none for those that only have room.
+	if exact == deaths && most+elsewhere > deaths {
+		return fitting(burst, candidates)
 	}
 	// Figures that fall short of the count rule nobody out.
 	sound := most >= deaths && !e.gapAt.After(burst.from)
@@ -73,15 +80,16 @@ func (e *Engine) eliminate(w World, class Class, burst rise, deaths int64, all [
 	rest := deaths
 	for _, c := range candidates {
 		others := most - c.most
-		if c.miss > 0.25 {
+		if !c.exact {
 			others += others / 4 // their figures may be a little low
 		}
 		shows := c.likely > 0 || !c.blind && c.redelivered >= c.limit
 		messages := min(rest, c.most, max(deaths-others, c.likely, deaths-(likely-c.likely)))
+		forced := others < deaths && (elsewhere < burst.messages || c.blind)
 		switch {
 		case !sound && len(candidates) == 1 && w.Whole:
 			messages = rest
-		case !sound || others >= deaths || !shows || c.away:
+		case !sound || !forced || !shows || c.away:
 			unnamed = append(unnamed, c)
 			continue
 		}
@@ -123,4 +131,15 @@ func inCommon(class Class, messages int64, burst rise, candidates []candidate) B
 	}
 	b.Because = explain.Undecided(messages, burst.messages, len(candidates), figures)
 	return b
+}
+
+// fitting names the candidates whose redeliveries are just those of the messages that left them.
+func fitting(burst rise, candidates []candidate) (verdicts []Burst) {
+	for _, c := range candidates {
+		if c.exact && c.matters() {
+			because := explain.ExactFit(c.key.Name, c.redelivered, c.limit, c.most)
+			verdicts = append(verdicts, Burst{Series: c.series(c.queue, death.DeliveryLimit), Messages: c.most, First: burst.from, Because: because})
+		}
+	}
+	return verdicts
 }

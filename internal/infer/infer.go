@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// Step is how often the broker collects a queue's depth, and Span how far back figures are kept.
+	// Step is how often the broker collects a queue's depth.
 	Step = 5 * time.Second
+	// Span is how far back figures are kept.
 	Span = 5 * time.Minute
 	// settle is when a queue's figures surely show a death that the broker has counted.
 	settle = 9 * time.Second
@@ -149,6 +150,7 @@ type Plan struct {
 	Reload map[string]bool
 	// Again asks for another look after a Step, since a page waits for it.
 	Again bool
+	// waits means that the next look needs a survey, even if nothing moves.
 	waits bool
 }
 
@@ -164,7 +166,7 @@ func (e *Engine) Judge(w World) Plan {
 	}
 	e.findExpiries(w)
 	e.forgetDeleted(w)
-	e.plan.Again = (e.plan.waits || len(e.open) > 0) && w.pace(hurryPace) <= Step
+	e.plan.Again = (e.plan.Again || len(e.open) > 0) && w.pace(hurryPace) <= Step
 	return e.plan
 }
 

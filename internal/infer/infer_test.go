@@ -178,7 +178,7 @@ func TestASourceIsNamedWithASentenceThatCanBeChecked(t *testing.T) {
 
 func TestWhereSeveralCanHaveHadThemThreeAreSuspectsAndAllAreCandidates(t *testing.T) {
 	s := newStage(t, queue("dlq", ""), queue("a", "dlq"), queue("b", "dlq"), queue("c", "dlq"), queue("pay", "dlq"), queue("idle", "dlq"))
-	s.die(atLimit, "pay", "dlq", 1, 20)
+	s.die(atLimit, "pay", "dlq", 1, 23)
 	for i, name := range []string{"c", "b", "a"} {
 		s.deliver(name, 1, int64(24+i), 0)
 	}
@@ -186,6 +186,13 @@ func TestWhereSeveralCanHaveHadThemThreeAreSuspectsAndAllAreCandidates(t *testin
 	if got := s.engine.View(s.now).Inferred[0].Candidates; len(got) != 4 {
 		t.Errorf("got %v", got)
 	}
+}
+
+func TestAnExactFitIsNamedBesideAQueueThatOnlyHasRoom(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"), queue("flaky", "dlq"))
+	s.die(atLimit, "pay", "dlq", 1, 20)
+	s.deliver("flaky", 16, 30, 15)
+	s.run(2 * poll).expect("pay>dlq delivery_limit 1")
 }
 
 func TestALimitThatLeadsToARetryIsNoIncidentAndHidesNone(t *testing.T) {
@@ -295,6 +302,14 @@ func TestRejectionsOnABrokenRouteAreLostButAPurgeIsNot(t *testing.T) {
 	stuck.Unacked = 0
 	s.die(rejected, "pay", "", 30, 0)
 	s.run(time.Minute, ladder).expect("pay lost rejected 30")
+}
+
+func TestRejectionsAreToldThoughTheDepthShowsThemLate(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"))
+	s.die(rejected, "pay", "dlq", 20, 0)
+	s.figures["pay"].Unacked = 1
+	s.run(poll).figures["pay"].Unacked = 0
+	s.run(time.Minute).expect("pay>dlq rejected 20")
 }
 
 func TestRejectionsFromBeforeARouteBrokeAreNotLost(t *testing.T) {

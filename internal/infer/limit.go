@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
-	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -20,7 +19,7 @@ const (
 	sampleDelay = 75 * time.Second
 )
 
-// judgeLimit tells the open deaths of a class, as far as it does not pay to wait.
+// judgeLimit tells the open deaths of a class, unless it pays to wait.
 func (e *Engine) judgeLimit(w World, class Class) {
 	open := e.open[class]
 	age := e.now.Sub(open[0].at)
@@ -45,15 +44,20 @@ func (e *Engine) judgeLimit(w World, class Class) {
 			ready = false
 		}
 	}
-	closes := ready || late
+	// A sample will see them, and count them itself.
+	sampled := func(verdict Burst) bool {
+		return slices.ContainsFunc(candidates, func(c candidate) bool { return c.sight == SeesSome && c.mayOwn(verdict) })
+	}
 	for _, verdict := range verdicts {
 		known := e.routesKnown(w, verdict.Series, open[0].at)
-		if !late && !(ready && known && verdict.Origin() != "") {
-			closes = false
-			continue
-		}
-		// A sample will see them, and count them itself. Only those that it has had time for are missed.
-		if slices.ContainsFunc(candidates, func(c candidate) bool { return c.sight == SeesSome && c.mayOwn(verdict) }) {
+		ready = ready && (sampled(verdict) || known && verdict.Origin() != "")
+	}
+	if !ready && !late {
+		return
+	}
+	for _, verdict := range verdicts {
+		if sampled(verdict) {
+			// Only those are missed that it has had time for. The others stay open.
 			taken = open.olderThan(e.now.Add(-w.Rules.Sample.Interval - sampleDelay))
 			verdict.Messages = min(verdict.Messages, taken.sum()-e.credits[class].since(burst.from))
 		}
@@ -61,9 +65,6 @@ func (e *Engine) judgeLimit(w World, class Class) {
 			e.tell(verdict)
 			e.credit(class, w.queue(Key{verdict.VHost, verdict.Origin()}), rise{burst.from, burst.at, verdict.Messages})
 		}
-	}
-	if !closes {
-		return
 	}
 	e.credits[class] = e.credits[class].without(taken.sum(), burst.from)
 	e.open[class] = open[len(taken):]
@@ -76,19 +77,13 @@ func (c candidate) mayOwn(b Burst) bool {
 	return b.Origin() == c.key.Name || b.Origin() == "" && (c.most > 0 || slices.Contains(b.Suspects, c.key.Name))
 }
 
-// exactFits goes without the broker's count. It takes the queues whose redeliveries are just those of the messages that left them.
-func (e *Engine) exactFits(w World, burst rise) (verdicts []Burst) {
+// exactFits goes without the broker's count.
+func (e *Engine) exactFits(w World, burst rise) []Burst {
 	if e.diedAt[death.DeliveryLimit].After(burst.from.Add(-deadline)) {
 		return nil // a node that still answers has counted them
 	}
 	burst.messages = 1 << 30
-	for _, c := range e.candidates(w, anyClass, burst) {
-		if c.exact && c.matters() && c.sight == SeesNone {
-			because := explain.ExactFit(c.key.Name, c.redelivered, c.limit, c.most)
-			verdicts = append(verdicts, Burst{Series: c.series(c.queue, death.DeliveryLimit), Messages: c.most, First: burst.from, Because: because})
-		}
-	}
-	return verdicts
+	return fitting(burst, slices.DeleteFunc(e.candidates(w, anyClass, burst), func(c candidate) bool { return c.sight != SeesNone }))
 }
 
 // credit keeps deaths that were seen or told from being told again, and their redeliveries from counting for others.

@@ -42,7 +42,7 @@ func (h *history) departed(since time.Time) departure {
 	// The depth is older than the totals, so go by the least that has been out in several surveys.
 	d.slack = d.held + sum/int64(len(h.samples)) + 1
 	tail := h.samples[max(0, min(len(h.samples)-4, h.index(last.from.Add(-settle)))):]
-	least := slices.MinFunc(tail, func(a, b sample) int { return cmp.Compare(a.out(), b.out()) })
+	least := slices.MinFunc(tail, byOut)
 	d.lasted = tail[0].from.After(first.from) && least.out()-first.out() > d.slack
 	if d.lasted {
 		d.at = least.until
@@ -81,13 +81,16 @@ func (e *Engine) findRejections(w World, q *topology.Queue) {
 		rejected = min(rejected, arrived)
 	}
 	if !d.lasted {
-		pages := f.lost || f.dlq != nil && w.Rules.ForQueue(f.dlq).Final != ""
-		e.plan.waits = e.plan.waits || pages && e.now.Sub(e.movedAt) < time.Minute
+		if e.now.Sub(e.movedAt) < time.Minute {
+			e.plan.waits = true
+			e.plan.Again = e.plan.Again || f.lost || f.dlq != nil && w.Rules.ForQueue(f.dlq).Final != ""
+		}
 		return
 	}
 	// Where they are missing from the DLQ, the route may have broken since it was listed.
 	if (f.lost || missing) && !e.routesKnown(w, fate{lost: true}.series(q, death.Rejected), d.from) {
 		e.plan.waits = true
+		e.plan.Again = true
 		return
 	}
 	h.toldAt = d.at
@@ -119,7 +122,7 @@ func (e *Engine) growth(w World, dlq *topology.Queue, since time.Time) (grown in
 		return 0, false
 	}
 	window := h.samples[h.index(since):]
-	fell := !slices.IsSortedFunc(window, func(a, b sample) int { return int(a.Messages - b.Messages) })
+	fell := !slices.IsSortedFunc(window, func(a, b sample) int { return cmp.Compare(a.Messages, b.Messages) })
 	taken := h.last().Acked > window[0].Acked || window[0].Messages > 0 && w.Watched[keyOf(dlq)].DrainedAt.After(window[0].until)
 	if fell || taken || !w.keeps(dlq) {
 		return 0, false
