@@ -9,7 +9,7 @@ import (
 
 // proven is how many of a burst's deaths have not gone on to a retry, been seen by a tap, or died in another vhost.
 func (e *Engine) proven(w World, burst rise, counted rises, candidates []candidate) int64 {
-	// A high limit is seldom reached, so a queue that has one must show more than room for a death.
+	// A high limit is seldom reached, so a queue that has one must plainly show a death to take it away.
 	var elsewhere, plausiblyElsewhere, most, plain, exact int64
 	counted = slices.Clone(counted)
 	for _, c := range candidates {
@@ -17,7 +17,7 @@ func (e *Engine) proven(w World, burst rise, counted rises, candidates []candida
 			elsewhere += c.most
 			if c.limit < lowLimit {
 				plausiblyElsewhere += c.most
-			} else if !c.blind {
+			} else if c.plain && !c.blind {
 				plausiblyElsewhere += c.likely
 			}
 			e.deduct(counted, c)

@@ -206,6 +206,15 @@ func TestALimitThatLeadsToARetryIsNoIncidentAndHidesNone(t *testing.T) {
 	s.run(time.Minute, retry).expect("pay>dlq delivery_limit 1")
 }
 
+func TestTheReturnsOfABusyRetryLadderHideNoDeath(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"), queue("mail", "mail.wait"), queue("mail.wait", "mail", `"x-message-ttl": 5000`))
+	s.run(2*time.Minute, func() { s.deliver("mail", 30, 9, 30) })
+	s.deliver("mail", 30, 27, 30)
+	s.deliver("pay", 15, 0, 15)
+	s.die(atLimit, "pay", "dlq", 1, 20)
+	s.run(time.Minute).expect(">dlq delivery_limit 1 [pay]")
+}
+
 func TestWhatASampleOrATapHasSeenIsNotToldAgain(t *testing.T) {
 	for sight, delay := range map[Sight]time.Duration{SeesAll: 0, SeesSome: time.Minute} {
 		s := newStage(t, queue("dlq", ""), queue("pay", "dlq"))
