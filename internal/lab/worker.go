@@ -1,8 +1,6 @@
 package lab
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -28,67 +26,44 @@ func (j Job) Message() amqp.Publishing {
 
 // Worker is a queue's consumer. It works on all that it holds at once.
 type Worker struct {
-	vhost    *VHost
-	queue    string
-	prefetch int
-	channel  *amqp.Channel
+	channel *amqp.Channel
 
-	mu    sync.Mutex
-	fates map[string]Fate
-}
-
-// Fate is what a Worker has done with one message.
-type Fate struct {
-	Deliveries      int
-	Acked, Rejected bool
-	// At is the end of its last attempt.
-	At time.Time
+	mu sync.Mutex
+	// attempts are by message id.
+	attempts map[string]int64
 }
 
 // Work starts a Worker.
 func (v *VHost) Work(queue string, prefetch int) *Worker {
-	w := &Worker{vhost: v, queue: queue, prefetch: prefetch, fates: map[string]Fate{}}
-	w.Start()
-	return w
-}
-
-// Start resumes after Stop.
-func (w *Worker) Start() {
-	w.channel = w.vhost.NewChannel()
-	Check(w.vhost.t, w.channel.Qos(w.prefetch, 0, false))
-	deliveries, err := w.channel.Consume(w.queue, "worker", false, false, false, false, nil)
-	Check(w.vhost.t, err)
+	w := &Worker{channel: v.NewChannel(), attempts: map[string]int64{}}
+	Check(v.t, w.channel.Qos(prefetch, 0, false))
+	deliveries, err := w.channel.Consume(queue, "worker", false, false, false, false, nil)
+	Check(v.t, err)
 	go func() {
 		for delivery := range deliveries {
 			go w.attempt(delivery)
 		}
 	}()
+	return w
 }
 
 // Stop gives back all that it holds, as a crash does.
 func (w *Worker) Stop() { w.channel.Close() }
 
+// attempt ignores errors, since a channel that has closed has given the message back.
 func (w *Worker) attempt(delivery amqp.Delivery) {
 	requeues, _ := delivery.Headers["requeues"].(int64)
 	takes, _ := delivery.Headers["takes"].(int64)
 	time.Sleep(time.Duration(takes))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	fate := w.fates[delivery.MessageId]
-	switch fate.Deliveries, fate.At = fate.Deliveries+1, time.Now(); {
-	case int64(fate.Deliveries) <= requeues:
-		_ = delivery.Reject(true) // a channel that has closed has given it back
+	w.attempts[delivery.MessageId]++
+	switch {
+	case w.attempts[delivery.MessageId] <= requeues:
+		_ = delivery.Reject(true)
 	case delivery.Headers["rejected"] == true:
-		fate.Rejected = delivery.Reject(false) == nil
+		_ = delivery.Reject(false)
 	default:
-		fate.Acked = delivery.Ack(false) == nil
+		_ = delivery.Ack(false)
 	}
-	w.fates[delivery.MessageId] = fate
-}
-
-// Fates lists those of all messages so far.
-func (w *Worker) Fates() []Fate {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Collect(maps.Values(w.fates))
 }
