@@ -26,7 +26,7 @@ func TestOddNames(t *testing.T) {
 			}
 			want[name+" rejected "+name+"!"], want[name+" rejected "+name+"! @"+other.Name] = float64(1+i), float64(11+i)
 		}
-		e := watch(t, v, "vhosts: {include: '/?"+v.Name+".*'}")
+		e := watch(t, v, "vhosts: {include: '/?"+v.Name+".*'}\nqueues: [{match: '.*[^!]', role: dead_letter}]")
 		e.expectOnly("sample_messages", want)
 		e.expect(series{"queue_messages a/b %2F#?+ dead_letter": 1, "queue_messages a/b %2F#?+ dead_letter @" + other.Name: 11})
 	})
@@ -212,6 +212,8 @@ func TestDelayedMessageExchange(t *testing.T) {
 		v.Bind("later", "good", "graveyard")
 		v.Queue("good", lab.To("later", "good"))
 		v.Queue("bad", lab.To("later", "bad"))
+		_, err := v.Channel().Consume("good", "", false, false, false, false, nil)
+		lab.Check(t, err)
 		g := newGateway(t, v.Broker, "")
 		g.edit("/api/exchanges/", dressAsDelayed("later"))
 		e := watch(t, v, g.settings()+tapped)
@@ -223,8 +225,8 @@ func TestDelayedMessageExchange(t *testing.T) {
 func TestStatisticsSwitchedOff(t *testing.T) {
 	onBrokers(t, anyVersion, func(t *testing.T, shared *lab.Broker) {
 		v := newVHost(t, ownBroker(t, shared.Version, "management_agent.disable_metrics_collector = true"))
-		v.DLQ("graveyard")
-		v.Policy("dlx", "^work$", 0, amqp.Table{"dead-letter-exchange": "graveyard.x"})
+		v.DLQ("work.graveyard")
+		v.Policy("dlx", "^work$", 0, amqp.Table{"dead-letter-exchange": "work.graveyard.x"})
 		v.Queue("work")
 		v.Queue("quorum.dlq", unlimitedQuorum(v))
 		v.Queue("consumed.dlq")
@@ -233,14 +235,14 @@ func TestStatisticsSwitchedOff(t *testing.T) {
 		ids := v.Send("quorum.dlq", 3)
 		// Without statistics the broker does not report its ports.
 		e := watch(t, v, "sample: {unlimited_quorum: true}\nrabbitmq: {amqp_url: '"+v.Broker.AMQPURL+"'}")
-		e.expect(series{"counting_info graveyard sample": 1})
+		e.expect(series{"counting_info work.graveyard sample": 1})
 		v.Fail("work", 2)
 		if atLeast(v.Broker, "3.13") {
-			e.expect(series{"queue_messages graveyard dead_letter": 2, "queue_messages quorum.dlq dead_letter": 3})
+			e.expect(series{"queue_messages work.graveyard dead_letter": 2, "queue_messages quorum.dlq dead_letter": 3})
 		} else {
-			e.expect(series{"queue_messages graveyard dead_letter": absent})
+			e.expect(series{"queue_messages work.graveyard dead_letter": absent})
 		}
-		e.expect(series{"queue_consumers graveyard dead_letter": absent, "dead_letters_total graveyard rejected work": 2,
+		e.expect(series{"queue_consumers work.graveyard dead_letter": absent, "dead_letters_total work.graveyard rejected work": 2,
 			"sample_status quorum.dlq unknown_limit": 1, "sample_status consumed.dlq has_consumers": 1})
 		e.expectLog("statistics are switched off", 1)
 		expectUntouched(t, v, "quorum.dlq", ids)
