@@ -97,8 +97,8 @@ func InternalTaps(taps int) string {
 
 // TapCost says what taps take of the broker, going by docs/performance.md.
 func TapCost(taps int) string {
-	return fmt.Sprintf("the configuration asks for taps, which add up to %d queues and %d exchanges, and take about %d file descriptors and up to %.2f cores of the broker; taps: %d",
-		2*taps, 3*taps, 4*taps, max(0.01, float64(taps)/1500), taps)
+	return fmt.Sprintf("the configuration asks for taps, which add up to %d queues and %d exchanges, and take about %d file descriptors and %.2f cores of the broker; taps: %d",
+		taps, 2*taps, taps, max(0.01, float64(taps)/7500), taps)
 }
 
 // WildcardsUndecided is for the queues whose patterns there were no steps left for.
