@@ -59,7 +59,7 @@ func TestEachTextHasItsFactsInTheirPlaces(t *testing.T) {
 		ExpiresByPolicy("plan").Detail:                          `^The policy "plan" sets expires.* sample: \{enabled: true\}`,
 		BindingToNothing("a", "b", "b", 2):                      `from "a" to "b" names "b".*: 2$`,
 		InternalTaps(2):                                         `tap remove; such taps: 2$`,
-		TapCost(500):                                            `1000 queues and 1500 exchanges.* 2000 file descriptors and up to 0.33 cores`,
+		TapCost(500):                                            `500 queues and 1000 exchanges.* 500 file descriptors and 0.07 cores`,
 		Unguarded(Status(status.Forbidden), grant, time.Hour):   `up to 1h0m0s .* set_permissions`,
 		NoStandIn(Status(status.Disabled), DepthUnknown).Detail: `switched off.* cannot stand in: the queue's depth is unknown\.$`,
 		StepToTap(status.Status{}, grant):                       `^Set tap.enabled\. The user needs`,
