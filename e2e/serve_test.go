@@ -72,8 +72,8 @@ func TestOutagesAndRecovery(t *testing.T) {
 		e.expect(counted)
 
 		setPassword(t, v, "another")
-		for key := range e.expect(series{"up": 0}) {
-			if strings.Contains(key, "dlq") {
+		for key := range e.expect(series{"up": 0, "incident_messages dlq arrived rejected work": 2}) {
+			if strings.Contains(key, "dlq") && !strings.HasPrefix(key, "incident_") {
 				t.Errorf("%s is stale", key)
 			}
 		}
