@@ -225,6 +225,7 @@ func TestInferenceOverAMQP10(t *testing.T) {
 		e.expect(series{"broker_counters_status ok": 1, "queue_consumers drained.dlq dead_letter": 1, "counting_info only.dlq depth": 1})
 
 		v.Send("only", 7)
+		e.expect(series{"inferred_dead_letters_total only.dlq delivery_limit only": 7})
 		v.Publish("", "plain", 5, lab.Poison.Message())
 		v.Publish("", "plain", 20, lab.Job{Rejected: true}.Message()) // more than its worker can hold
 		want := series{"inferred_dead_letters_total only.dlq delivery_limit only": 7, "inferred_dead_letters_total drained.dlq delivery_limit plain": 5}

@@ -115,6 +115,9 @@ func (e *Engine) shareSince(c candidate, burst rise, start time.Time, usual floa
 	after := h.samples[h.index(burst.at.Add(Step)):]
 	mostLeft := min(slices.MaxFunc(after, byLeft).left()+1, slices.MinFunc(after, byOut).out()) - slices.MinFunc(before, byLeft).left() - explained
 	leastLeft := slices.MinFunc(after, byLeft).left() - h.at(start).left() - explained
+	if h.last().Totals == after[0].Totals {
+		leastLeft = h.last().left() - h.at(start).left() - explained // only the depth has changed, by catching up
+	}
 
 	s := share{most: burst.messages, away: h.last().Consumers == 0 && h.last().Ready >= mostLeft}
 	// What comes back from a retry is flagged as redelivered, which upsets left.

@@ -188,6 +188,19 @@ func TestWhereSeveralCanHaveHadThemThreeAreSuspectsAndAllAreCandidates(t *testin
 	}
 }
 
+func TestAllOfALargeBurstGoesToItsSourceBesideAFlakyNeighbour(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"), queue("flaky", "dlq"))
+	s.engine = New(s.now)
+	s.run(poll).deliver("pay", 35, 300, 0)
+	s.figures["pay"].Unacked = 35
+	s.run(poll).deliver("pay", 0, 400, 0)
+	s.figures["pay"].Unacked = 0
+	s.reading.Deaths[atLimit] += 35
+	s.figures["dlq"].Ready += 35
+	s.deliver("flaky", 9, 43, 8)
+	s.run(time.Minute).expect("pay>dlq delivery_limit 35")
+}
+
 func TestAnExactFitIsNamedBesideAQueueThatOnlyHasRoom(t *testing.T) {
 	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"), queue("flaky", "dlq"))
 	s.die(atLimit, "pay", "dlq", 1, 20)
@@ -269,6 +282,15 @@ func TestWithoutTheCountersAPassingFaultBesideARejectionIsNoExactFit(t *testing.
 			t.Errorf("got %+v", series)
 		}
 	}
+}
+
+func TestWithoutTheCountersAnExactFitWaitsForASlowDepth(t *testing.T) {
+	s := newStage(t, queue("dlq", ""), queue("pay", "dlq"))
+	s.status = status.Disabled
+	s.run(poll).die(atLimit, "pay", "dlq", 2, 20)
+	s.figures["pay"].Unacked = 2
+	s.run(2 * poll).figures["pay"].Unacked = 0
+	s.run(time.Minute).expect("pay>dlq delivery_limit 2")
 }
 
 func TestWhatWasToldDuringAnOutageOfTheCountersIsNotToldAgain(t *testing.T) {

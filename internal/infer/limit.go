@@ -66,6 +66,9 @@ func (e *Engine) judgeLimit(w World, class Class) {
 			e.credit(class, w.queue(Key{verdict.VHost, verdict.Origin()}), rise{burst.from, burst.at, verdict.Messages})
 		}
 	}
+	if class == anyClass && !late {
+		return // the figures of another source may be slower
+	}
 	e.credits[class] = e.credits[class].without(taken.sum(), burst.from)
 	e.open[class] = open[len(taken):]
 	if len(taken) == len(open) {
