@@ -50,15 +50,16 @@ func testGeneratedTopology(t *testing.T, v *lab.VHost, seed uint64) (tally map[s
 			t.Logf("the topology: %s", export)
 		}
 	})
-	var live auditResult
-	prepare(t, v, "sample: {enabled: false}").commandJSON(&live, "check")
+	// A broker shows that no source has a consumer, which leaves the role of a plainly named target to its user.
 	offline := auditOffline(t, v)
-	// Only a broker shows that no source has a consumer, which puts a target with a plain name in doubt.
-	for i, q := range offline.Queues {
-		if q.Role == "dead_letter" && i < len(live.Queues) && live.Queues[i].Role == "unclear" {
-			offline.Queues[i].Role = "unclear"
+	settings := "sample: {enabled: false}\nqueues:\n"
+	for _, q := range offline.Queues {
+		if q.Role == "dead_letter" {
+			settings += "  - {match: '" + q.Name + "', role: dead_letter}\n"
 		}
 	}
+	var live auditResult
+	prepare(t, v, settings).commandJSON(&live, "check")
 	expectEqual(t, "the offline audit", offline, live)
 
 	for _, q := range live.Queues {
