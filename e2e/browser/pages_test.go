@@ -102,7 +102,7 @@ func TestOverviewKeepsCurrentAndKeepsThePlace(t *testing.T) {
 	b.open("")
 	b.photograph("many")
 	expectEqual(t, "queues", eval[int](b, `$$("a.name").length`), 250)
-	b.do(chromedp.Click(chromedp.CSS("summary")))
+	b.do(chromedp.Click(chromedp.CSS("[data-key=quiet] summary")))
 	const row = `$('.queues a[href$="service-120.dlq"]')`
 	place := eval[int](b, row+`.scrollIntoView({block: "center"}); `+row+`.focus(); top(`+row+`)`)
 	expectEqual(t, "the heading is in view", eval[bool](b, `top($("th")) >= $("header").offsetHeight && top($("th")) < 60`), true)
@@ -112,7 +112,7 @@ func TestOverviewKeepsCurrentAndKeepsThePlace(t *testing.T) {
 	b.await(`$$(".failing").length == 4`)
 	expectEqual(t, "the top", eval[[]string](b, `texts(".queues a.name").slice(0, 5)`),
 		[]string{"service-123.dlq", "service-240.dlq", "service-7.dlq", "service-8.dlq", "service-0.dlq"})
-	expectEqual(t, "place, focus and fold", eval[[]bool](b, fmt.Sprintf(`[Math.abs(top(%s) - %d) <= 1, document.activeElement == %[1]s, $("details").open]`, row, place)),
+	expectEqual(t, "place, focus and fold", eval[[]bool](b, fmt.Sprintf(`[Math.abs(top(%s) - %d) <= 1, document.activeElement == %[1]s, $("[data-key=quiet]").open]`, row, place)),
 		[]bool{true, true, true})
 
 	b.do(chromedp.SendKeys(chromedp.CSS("input[type=search]"), "E-24"))
