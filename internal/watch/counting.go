@@ -17,7 +17,7 @@ func (m *Machine) countsByDepth() bool {
 
 func (m *Machine) observeFloor() {
 	switch g := &m.gauge; {
-	case !m.countsByDepth():
+	case !m.countsByDepth() || m.riseIsUnconfirmed():
 	case g.Messages.Known:
 		figures := count.Figures{
 			AskedAt: g.askedAt, Depth: g.Messages.V, Direct: g.Direct, Taken: g.Taken, Published: g.Published,
@@ -30,13 +30,20 @@ func (m *Machine) observeFloor() {
 	}
 }
 
-// askCount asks the queue itself, where the floor lacks its backlog or the statistics are too old for the sample from a tap.
+// riseIsUnconfirmed reports whether the statistics may show messages that came and went before the counting began.
+// They can be that old at first, so a higher depth then counts only once the queue itself has as many.
+func (m *Machine) riseIsUnconfirmed() bool {
+	g := &m.gauge
+	return m.now.Sub(g.backlogAt) < count.MaxLag && !g.Direct && g.Messages.V > g.confirmed
+}
+
+// askCount asks the queue itself, where the floor lacks its backlog, a rise is unconfirmed, or the statistics are too old for the sample from a tap.
 func (m *Machine) askCount() {
 	g := &m.gauge
 	if g.count == underWay || g.answer != answered || g.Down || g.mayNotCount {
 		return
 	}
-	if m.countsByDepth() && g.Messages.Known && !m.counter.HasFloor() || m.standInWantsCount() {
+	if m.countsByDepth() && g.Messages.Known && (!m.counter.HasFloor() || m.riseIsUnconfirmed()) || m.standInWantsCount() {
 		g.count = underWay
 		m.ask(Count{m.queue()})
 	}
@@ -55,12 +62,29 @@ func (e Counted) applyTo(m *Machine) {
 	switch {
 	case !m.countsByDepth() || !g.Messages.Known:
 	case e.Messages.Known:
-		m.counter.Holds(m.now, e.Messages.V)
+		m.takeOwnCount(e.Messages.V)
+	case ready.Known && m.counter.HasFloor():
+		m.takeOwnCount(ready.V)
 	case ready.Known:
 		// What a reader holds at this moment is in neither figure, but it is in the depth.
-		m.counter.Holds(m.now, max(ready.V+g.Unacknowledged+g.Delayed, g.Messages.V))
+		m.takeOwnCount(max(ready.V+g.Unacknowledged+g.Delayed, g.Messages.V))
 	}
 	m.standIn(ready)
+}
+
+// takeOwnCount takes the first as the backlog. A later one can confirm the statistics.
+func (m *Machine) takeOwnCount(messages int64) {
+	g := &m.gauge
+	awaited := m.riseIsUnconfirmed()
+	g.confirmed = max(g.confirmed, messages)
+	switch {
+	case !m.counter.HasFloor():
+		g.backlogAt = m.now
+		m.counter.Holds(m.now, messages)
+	case awaited:
+		m.observeFloor()
+		m.settle()
+	}
 }
 
 func (m *Machine) settle() {

@@ -11,6 +11,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/explain"
 	"github.com/dlx-exporter/dlx-exporter/internal/follow"
+	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
@@ -86,7 +87,7 @@ func TestAnOutageSoonAfterAnEmptyStartLosesNoArrival(t *testing.T) {
 	m := New(Continuous)
 	play(m, 0, describe(t, quorum), Polled{Depth: depthOf(0, 0)}, Counted{Ready: empty})
 	play(m, 5*time.Second, Polled{Depth: depthOf(2, 20)}, ContactLost{})
-	play(m, 20*time.Second, Polled{Depth: depthOf(7, 70)})
+	play(m, 20*time.Second, Polled{Depth: depthOf(7, 70)}, Counted{Ready: optional.Of[int64](7)})
 	if got := m.View().Arrivals.ByOrigin[death.Origin{Source: "work", Reason: death.Unknown}]; got != 7 {
 		t.Errorf("counted %d of 7", got)
 	}

@@ -122,6 +122,9 @@ type gauge struct {
 	// mayHoldPublished means that publishedTotal has risen since the queue was last empty.
 	mayHoldPublished bool
 	publishedTotal   int64
+	// backlogAt is when the counting began, and confirmed the most that the queue itself has had since.
+	backlogAt time.Time
+	confirmed int64
 	// mayNotCount means that the broker refuses the question of a Count.
 	mayNotCount bool
 }

@@ -123,6 +123,7 @@ func (m *Machine) startOver() {
 	m.reads = reads{request: m.reads.request, pending: pendingRead{void: true}}
 	m.tap = tapState{request: m.tap.request, recheck: true}
 	m.counter = count.New()
+	m.gauge.confirmed = 0
 	m.recent = recent{}
 	m.records = records.List{}
 	m.describeCounter()
