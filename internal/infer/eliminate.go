@@ -69,11 +69,12 @@ func (e *Engine) eliminate(w World, class Class, burst rise, deaths int64, all [
 		}
 	}
 	// Queues that fit exactly, and together have them all, leave none for those that only have room.
-	if exact == deaths && most+elsewhere > deaths {
+	gap := e.gapAt.After(burst.from)
+	if exact == deaths && (most+elsewhere > deaths || gap) {
 		return fitting(burst, candidates)
 	}
-	// Figures that fall short of the count rule nobody out.
-	sound := most >= deaths && !e.gapAt.After(burst.from)
+	// Figures that fall short of the count, or that a node has taken along, rule nobody out.
+	sound := most >= deaths && !gap
 	if sound {
 		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.most == 0 })
 	}
