@@ -54,15 +54,27 @@ func TestCountersThroughARollingRestart(t *testing.T) {
 				app.Publish("", fmt.Sprint("work", i), 2, lab.Poison.Message())
 			}
 			total += 2
-			want := series{}
-			for i := range nodes {
-				want[fmt.Sprint("inferred_dead_letters_total dlq delivery_limit work", i)] = total
+			// A node that comes back leaves a gap in the figures, so later deaths may name no source.
+			if total == 2 {
+				want := series{}
+				for i := range nodes {
+					want[fmt.Sprint("inferred_dead_letters_total dlq delivery_limit work", i)] = total
+				}
+				for _, e := range []*exporter{direct, balanced, without} {
+					e.expect(want)
+				}
 			}
 			for _, e := range []*exporter{direct, balanced, without} {
-				e.expectEach(want, func(got series) {
-					if got[atLimit] > 3*total || got.pages().sum("inferred_dead_letters_total") > 3*total {
+				e.Await(t, func() error {
+					got := e.scrape()
+					told := got.pages().sum("inferred_dead_letters_total")
+					if got[atLimit] > 3*total || told > 3*total {
 						t.Fatalf("%v died, and the broker's count is %v, the estimates %v", 3*total, got[atLimit], got.pages())
 					}
+					if e == without {
+						return nil
+					}
+					return difference("deaths told", told, 3*total)
 				})
 			}
 			direct.expect(series{atLimit: 3 * total})

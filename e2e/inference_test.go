@@ -224,7 +224,8 @@ func TestInferenceOverAMQP10(t *testing.T) {
 		e := infer(t, v, "")
 		e.expect(series{"broker_counters_status ok": 1, "queue_consumers drained.dlq dead_letter": 1, "counting_info only.dlq depth": 1})
 
-		e.awaitPolls(5) // until the first figures of the queues are in
+		e.awaitPolls(5)    // until the first figures of the queues are in
+		v.Send("plain", 1) // or it would look like a queue whose consumer leaves none
 		v.Send("only", 7)
 		e.expect(series{"inferred_dead_letters_total only.dlq delivery_limit only": 7})
 		v.Publish("", "plain", 5, lab.Poison.Message())
