@@ -1,6 +1,6 @@
 // Command bench measures the exporter on a real broker, beside plain alternatives. It needs Linux's /proc.
 //
-//	go run ./tools/bench [audit] [scale] [large] [deep] [relay] [taps] [outage] [search]
+//	go run ./tools/bench [audit] [scale] [large] [deep] [inbox] [taps] [outage] [search]
 package main
 
 import (
@@ -23,11 +23,11 @@ func main() {
 	lab.Main(func(t lab.Program, dir string) {
 		lab.Check(t, os.Setenv("CGO_ENABLED", "0")) // as in a release
 		b := bench{t, dir, lab.BuildExporter(t, dir)}
-		parts := map[string]func(){"scale": b.scale, "large": b.large, "deep": b.deep, "relay": b.relay, "taps": b.taps, "outage": b.outage, "audit": b.audit,
+		parts := map[string]func(){"scale": b.scale, "large": b.large, "deep": b.deep, "inbox": b.inbox, "taps": b.taps, "outage": b.outage, "audit": b.audit,
 			"search": b.search}
 		names := os.Args[1:]
 		if len(names) == 0 {
-			names = []string{"scale", "deep", "relay", "taps", "outage", "audit", "search"}
+			names = []string{"scale", "deep", "inbox", "taps", "outage", "audit", "search"}
 		}
 		// The audit goes first, while this process is small: a child's peak memory starts at its parent's.
 		if i := slices.Index(names, "audit"); i > 0 {
@@ -35,7 +35,7 @@ func main() {
 		}
 		for _, name := range names {
 			if parts[name] == nil {
-				t.Fatalf("there is no benchmark %q; choose from scale, large, deep, relay, taps, outage, audit and search", name)
+				t.Fatalf("there is no benchmark %q; choose from scale, large, deep, inbox, taps, outage, audit and search", name)
 			}
 			fmt.Printf("%s, on %d cores\n", name, runtime.NumCPU())
 			parts[name]()

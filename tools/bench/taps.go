@@ -42,8 +42,8 @@ func (b bench) awaitSeen(e exporter, n int) {
 	})
 }
 
-// relay measures one tap at work.
-func (b bench) relay() {
+// inbox measures one tap at work.
+func (b bench) inbox() {
 	broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
 	defer broker.Close()
 	b.delay(broker.NewVHost(b.t, "delay"))
