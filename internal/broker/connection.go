@@ -216,8 +216,10 @@ func (c *connection) explain(err error) error {
 	return err
 }
 
+var errConnectionLost = errors.New("the AMQP connection was lost")
+
 func lostConnection(err error) error {
-	return fmt.Errorf("the AMQP connection was lost; it is tried again, and if that goes on, check the broker's log and the network: %w", err)
+	return fmt.Errorf("%w; it is tried again, and if that goes on, check the broker's log and the network: %w", errConnectionLost, err)
 }
 
 // unparsable goes by the text, because amqp091 reports a broken socket under the same code.

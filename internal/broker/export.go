@@ -14,6 +14,9 @@ import (
 // exportPrefetch is low because entries can have large bodies.
 const exportPrefetch = 64
 
+// exportAttempts is how many connections in a row may be lost at one entry.
+const exportAttempts = 3
+
 // export is the reading of a whole stream, across the connections that its entries crash.
 type export struct {
 	take func(*death.Message) error
@@ -28,12 +31,17 @@ type export struct {
 // skipped is how many entries the broker cannot hand to an AMQP 0-9-1 client.
 func (c *Client) ReadStream(ctx context.Context, vhost, name string, take func(*death.Message) error) (skipped int, err error) {
 	e := &export{take: take}
-	if err := c.onStream(ctx, vhost, name, e.findEnd); err != nil && !brokerCrashed(err) {
+	if err := c.onStream(ctx, vhost, name, e.findEnd); err != nil && !brokerCrashed(err) && !errors.Is(err, errConnectionLost) {
 		return 0, err
 	}
+	lostAt := map[int64]int{}
 	for {
 		err := c.onStream(ctx, vhost, name, e.read)
 		switch {
+		case errors.Is(err, errConnectionLost) && lostAt[e.next] < exportAttempts:
+			// A crash can reset the connection before its reason has been read. Only a known crash skips an entry.
+			lostAt[e.next]++
+			e.singly = exportPrefetch
 		case brokerCrashed(err):
 			if e.singly > 0 {
 				e.next++

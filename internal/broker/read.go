@@ -45,11 +45,13 @@ type reader struct {
 	maxBytes int64
 
 	conn readConnection
-	// reread counts what the broker takes for redeliveries, as they happen.
+	// reread counts what the broker takes for redeliveries.
 	reread *atomic.Int64
 
 	channel readChannel
 	wasCut  bool
+	// redelivered counts the flagged messages of the batch under way.
+	redelivered int64
 }
 
 func (r *reader) read(ctx context.Context) (pass count.Pass, err error) {
@@ -115,9 +117,17 @@ func (r *reader) abandon() {
 	r.conn.cut()
 }
 
+// announceRereads counts the most that a batch can cause before the broker does, so that none is ever taken for
+// an application's redelivery. correct replaces that with the true number.
+func (r *reader) announceRereads(most int64) (correct func()) {
+	r.redelivered = 0
+	r.reread.Add(most)
+	return func() { r.reread.Add(r.redelivered - most) }
+}
+
 func (r *reader) keep(delivery *amqp.Delivery) count.Sampled {
 	if delivery.Redelivered {
-		r.reread.Add(1)
+		r.redelivered++
 	}
 	message := messageOf(delivery)
 	reading := r.order.Settings.Reading(r.permit.Queue().Name)

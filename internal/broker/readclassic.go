@@ -59,6 +59,7 @@ func (r *reader) getBatch(name string, gets, ready int64, stopAt time.Time) (cou
 	start := r.conn.bytesReceived()
 	var refusal error
 
+	defer r.announceRereads(gets)()
 	r.conn.batch(int(gets))
 	for left := gets - 1; left >= 0; left-- {
 		delivery, found, err := r.channel.Get(name, false)

@@ -51,6 +51,7 @@ func (r *reader) readQuorum(ready int64) (count.Pass, error) {
 }
 
 func (r *reader) consume(expected int64) (pass count.Pass, err error) {
+	defer r.announceRereads(expected)()
 	start := r.conn.bytesReceived()
 	if err := r.channel.Qos(topology.QuorumPrefetch, 0, false); err != nil {
 		return pass, err

@@ -82,7 +82,7 @@ func (e *Engine) weigh(c candidate, burst rise) share {
 	traced := e.tracing(h)
 	usual := traced.usualRedeliveries(burst.from)
 	best := share{doubt: 2}
-	wasEmpty := false
+	var emptyAt time.Time
 	for start := burst.from; ; start = traced.samples[traced.index(start)-1].until {
 		// They were redelivered to the end, so a restart of consumers a while ago counts for nothing.
 		lately := burst.from.Add(-burst.from.Sub(start) / 4)
@@ -91,14 +91,17 @@ func (e *Engine) weigh(c candidate, burst rise) share {
 		if lasted && (s.most > best.most || s.most == best.most && s.doubt < best.doubt) {
 			best = s
 		}
-		// They came after the queue was last empty, which shows a survey late, and have been redelivered ever since.
+		// They came after the queue was last empty, which shows up to a Step late, and have been redelivered ever since.
 		// In a busy queue they were quick, or else would be lost in its noise.
 		paused := traced.between(start.Add(-period), start).Redelivered == 0
 		noisy := usual*float64(traced.between(start, burst.at).fresh()) > 0.75*float64(c.limit)
+		wasEmpty := emptyAt.Sub(start) >= Step-time.Second // surveys are not a Step apart to the moment
 		if wasEmpty || paused || noisy || traced.index(start) == 0 {
 			return best
 		}
-		wasEmpty = h.at(start).Messages == 0
+		if emptyAt.IsZero() && h.at(start).Messages == 0 {
+			emptyAt = start
+		}
 	}
 }
 

@@ -129,7 +129,8 @@ func (e *Engine) Counted(now time.Time, counts Counts) {
 	if uncounted || e.othersRedelivered > 0 {
 		e.movedAt = now
 	}
-	if e.othersRedelivered > 0 || counts.Reread == e.counts.Reread {
+	// No reading ever shows those from before the first, or from just before a node restarted.
+	if e.othersRedelivered > 0 || counts.Reread == e.counts.Reread || previous.IsZero() || e.gapAt.Equal(now) {
 		e.othersRedelivered = 0
 	}
 	e.counts = counts
