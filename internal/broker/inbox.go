@@ -201,9 +201,6 @@ func (s *inboxSession) tick() error {
 	if err != nil {
 		return err
 	}
-	if state.Consumers == 0 {
-		return errInboxEnded // RabbitMQ 3.13 can delete a queue without telling its consumer
-	}
 	return s.inbox.Saw(int64(state.Messages), state.Consumers)
 }
 

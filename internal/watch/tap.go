@@ -103,6 +103,10 @@ func (e TapChecked) applyTo(m *Machine) {
 	if e.Rebuilt {
 		t.passed = 0
 	}
+	if e.Rebuilt && m.feed != nil {
+		// RabbitMQ 3.13 moves a consumer over to the new inbox, and then withholds as many copies as it had from the old one.
+		m.feed.request = idle
+	}
 	if e.Declared {
 		m.stopFeed()
 		t.rebound = false // it holds nothing from before
