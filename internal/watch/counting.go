@@ -43,7 +43,9 @@ func (m *Machine) askCount() {
 	if g.count == underWay || g.answer != answered || g.Down || g.mayNotCount {
 		return
 	}
-	if m.countsByDepth() && g.Messages.Known && (!m.counter.HasFloor() || m.riseIsUnconfirmed()) || m.standInWantsCount() {
+	// Asking wakes the queue, so a rise that the next sample will see is left to that.
+	confirms := m.riseIsUnconfirmed() && !m.counter.HasBaseline()
+	if m.countsByDepth() && g.Messages.Known && (!m.counter.HasFloor() || confirms) || m.standInWantsCount() {
 		g.count = underWay
 		m.ask(Count{m.queue()})
 	}

@@ -13,7 +13,7 @@ const (
 	idleTime = 12 * time.Second
 	// longestIdleWait comes on top of sample.interval. It ends before the arrivals would be counted as unknown.
 	longestIdleWait = 25 * time.Second
-	// The first change after a quietSpell is read at once, since it may be the start of an incident.
+	// The first change after a quietSpell waits one poll at most, since it may be the start of an incident.
 	quietSpell = 5 * time.Minute
 )
 
@@ -25,17 +25,18 @@ func (m *Machine) writesWhenIdle() bool {
 func (m *Machine) awaitsIdleQueue() bool {
 	g := &m.gauge
 	interval := m.about.Rule.Sample.Interval
+	enough := min(idleTime, interval/2)
 	switch {
 	case !m.writesWhenIdle() || m.reads.demand == atOnce:
 		return false
-	case g.Messages == empty:
+	case g.Messages == empty || m.reads.last.at.IsZero():
 		return false
 	case g.Direct:
 		return false // the poll has just woken it anyway
-	case g.changedAt.Sub(g.changedBefore) > quietSpell:
+	case m.reads.dueAfterQuiet && g.polledAt.Sub(m.reads.dueSince) >= enough:
 		return false
 	case m.now.Sub(m.reads.dueSince) >= interval+min(interval, longestIdleWait):
 		return false // it is never idle
 	}
-	return g.polledAt.Sub(g.changedAt) < min(idleTime, interval/2)
+	return g.polledAt.Sub(g.changedAt) < enough
 }

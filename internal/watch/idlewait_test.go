@@ -29,9 +29,9 @@ func TestAReadKeepsAwayFromArrivals(t *testing.T) {
 		depths []int64
 		want   []int
 	}{
-		"the first arrival is read at once":     {4, []int64{1, 1, 1, 2, 2}, []int{0, 3}},
-		"a later one once a poll finds no more": {4, []int64{1, 1, 2, 2, 3, 4, 4, 4}, []int{0, 2, 6}},
-		"a queue that never rests, each minute": {4, []int64{1, 1, 2, 3, 4, 5, 6, 7, 8}, []int{0, 2, 7}},
+		"the first arrival waits one poll":      {4, []int64{1, 1, 1, 2, 3, 4}, []int{0, 4}},
+		"later ones until a poll finds no more": {4, []int64{1, 1, 2, 2, 3, 4, 4, 4}, []int{0, 3, 6}},
+		"a queue that never rests, each minute": {4, []int64{1, 1, 2, 3, 4, 5, 6, 7, 8, 9}, []int{0, 3, 8}},
 		"RabbitMQ 3 needs no such care":         {3, []int64{1, 1, 2, 2, 3, 4, 4, 4}, []int{0, 2, 4, 6}},
 	} {
 		about := describe(t, classic)
@@ -49,7 +49,8 @@ func TestAReadKeepsAwayFromArrivals(t *testing.T) {
 func TestAReadThatHasWaitedForItsTurnPollsFirst(t *testing.T) {
 	m := New(Continuous)
 	play(m, 0, describe(t, classic), Polled{Depth: depthOf(1, 10)}, ReadEnded{Pass: count.Pass{Messages: make([]count.Sampled, 1), Ready: 1}})
-	play(m, 20*time.Second, Polled{Depth: depthOf(2, 20)})
+	play(m, 10*time.Second, Polled{Depth: depthOf(2, 20)})
+	play(m, 25*time.Second, Polled{Depth: depthOf(2, 20)})
 	if effects := play(m, 30*time.Second, Woken{}); asks[Read](effects) || !asks[Poll](effects) {
 		t.Errorf("got %v, want a poll and no read", effects)
 	}

@@ -23,8 +23,9 @@ type reads struct {
 	pending       pendingRead
 	demand        demand
 	last          lastRead
-	// dueSince is when the next read became due.
-	dueSince time.Time
+	// dueSince is when the next read became due, and dueAfterQuiet means that the queue had long been unchanged.
+	dueSince      time.Time
+	dueAfterQuiet bool
 }
 
 // pendingRead is what was true when the read under way was asked for.
@@ -63,6 +64,7 @@ func (m *Machine) considerRead() {
 	}
 	if r.dueSince.IsZero() {
 		r.dueSince = m.now
+		r.dueAfterQuiet = m.gauge.changedAt.Sub(m.gauge.changedBefore) > quietSpell
 	}
 	switch earliest := r.last.at.Add(settings.Sample.Interval); {
 	case m.now.Sub(m.gauge.takenAt) < usualLag && !settings.Sample.WithConsumers:

@@ -156,7 +156,10 @@ func TestCountingThatIsHandedBackDuringAReadLeadsToAnotherAtOnce(t *testing.T) {
 func TestOnlyTheReadOfAQueueThatHasChangedIsUrgent(t *testing.T) {
 	m := New(Continuous)
 	read := func(at time.Duration, depth int64) Read {
-		order, _ := find[Read](play(m, at, Polled{Depth: depthOf(depth, depth)}))
+		// The second poll is for a read that waits until the queue is idle.
+		effects := play(m, at, Polled{Depth: depthOf(depth, depth)})
+		order, _ := find[Read](append(effects, play(m, at+idleTime, Polled{Depth: depthOf(depth, depth)})...))
+		at += idleTime
 		play(m, at, ReadEnded{Pass: count.Pass{Messages: make([]count.Sampled, depth), Ready: depth}})
 		return order
 	}
