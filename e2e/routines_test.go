@@ -124,8 +124,9 @@ func (s *site) maintain() {
 	s.run(s.nodes[0], "rabbitmq-queues", "rebalance", "all")
 }
 
-// reset wipes a node and lets it join again. At its next restart such a node loses the replicas that it has got since,
-// with or without taps. So the operator restarts it before the application's queues grow, and the inboxes are there by then.
+// reset wipes a node and lets it join again. With or without taps, RabbitMQ 4.2 takes such a node for a new one at its next start:
+// it loses the replicas that it has got since, and finds the cluster only by the peers in its file. So the operator lists
+// those, and restarts it before the application's queues grow. The inboxes are there by then.
 func (s *site) reset() {
 	node := s.rotate()
 	s.awaitDispensable(node)
@@ -136,6 +137,7 @@ func (s *site) reset() {
 	s.run(node, "rabbitmqctl", "start_app")
 	s.awaitInboxes(len(s.nodes) + 1)
 	node.Stop()
+	node.Configure(s.t, s.nodes...)
 	node.Start(s.t)
 	s.run(node, "rabbitmqctl", "await_startup")
 	s.welcome(node)

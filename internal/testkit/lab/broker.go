@@ -30,6 +30,7 @@ type Broker struct {
 
 	cluster     *cluster
 	server, dir string
+	listeners   string
 	env         []string
 	node        *Process
 }
@@ -136,14 +137,12 @@ func (c *cluster) add(t Failer, others []*Broker, awaitBoot bool) *Broker {
 		cluster:    c, server: c.server, dir: filepath.Join(c.home, strconv.Itoa(c.added)),
 	}
 	Check(t, os.Mkdir(b.dir, 0o700))
-	conf := WriteFile(t, b.dir, "rabbitmq.conf", `listeners.tcp.1 = %s
+	b.listeners = fmt.Sprintf(`listeners.tcp.1 = %s
 management.tcp.ip = 127.0.0.1
 management.tcp.port = %d
 prometheus.tcp.ip = 127.0.0.1
-prometheus.tcp.port = %d
-%s
-%s
-`, Address(amqpPort), managementPort, metricsPort, peers(others, b), c.setup.Conf)
+prometheus.tcp.port = %d`, Address(amqpPort), managementPort, metricsPort)
+	conf := b.Configure(t, others...)
 	b.env = append([]string{
 		"RABBITMQ_NODENAME=" + b.Node, "RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()), "RABBITMQ_CONFIG_FILE=" + conf,
 		"RABBITMQ_MNESIA_BASE=" + filepath.Join(b.dir, "data"), "RABBITMQ_LOG_BASE=" + filepath.Join(b.dir, "log"),
@@ -163,7 +162,12 @@ func nodeName(cluster, number int) string {
 	return fmt.Sprintf("rabbit%d-%d@localhost", number, cluster)
 }
 
-// peers makes a node join those that were started before it.
+// Configure writes the node's rabbitmq.conf, and returns its path. A node that starts as a new one joins these others.
+func (b *Broker) Configure(t Failer, others ...*Broker) string {
+	t.Helper()
+	return WriteFile(t, b.dir, "rabbitmq.conf", "%s\n%s\n%s\n", b.listeners, peers(others, b), b.cluster.setup.Conf)
+}
+
 func peers(others []*Broker, b *Broker) string {
 	if len(others) == 0 {
 		return ""
