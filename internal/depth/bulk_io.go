@@ -15,15 +15,15 @@ import (
 
 // FromPlugin asks the Prometheus plugin for the depths of the wanted queues. It leaves out those with unacknowledged messages, and
 // those on which the nodes disagree. It has none until the counters have been read, or for a while after a node has come or gone.
-func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[Key]bool) (map[Key]int64, error) {
+func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[topology.Ref]bool) (map[topology.Ref]int64, error) {
 	if c.NodesChangedWithin(FigureLife) {
 		return nil, nil
 	}
 	const messages = "rabbitmq_detailed_queue_messages"
-	depths := map[Key]int64{}
-	inDoubt := map[Key]bool{}
+	depths := map[topology.Ref]int64{}
+	inDoubt := map[topology.Ref]bool{}
 	err := c.Detailed(ctx, []string{"queue_coarse_metrics"}, []string{messages, messages + "_unacked"}, func(s rabbit.Sample) {
-		key := Key{VHost: s.Label("vhost"), Name: s.Label("queue")}
+		key := topology.RefTo(s.Label("vhost"), s.Label("queue"))
 		earlier, again := depths[key]
 		if s.Name != messages && s.Count() > 0 || s.Name == messages && again && earlier != s.Count() {
 			inDoubt[key] = true
@@ -38,12 +38,12 @@ func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[Key]bool) (map
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(depths, func(key Key, _ int64) bool { return inDoubt[key] })
+	maps.DeleteFunc(depths, func(key topology.Ref, _ int64) bool { return inDoubt[key] })
 	return depths, nil
 }
 
 // vhostsToAskFor spares the broker the queues of the others. It is nil, for all, where the URL could get too long.
-func vhostsToAskFor(wanted map[Key]bool) []string {
+func vhostsToAskFor(wanted map[topology.Ref]bool) []string {
 	const maxVHosts = 8
 	vhosts := map[string]bool{}
 	for key := range wanted {

@@ -47,16 +47,16 @@ func TestThePluginsDepthsLeaveOutWhatIsInDoubt(t *testing.T) {
 		broker.Bodies["/metrics/detailed"] += "rabbitmq_detailed_queue_messages" + line + "\n"
 	}
 	c := broker.Client()
-	expect := func(when string, want map[Key]int64) {
+	expect := func(when string, want map[topology.Ref]int64) {
 		t.Helper()
-		got, err := FromPlugin(t.Context(), c, map[Key]bool{{Name: "calm"}: true, {Name: "held"}: true, {Name: "moved"}: true})
+		got, err := FromPlugin(t.Context(), c, map[topology.Ref]bool{{Name: "calm"}: true, {Name: "held"}: true, {Name: "moved"}: true})
 		if err != nil || !maps.Equal(got, want) {
 			t.Errorf("%s: got %v and %v, want %v", when, got, err, want)
 		}
 	}
 	expect("before the nodes are known", nil)
 	c.Counters(t.Context(), config.Counters{Enabled: true})
-	expect("after that", map[Key]int64{{Name: "calm"}: 5})
+	expect("after that", map[topology.Ref]int64{{Name: "calm"}: 5})
 
 	alone := broker.Bodies["overview"]
 	broker.Bodies["overview"] = strings.Replace(alone, `"listeners":[`, `"listeners":[{"node":"other@localhost"},`, 1)
@@ -67,12 +67,12 @@ func TestThePluginsDepthsLeaveOutWhatIsInDoubt(t *testing.T) {
 }
 
 func TestThePluginIsAskedOnlyForAFewVHostsByName(t *testing.T) {
-	wanted := map[Key]bool{{"b", "dlq"}: true, {"a", "dlq"}: true, {"a", "work"}: true}
+	wanted := map[topology.Ref]bool{topology.RefTo("b", "dlq"): true, topology.RefTo("a", "dlq"): true, topology.RefTo("a", "work"): true}
 	if got := vhostsToAskFor(wanted); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q, want a and b", got)
 	}
 	for i := range 100 {
-		wanted[Key{VHost: fmt.Sprint(i)}] = true
+		wanted[topology.Ref{VHost: fmt.Sprint(i)}] = true
 	}
 	if got := vhostsToAskFor(wanted); got != nil {
 		t.Errorf("got %q, want no filter", got)

@@ -46,9 +46,6 @@ type Request struct {
 // OwnCount is what a queue says of itself, which has no lag. A quorum queue tells only Ready.
 type OwnCount struct{ Messages, Ready optional.Value[int64] }
 
-// Key names a queue of a broker.
-type Key struct{ VHost, Name string }
-
 // Full reports whether the queue is at a length limit.
 func (f Figures) Full(q *topology.Queue) bool { return q.Full(f.Ready, f.Bytes) }
 

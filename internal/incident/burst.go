@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // burstLength is how far apart the reports of one burst of deaths can be.
@@ -19,7 +20,7 @@ func (t *Tracker) sameBurst(r report) *record {
 		return nil
 	}
 	// The queue of an estimate may not be known, and that of a loss is its source.
-	nearby := slices.Concat(t.recordsAt[queueKey{r.vhost, r.queue}], t.recordsAt[queueKey{r.vhost, ""}])
+	nearby := slices.Concat(t.recordsAt[topology.RefTo(r.vhost, r.queue)], t.recordsAt[topology.RefTo(r.vhost, "")])
 	if r.queue == "" {
 		nearby = slices.Collect(maps.Values(t.records))
 	}

@@ -64,7 +64,7 @@ func (t *Tracker) takeEstimate(burst estimate.Burst, messages int64) {
 		b.kind = Exhausted
 	}
 	for _, dlq := range t.targetsOf(inferred) {
-		at := queueKey{dlq.VHost, dlq.Name}
+		at := dlq.Ref()
 		t.estimatedInto[at] = append(t.estimatedInto[at], b)
 		// Rejections page once the depth of a final queue proves them.
 		if b.kind == Arrived && t.facts.Rules.ForQueue(dlq).Final != "" {
@@ -131,7 +131,7 @@ func (a Arrival) byKind(yield func(Kind, int64) bool) {
 // takeSeen adds them at once, but for what inference has told already.
 func (t *Tracker) takeSeen(seen report) {
 	b := &batch{report: seen}
-	for _, inferred := range t.estimatedInto[queueKey{seen.vhost, seen.queue}] {
+	for _, inferred := range t.estimatedInto[topology.RefTo(seen.vhost, seen.queue)] {
 		if inferred.reason == seen.reason && inferred.mayBeFrom(seen.source) {
 			t.match(b, inferred, seen)
 		}
@@ -170,7 +170,7 @@ func (t *Tracker) match(arrived, inferred *batch, described report) {
 // settleBatches lets estimates explain unseen arrivals, and adds what has waited for long enough.
 func (t *Tracker) settleBatches() {
 	for _, arrived := range slices.Backward(t.unseen) {
-		for _, inferred := range t.estimatedInto[queueKey{arrived.vhost, arrived.queue}] {
+		for _, inferred := range t.estimatedInto[topology.RefTo(arrived.vhost, arrived.queue)] {
 			t.match(arrived, inferred, combine(arrived.report, inferred.report))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 const (
@@ -139,14 +140,14 @@ func (t *Tracker) recordFor(r report) *record {
 }
 
 func (t *Tracker) insert(id identity, rec *record) {
-	at := queueKey{id.vhost, id.queue}
+	at := topology.RefTo(id.vhost, id.queue)
 	t.records[id] = rec
 	t.recordsAt[at] = append(t.recordsAt[at], rec)
 	t.recordsOfKind[id.kind]++
 }
 
 func (t *Tracker) remove(id identity) {
-	at := queueKey{id.vhost, id.queue}
+	at := topology.RefTo(id.vhost, id.queue)
 	t.recordsAt[at] = slices.DeleteFunc(t.recordsAt[at], func(rec *record) bool { return rec == t.records[id] })
 	if len(t.recordsAt[at]) == 0 {
 		delete(t.recordsAt, at)
@@ -160,7 +161,7 @@ func (t *Tracker) newRecord(r report, own settings) *record {
 	return &record{
 		first:     r,
 		settings:  own,
-		onStandby: t.standby[queueKey{r.vhost, r.queue}],
+		onStandby: t.standby[topology.RefTo(r.vhost, r.queue)],
 		Incident: Incident{
 			Kind:           r.kind,
 			VHost:          r.vhost,

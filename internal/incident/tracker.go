@@ -52,30 +52,28 @@ type Tracker struct {
 	// unseen has arrivals that inference may yet explain, and estimated the estimates that a queue may yet count. The oldest comes first.
 	unseen, estimated []*batch
 	// estimatedInto has the estimated batches that may show in each queue.
-	estimatedInto map[queueKey][]*batch
+	estimatedInto map[topology.Ref][]*batch
 
 	// standby has the queues whose tap another replica has. tookOver says when this one got it.
-	standby  map[queueKey]bool
-	tookOver map[queueKey]time.Time
+	standby  map[topology.Ref]bool
+	tookOver map[topology.Ref]time.Time
 
 	records       map[identity]*record
-	recordsAt     map[queueKey][]*record
+	recordsAt     map[topology.Ref][]*record
 	recordsOfKind map[Kind]int
 	// ended has the latest first.
 	ended []Incident
 }
-
-type queueKey struct{ vhost, queue string }
 
 // NewTracker returns a Tracker that knows of nothing before now.
 func NewTracker(now time.Time) *Tracker {
 	return &Tracker{
 		started:       now,
 		facts:         Facts{Now: now},
-		estimatedInto: map[queueKey][]*batch{},
-		tookOver:      map[queueKey]time.Time{},
+		estimatedInto: map[topology.Ref][]*batch{},
+		tookOver:      map[topology.Ref]time.Time{},
 		records:       map[identity]*record{},
-		recordsAt:     map[queueKey][]*record{},
+		recordsAt:     map[topology.Ref][]*record{},
 		recordsOfKind: map[Kind]int{},
 	}
 }

@@ -19,7 +19,7 @@ const (
 
 // candidate is a queue in which some of a burst's messages can have died.
 type candidate struct {
-	stats.Key
+	topology.Ref
 	fate
 	// queue is nil where the topology lacks it.
 	queue *topology.Queue
@@ -49,7 +49,7 @@ func (e *Engine) candidates(burst stats.Rise, inClass func(*topology.Queue) bool
 		if !limit.Known && !q.Incomplete || !inClass(q) {
 			continue
 		}
-		c := candidate{Key: stats.KeyOf(q), fate: e.world.fate(q, death.DeliveryLimit), queue: q, limit: limit.V}
+		c := candidate{Ref: q.Ref(), fate: e.world.fate(q, death.DeliveryLimit), queue: q, limit: limit.V}
 		if q.Role == topology.DeadLetter {
 			c.limit = 0 // from RabbitMQ 4.3 a dead letter brings its delivery count along
 		}
@@ -60,7 +60,7 @@ func (e *Engine) candidates(burst stats.Rise, inClass func(*topology.Queue) bool
 	}
 	for key, history := range e.stats.Queues {
 		if e.world.queue(key.VHost, key.Name) == nil && history.Covers(burst) && !strings.HasPrefix(key.Name, topology.TapPrefix) {
-			found = append(found, e.weigh(candidate{Key: key, limit: 1}, burst)) // it is new, or in a vhost that is not watched
+			found = append(found, e.weigh(candidate{Ref: key, limit: 1}, burst)) // it is new, or in a vhost that is not watched
 		}
 	}
 	room := func(c candidate) int64 { return min(c.most, 1) + min(c.utmost, 1) }
@@ -75,15 +75,15 @@ func (e *Engine) weigh(c candidate, burst stats.Rise) candidate {
 	c.most = burst.Messages
 	c.utmost = burst.Messages
 	c.misfit = 1
-	history := e.stats.Queues[c.Key]
+	history := e.stats.Queues[c.Ref]
 	if !history.Covers(burst) {
 		return c
 	}
-	deliveries, traced := e.stats.Deliveries(c.Key)
+	deliveries, traced := e.stats.Deliveries(c.Ref)
 	usual := deliveries.UsualRedeliveries(burst.From)
 	start := firstDelivery(history, deliveries, burst.From, usual)
 	end := e.stats.ShownBy(burst.At)
-	named := e.source(c.Key).named.Since(start.Add(burst.At.Sub(end))) // what was named may have shown as late as this burst does
+	named := e.source(c.Ref).named.Since(start.Add(burst.At.Sub(end))) // what was named may have shown as late as this burst does
 	leastLeft, mostLeft := history.LeftBetween(start, end)
 	if c.limit == 0 {
 		c.most = min(c.most, max(mostLeft, history.FellSince(burst.From)))
@@ -145,7 +145,7 @@ func (e *Engine) dlqGotNothing(c candidate, burst stats.Rise) bool {
 	if c.dlq == nil || !c.queue.Route.Fixed() || c.queue.AtLeastOnce() || !e.world.keeps(c.dlq) {
 		return false
 	}
-	polled := e.world.Watched[stats.KeyOf(c.dlq)]
+	polled := e.world.Watched[c.dlq.Ref()]
 	grown, measured := e.growth(c.dlq, burst.From)
 	shown := measured || polled.DepthAt.Sub(burst.At) > stats.Settle+stats.Step
 	return shown && grown == 0 && !polled.ArrivedAt.After(burst.From)

@@ -30,9 +30,9 @@ type Engine struct {
 	judgedUntil    map[rabbit.DeathClass]time.Time
 	uncountedSince time.Time
 	findings       []finding
-	sources        map[stats.Key]*source
+	sources        map[topology.Ref]*source
 	// dropped has each exchange's unroutable messages, as far as they have been told.
-	dropped   map[stats.Key]int64
+	dropped   map[topology.Ref]int64
 	droppedAt time.Time
 }
 
@@ -56,7 +56,7 @@ type Plan struct {
 
 // New returns an Engine that reads those figures, and adds its estimates to the ledger.
 func New(figures *stats.Broker, ledger *estimate.Ledger) *Engine {
-	return &Engine{stats: figures, ledger: ledger, judgedUntil: map[rabbit.DeathClass]time.Time{}, sources: map[stats.Key]*source{}}
+	return &Engine{stats: figures, ledger: ledger, judgedUntil: map[rabbit.DeathClass]time.Time{}, sources: map[topology.Ref]*source{}}
 }
 
 // Judge draws the conclusions from the latest figures.
@@ -81,7 +81,7 @@ func (e *Engine) Judge(w World) Plan {
 		e.findExpiries(q)
 	}
 	e.findUnroutable()
-	maps.DeleteFunc(e.sources, func(key stats.Key, _ *source) bool { return w.queue(key.VHost, key.Name) == nil })
+	maps.DeleteFunc(e.sources, func(key topology.Ref, _ *source) bool { return w.queue(key.VHost, key.Name) == nil })
 	e.ledger.Forget(e.stats.Now, func(vhost, name string) bool { return w.queue(vhost, name) == nil })
 	return e.plan
 }
@@ -89,24 +89,24 @@ func (e *Engine) Judge(w World) Plan {
 // Interest says which figures the next Judge needs.
 func (e *Engine) Interest(now time.Time, w World) stats.Interest {
 	in := stats.Interest{VHosts: slices.Sorted(maps.Keys(w.VHosts)), Queues: len(w.Queues), Waiting: e.plan.Waiting}
-	arrivedLately := func(q *topology.Queue) bool { return now.Sub(w.Watched[stats.KeyOf(q)].ArrivedAt) < 2*time.Minute }
+	arrivedLately := func(q *topology.Queue) bool { return now.Sub(w.Watched[q.Ref()].ArrivedAt) < 2*time.Minute }
 	uncounted := !e.stats.Complete() && (e.uncountedSince.IsZero() || now.Sub(e.stats.MovedAt) < deadline)
 	mayHaveDied := uncounted || now.Sub(e.stats.DiedAt[death.DeliveryLimit]) < deadline
 	for _, q := range w.Queues {
 		f := w.fate(q, death.DeliveryLimit)
 		broken := f.lost && q.Route != nil
 		in.Busy = in.Busy || broken || arrivedLately(q)
-		in.Retrying = in.Retrying || q.Role == topology.Delay && w.Watched[stats.KeyOf(q)].Messages > 0
+		in.Retrying = in.Retrying || q.Role == topology.Delay && w.Watched[q.Ref()].Messages > 0
 		mayHaveLost := broken || f.lost && mayHaveDied && q.Type == topology.Quorum
 		sources, _ := q.Feeders(1)
 		if mayHaveLost || sources != nil && arrivedLately(q) || f.dlq != nil && !f.seen && arrivedLately(f.dlq) {
-			in.Suspects = append(in.Suspects, stats.KeyOf(q))
+			in.Suspects = append(in.Suspects, q.Ref())
 		}
 	}
 	return in
 }
 
-func (e *Engine) source(key stats.Key) *source {
+func (e *Engine) source(key topology.Ref) *source {
 	if e.sources[key] == nil {
 		e.sources[key] = &source{}
 	}

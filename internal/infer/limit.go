@@ -30,7 +30,7 @@ func (e *Engine) judgeCounted(class rabbit.DeathClass) {
 	burst := settled.Merged()
 	candidates := e.candidates(burst, func(q *topology.Queue) bool { return stats.ClassOf(q, class.Reason) == class })
 	// Some may have been told while the counters could not be read.
-	counted := burst.Messages - sum(candidates, func(c candidate) int64 { return e.source(c.Key).named.Since(burst.From) })
+	counted := burst.Messages - sum(candidates, func(c candidate) int64 { return e.source(c.Ref).named.Since(burst.From) })
 	findings := e.eliminate(counted, candidates, burst.From.Sub(e.stats.GapAt) > longestTry)
 
 	ready := true
@@ -61,8 +61,8 @@ func (e *Engine) judgeUncounted() {
 		e.wait(true)
 	}
 	for _, c := range e.candidates(burst, func(*topology.Queue) bool { return true }) {
-		told := e.source(c.Key).named.Since(burst.From.Add(-stats.Settle)) > 0
-		holdsMany := e.stats.Queues[c.Key].Last().Unacked > 1 // which blurs what has left
+		told := e.source(c.Ref).named.Since(burst.From.Add(-stats.Settle)) > 0
+		holdsMany := e.stats.Queues[c.Ref].Last().Unacked > 1 // which blurs what has left
 		if c.exact() && c.matters() && !c.seen && !told && !holdsMany && e.routesKnown(c.series(c.queue, death.DeliveryLimit), burst.From) {
 			e.keep(burst, named(c, c.likely, exactFit(c)))
 		}
@@ -76,7 +76,7 @@ func (e *Engine) keep(burst stats.Rise, findings ...finding) {
 		f.Last = burst.At
 		e.findings = append(e.findings, f)
 		if f.Origin() != "" {
-			e.source(f.candidates[0].Key).named.Add(stats.Rise{At: burst.At, Messages: f.Messages})
+			e.source(f.candidates[0].Ref).named.Add(stats.Rise{At: burst.At, Messages: f.Messages})
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (e *Engine) tellUnseen() {
 	var waiting []finding
 	for _, f := range e.findings {
 		for _, c := range f.candidates {
-			f.Messages -= e.source(c.Key).seen.Take(f.Messages, f.First)
+			f.Messages -= e.source(c.Ref).seen.Take(f.Messages, f.First)
 		}
 		mayBeSeen := slices.ContainsFunc(f.candidates, func(c candidate) bool { return c.seen })
 		if mayBeSeen && e.stats.Now.Sub(f.Last) < e.world.Rules.Sample.Interval+sampleDelay {
@@ -112,7 +112,7 @@ func (e *Engine) noteSeen(last World) {
 			}
 			first := e.world.fate(q, rise.Reason).dlq
 			if first == nil || first.Name == key.Name { // any other has a copy
-				e.source(stats.KeyOf(q)).seen.Add(stats.Rise{At: e.stats.Now, Messages: rise.Messages})
+				e.source(q.Ref()).seen.Add(stats.Rise{At: e.stats.Now, Messages: rise.Messages})
 			}
 		}
 	}

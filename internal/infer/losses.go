@@ -16,8 +16,8 @@ func (e *Engine) findExpiries(q *topology.Queue) {
 	if q.Role != topology.Delay {
 		return
 	}
-	watched := e.world.Watched[stats.KeyOf(q)]
-	source := e.source(stats.KeyOf(q))
+	watched := e.world.Watched[q.Ref()]
+	source := e.source(q.Ref())
 	if q.TTL.V <= 0 || watched.Consumers > 0 || !e.world.fate(q, death.Expired).lost {
 		source.held = stats.Rise{}
 		return

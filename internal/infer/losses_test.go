@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/stats"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 func TestRejectionsOnABrokenRouteAreLostButAPurgeIsNot(t *testing.T) {
@@ -56,7 +56,7 @@ func TestWhereSomeKeysAreRoutedWhatReachedNoDLQIsLost(t *testing.T) {
 
 func TestUnroutableMessagesAreLostOnlyAtAnExchangeForDLQs(t *testing.T) {
 	s := stageByKey(t)
-	s.unroutable = map[stats.Key]int64{{VHost: "/", Name: "in"}: 50, {VHost: "/", Name: "dead"}: 10}
+	s.unroutable = map[topology.Ref]int64{{VHost: "/", Name: "in"}: 50, {VHost: "/", Name: "dead"}: 10}
 	s.reading.Unroutable = 60
 	s.run(time.Minute).expect("pay lost application 10")
 }

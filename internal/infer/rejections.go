@@ -15,13 +15,13 @@ import (
 // findRejections tells those that have left a queue: as lost if its route is broken, and else as arrivals in its DLQ.
 func (e *Engine) findRejections(q *topology.Queue) {
 	now := e.stats.Now
-	history := e.stats.Queues[stats.KeyOf(q)]
+	history := e.stats.Queues[q.Ref()]
 	if len(history) < 2 || history.Last().Until.Before(now) {
 		return
 	}
-	source := e.source(stats.KeyOf(q))
+	source := e.source(q.Ref())
 	f := e.world.fate(q, death.Rejected)
-	if !f.matters() || e.stats.GapAt.Equal(now) || e.stats.Appeared[stats.KeyOf(q)] {
+	if !f.matters() || e.stats.GapAt.Equal(now) || e.stats.Appeared[q.Ref()] {
 		source.rejectionsUntil = now
 		return
 	}
@@ -35,7 +35,7 @@ func (e *Engine) findRejections(q *topology.Queue) {
 	}
 	arrived, measured := e.arrivals(q, d.From)
 	missing := measured && rejected-arrived > d.Slack
-	someKeys := slices.ContainsFunc(e.world.problems[stats.KeyOf(q)], func(p topology.Problem) bool { return p.Kind == "key_not_routed" })
+	someKeys := slices.ContainsFunc(e.world.problems[q.Ref()], func(p topology.Problem) bool { return p.Kind == "key_not_routed" })
 	if missing && someKeys && !e.world.accepts(q, "key_not_routed") {
 		f = fate{lost: true}
 		rejected -= arrived
@@ -82,11 +82,11 @@ func (e *Engine) arrivals(q *topology.Queue, since time.Time) (arrived int64, me
 
 // growth is how many messages a DLQ has got since then, where all that enters it stays there.
 func (e *Engine) growth(dlq *topology.Queue, since time.Time) (grown int64, measured bool) {
-	history := e.stats.Queues[stats.KeyOf(dlq)]
+	history := e.stats.Queues[dlq.Ref()]
 	if !e.world.keeps(dlq) || history.Last().Until.Before(e.stats.Now) {
 		return 0, false
 	}
 	before := history.At(since)
-	drained := before.Messages > 0 && e.world.Watched[stats.KeyOf(dlq)].DrainedAt.After(before.Until)
+	drained := before.Messages > 0 && e.world.Watched[dlq.Ref()].DrainedAt.After(before.Until)
 	return history.Last().Messages - before.Messages, !drained && history.OnlyGrewSince(since)
 }

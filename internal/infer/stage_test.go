@@ -52,7 +52,7 @@ type stage struct {
 	status     status.Code
 	figures    map[string]*stats.Figures
 	seen       map[string]*death.Arrivals
-	unroutable map[stats.Key]int64
+	unroutable map[topology.Ref]int64
 }
 
 func newStage(t *testing.T, queues ...string) *stage {
@@ -62,7 +62,7 @@ func newStage(t *testing.T, queues ...string) *stage {
 func stageWith(t *testing.T, routes string, queues ...string) *stage {
 	s := &stage{
 		T: t, now: epoch, rules: config.Set{Settings: config.Defaults()}, status: status.OK,
-		reading: rabbit.NodeCounters{Deaths: map[rabbit.DeathClass]int64{}}, figures: map[string]*stats.Figures{}, seen: map[string]*death.Arrivals{}, unroutable: map[stats.Key]int64{},
+		reading: rabbit.NodeCounters{Deaths: map[rabbit.DeathClass]int64{}}, figures: map[string]*stats.Figures{}, seen: map[string]*death.Arrivals{}, unroutable: map[topology.Ref]int64{},
 	}
 	s.restart()
 	s.declare(routes, queues...)
@@ -109,14 +109,14 @@ func (s *stage) look() {
 	w := infer.NewWorld(&s.rules)
 	w.Whole = true
 	w.Add(s.vhost, s.now, s.vhost.Problems(nil))
-	queues := map[stats.Key]stats.Figures{}
+	queues := map[topology.Ref]stats.Figures{}
 	counts := rabbit.Counters{AskedAt: s.now, Status: status.Status{Code: s.status}}
 	for name, f := range s.figures {
 		f.Messages = f.Ready + f.Unacked
-		queues[stats.Key{VHost: "/", Name: name}] = *f
+		queues[topology.RefTo("/", name)] = *f
 		counts.Redelivered += f.Redelivered
 		if q := s.vhost.Queue(name); q != nil && q.Role != topology.Work {
-			w.Watched[stats.Key{VHost: "/", Name: name}] = infer.Watched{Messages: f.Messages, Consumers: f.Consumers, DepthAt: s.now, Seen: s.seen[name]}
+			w.Watched[topology.RefTo("/", name)] = infer.Watched{Messages: f.Messages, Consumers: f.Consumers, DepthAt: s.now, Seen: s.seen[name]}
 		}
 	}
 	if s.status == status.OK {
@@ -128,7 +128,7 @@ func (s *stage) look() {
 	}
 	s.counted.AddCounters(s.now, counts)
 	if order, due := s.counted.SurveyDue(s.engine.Interest(s.now, w)); due {
-		s.counted.AddSurvey(order, stats.Survey{Nodes: map[string]map[stats.Key]stats.Figures{"a": queues}, Unroutable: maps.Clone(s.unroutable)})
+		s.counted.AddSurvey(order, stats.Survey{Nodes: map[string]map[topology.Ref]stats.Figures{"a": queues}, Unroutable: maps.Clone(s.unroutable)})
 	}
 	s.engine.Judge(w)
 }

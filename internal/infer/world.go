@@ -7,7 +7,6 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/estimate"
-	"github.com/dlx-exporter/dlx-exporter/internal/stats"
 	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
@@ -16,11 +15,11 @@ type World struct {
 	VHosts map[string]VHost
 	// Queues has those of all the VHosts.
 	Queues  []*topology.Queue
-	Watched map[stats.Key]Watched
+	Watched map[topology.Ref]Watched
 	Rules   *config.Set
 	// Whole means that the broker has no other vhosts.
 	Whole    bool
-	problems map[stats.Key][]topology.Problem
+	problems map[topology.Ref][]topology.Problem
 }
 
 // VHost is one that is watched.
@@ -39,7 +38,7 @@ type Watched struct {
 
 // NewWorld returns one with no vhosts.
 func NewWorld(rules *config.Set) World {
-	return World{VHosts: map[string]VHost{}, Watched: map[stats.Key]Watched{}, Rules: rules, problems: map[stats.Key][]topology.Problem{}}
+	return World{VHosts: map[string]VHost{}, Watched: map[topology.Ref]Watched{}, Rules: rules, problems: map[topology.Ref][]topology.Problem{}}
 }
 
 // Add adds a vhost with its problems, accepted or not.
@@ -47,7 +46,7 @@ func (w *World) Add(v *topology.VHost, listedAt time.Time, problems []topology.P
 	w.VHosts[v.Name] = VHost{v, listedAt}
 	w.Queues = append(w.Queues, v.Queues...)
 	for _, p := range problems {
-		key := stats.Key{VHost: p.VHost, Name: p.Queue}
+		key := topology.RefTo(p.VHost, p.Queue)
 		w.problems[key] = append(w.problems[key], p)
 	}
 }
@@ -71,7 +70,7 @@ func (w World) accepts(q *topology.Queue, problem string) bool {
 
 // keeps reports whether what enters a queue stays there, so that its depth tells.
 func (w World) keeps(q *topology.Queue) bool {
-	watched := w.Watched[stats.KeyOf(q)]
+	watched := w.Watched[q.Ref()]
 	return !watched.DepthAt.IsZero() && watched.Consumers == 0 && !q.TTL.Known && !q.Limited()
 }
 
@@ -89,7 +88,7 @@ func (w World) fate(q *topology.Queue, reason death.Reason) fate {
 	if !w.Infers(q) {
 		return fate{}
 	}
-	for _, p := range w.problems[stats.KeyOf(q)] {
+	for _, p := range w.problems[q.Ref()] {
 		if p.Loses(reason) {
 			return fate{lost: !w.accepts(q, p.Kind)}
 		}
@@ -108,7 +107,7 @@ func (w World) fate(q *topology.Queue, reason death.Reason) fate {
 		return fate{arrives: len(q.Route.Certain) == 0 && (q.Route.Open || q.Route.Lost())}
 	}
 	// A copy in a second queue is the same death, so the queue that sees it counts.
-	seenIn := slices.IndexFunc(dlqs, func(dlq *topology.Queue) bool { return w.Watched[stats.KeyOf(dlq)].Seen != nil })
+	seenIn := slices.IndexFunc(dlqs, func(dlq *topology.Queue) bool { return w.Watched[dlq.Ref()].Seen != nil })
 	dlq := dlqs[max(seenIn, 0)]
 	if slices.Contains(q.Route.Certain, dlq) || len(dlqs) == 1 && !q.Route.Open {
 		return fate{arrives: w.Infers(dlq), dlq: dlq, seen: seenIn >= 0}

@@ -32,7 +32,7 @@ type Loop struct {
 // Finder follows the queues of one broker. Its zero value is ready for use.
 type Finder struct {
 	surveyedAt time.Time
-	runs       map[stats.Key]run
+	runs       map[topology.Ref]run
 }
 
 // run is successive surveys in which a queue has made more deliveries than its messages account for.
@@ -53,11 +53,11 @@ func (f *Finder) Update(figures *stats.Broker, vhosts []*topology.VHost, skip fu
 	if since.IsZero() || since.Equal(now) {
 		return
 	}
-	runs := map[stats.Key]run{}
+	runs := map[topology.Ref]run{}
 	for _, v := range vhosts {
 		delayed := delayedFor(v, figures)
 		for _, q := range v.Queues {
-			key := stats.KeyOf(q)
+			key := q.Ref()
 			history := figures.Queues[key]
 			last := history.Last()
 			waiting, hasDelayQueue := delayed[q]
@@ -79,7 +79,7 @@ func (f *Finder) Update(figures *stats.Broker, vhosts []*topology.VHost, skip fu
 	}
 	if figures.Complete() && !figures.DiedAt[death.DeliveryLimit].After(since) {
 		change := figures.Untraced.Between(since, now)
-		runs[stats.Key{}] = f.runs[stats.Key{}].with(now, change.Delivered, change.Fresh(), untracedHeld)
+		runs[topology.Ref{}] = f.runs[topology.Ref{}].with(now, change.Delivered, change.Fresh(), untracedHeld)
 	}
 	f.runs = runs
 }
@@ -90,7 +90,7 @@ func delayedFor(v *topology.VHost, figures *stats.Broker) map[*topology.Queue]in
 	for _, q := range v.Queues {
 		if q.Role == topology.Delay && q.Route != nil {
 			for _, target := range q.Route.Possible {
-				delayed[target] += figures.Queues[stats.KeyOf(q)].Last().Messages
+				delayed[target] += figures.Queues[q.Ref()].Last().Messages
 			}
 		}
 	}

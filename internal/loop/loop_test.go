@@ -48,15 +48,15 @@ func replay(t *testing.T, each eachPoll, publishedBefore int64) (during, after [
 		node.UntracedDelivered = times * each.untraced.Delivered
 		node.UntracedRedelivered = times * each.untraced.Redelivered
 		figures.AddCounters(now, rabbit.Counters{AskedAt: now, Status: status.Of(nil), Nodes: map[string]rabbit.NodeCounters{"a": node}})
-		queues := map[stats.Key]stats.Figures{}
+		queues := map[topology.Ref]stats.Figures{}
 		for name, f := range each.queues {
 			f.Delivered *= times
 			f.Redelivered *= times
 			f.Acked *= times
 			f.Published = f.Published*times + publishedBefore
-			queues[stats.Key{VHost: v.Name, Name: name}] = f
+			queues[topology.RefTo(v.Name, name)] = f
 		}
-		figures.AddSurvey(stats.Order{}, stats.Survey{Nodes: map[string]map[stats.Key]stats.Figures{"a": queues}})
+		figures.AddSurvey(stats.Order{}, stats.Survey{Nodes: map[string]map[topology.Ref]stats.Figures{"a": queues}})
 		finder.Update(figures, []*topology.VHost{v}, func(q *topology.Queue) bool { return q.Name == "skipped" })
 		after = nil
 		for _, found := range finder.Loops(now) {

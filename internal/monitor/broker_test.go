@@ -179,11 +179,11 @@ func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string
 	return topology.Build(specs[0], roles), nil, nil
 }
 
-func (b *scripted) PluginDepths(ctx context.Context, queues map[depth.Key]bool) (map[depth.Key]int64, error) {
+func (b *scripted) PluginDepths(ctx context.Context, queues map[topology.Ref]bool) (map[topology.Ref]int64, error) {
 	if _, err := b.serve(ctx, "plugin", ""); err != nil || ctx.Err() != nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	depths := map[depth.Key]int64{}
+	depths := map[topology.Ref]int64{}
 	b.change(func() {
 		for key := range queues {
 			depths[key] = b.depths[key.Name]
@@ -227,6 +227,10 @@ func (b *scripted) Read(ctx context.Context, request sample.Request) (count.Pass
 	began := time.Now()
 	b.change(func() { b.readAt = append(b.readAt, began) })
 	messages, err := b.serve(ctx, "read", request.Queue.Name)
+	if request.Withdrawn() {
+		b.change(func() { b.asked["withdrawn"]++ })
+		return count.Pass{}, sample.ErrWithdrawn
+	}
 	return count.Pass{Began: began, Messages: slices.Repeat([]count.Sampled{{Letter: rejected}}, int(messages)), Ready: messages}, err
 }
 

@@ -25,7 +25,7 @@ func (m *Monitor) failedLately(at time.Time) bool {
 }
 
 // pluginDepths shows which queues have not changed, where that is cheaper than to ask for each.
-func (m *Monitor) pluginDepths(ctx context.Context) (depths map[depth.Key]int64) {
+func (m *Monitor) pluginDepths(ctx context.Context) (depths map[topology.Ref]int64) {
 	polled := 0
 	for _, v := range m.vhosts {
 		polled += min(len(v.queues), v.watched+maxUnwatchedPolls)
@@ -33,9 +33,9 @@ func (m *Monitor) pluginDepths(ctx context.Context) (depths map[depth.Key]int64)
 	if m.inference.countersStatus.Code != status.OK || !depth.Costs(m.info.Size).PluginPays(polled) || m.failedLately(m.pluginFailedAt) {
 		return nil
 	}
-	wanted := map[depth.Key]bool{}
+	wanted := map[topology.Ref]bool{}
 	for q := range m.queues {
-		wanted[q.depthKey()] = true
+		wanted[q.Ref()] = true
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(2*time.Second, m.config.PollInterval/2))
 	defer cancel()
@@ -46,8 +46,6 @@ func (m *Monitor) pluginDepths(ctx context.Context) (depths map[depth.Key]int64)
 	}
 	return depths
 }
-
-func (q *queue) depthKey() depth.Key { return depth.Key{VHost: q.VHost, Name: q.Name} }
 
 // pollQueues gets the figures of the queues that are due, each in the cheapest way.
 func (v *vhost) pollQueues(r *round) {
@@ -86,7 +84,7 @@ func (v *vhost) pollQueues(r *round) {
 func (v *vhost) dueQueues(r *round) (due, unchanged []*queue) {
 	var quiet []*queue
 	for _, q := range v.queues {
-		messages, known := r.depths[q.depthKey()]
+		messages, known := r.depths[q.Ref()]
 		switch {
 		case v.outdated || q.polling || !q.depth.PolledAt.Before(r.start):
 		case known && q.isUnchanged(messages):

@@ -150,7 +150,7 @@ func (m *Monitor) conclude() {
 	}
 	in.loops.Update(in.figures, vhosts, func(q *topology.Queue) bool {
 		// Samples read the same messages again and again.
-		sampled := world.Watched[stats.KeyOf(q)].Seen != nil && m.config.ForQueue(q).Sample.WithConsumers
+		sampled := world.Watched[q.Ref()].Seen != nil && m.config.ForQueue(q).Sample.WithConsumers
 		return sampled || !world.Infers(q)
 	})
 	for name := range plan.Reload {
@@ -174,7 +174,7 @@ func (m *Monitor) world() infer.World {
 		w.Add(v.topology, v.listedAt, v.problems())
 		for _, q := range v.queues {
 			if q.watched {
-				w.Watched[stats.KeyOf(q.Queue)] = m.observed(q.view())
+				w.Watched[q.Ref()] = m.observed(q.view())
 			}
 		}
 	}

@@ -23,7 +23,7 @@ const paySpec = `{"name": "pay", "arguments": {"x-queue-type": "quorum", "x-dead
 func (b *scripted) poisoned() {
 	b.change(func() {
 		b.deaths = map[rabbit.DeathClass]int64{atLimit: 3}
-		b.figures = map[stats.Key]stats.Figures{{VHost: "/", Name: "pay"}: {Totals: stats.Totals{Delivered: 63, Redelivered: 60}}}
+		b.figures = map[topology.Ref]stats.Figures{{VHost: "/", Name: "pay"}: {Totals: stats.Totals{Delivered: 63, Redelivered: 60}}}
 		b.depths["dlq"] = 3
 	})
 }

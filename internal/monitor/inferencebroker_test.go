@@ -9,12 +9,13 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/stats"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // scriptedInference is what a scripted broker tells inference.
 type scriptedInference struct {
 	deaths  map[rabbit.DeathClass]int64
-	figures map[stats.Key]stats.Figures
+	figures map[topology.Ref]stats.Figures
 	stirred bool
 }
 
@@ -48,7 +49,7 @@ func (b *scripted) Counters(ctx context.Context, cfg config.Counters) (counts ra
 func (b *scripted) Survey(ctx context.Context, _ stats.Order) (survey stats.Survey, err error) {
 	_, err = b.serve(ctx, "survey", "")
 	b.change(func() {
-		survey = stats.Survey{Nodes: map[string]map[stats.Key]stats.Figures{"a": maps.Clone(b.figures)}, Unroutable: map[stats.Key]int64{}}
+		survey = stats.Survey{Nodes: map[string]map[topology.Ref]stats.Figures{"a": maps.Clone(b.figures)}, Unroutable: map[topology.Ref]int64{}}
 	})
 	return survey, err
 }

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dlx-exporter/dlx-exporter/internal/depth"
 	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 const (
@@ -38,7 +38,7 @@ type polls struct {
 type round struct {
 	start time.Time
 	// depths are those that the Prometheus plugin gave.
-	depths map[depth.Key]int64
+	depths map[topology.Ref]int64
 	parts  sync.WaitGroup
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dlx-exporter/dlx-exporter/internal/snapshot"
 	"github.com/dlx-exporter/dlx-exporter/internal/stream"
 )
 
@@ -67,6 +68,22 @@ func TestWhatWaitsItsTurnDoesNotOutliveItsConfiguration(t *testing.T) {
 			b.Reload(configure(t, next))
 			if b.after(5 * time.Minute); b.times("read") != maxReads {
 				t.Errorf("%q: %d reads, want only those that had started", next, b.times("read"))
+			}
+		})
+	}
+}
+
+// A read that has its turn can still wait long for the budget of bytes.
+func TestAReloadCallsOffAReadThatWaits(t *testing.T) {
+	for next, wantReads := range map[string]int{"sample: {enabled: false}": 1, "max_deaths: 4": 2} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newScripted(dlq)
+			b.delays["read"] = 10 * time.Second
+			b.run(t, "").after(time.Second)
+			b.Reload(configure(t, next))
+			s := b.after(2 * time.Minute)
+			if b.times("withdrawn") != 1 || b.times("read") != wantReads || s.Errors[snapshot.StageSample] != 0 {
+				t.Errorf("%q: got %v and the errors %v, want %d reads, of which one is withdrawn, and no error", next, b.asked, s.Errors, wantReads)
 			}
 		})
 	}

@@ -267,7 +267,7 @@ func (w *world) tick() {
 	w.do(func(q *queue) {
 		r := &round{start: time.Now()}
 		if w.plugin && w.held == 0 {
-			r.depths = map[depth.Key]int64{q.depthKey(): int64(len(w.messages))}
+			r.depths = map[topology.Ref]int64{q.Ref(): int64(len(w.messages))}
 		}
 		if w.down() {
 			q.lostContact()

@@ -65,8 +65,7 @@ type Snapshot struct {
 // NarrowTo leaves out the findings that concern neither a queue of that name nor any of its sources,
 // and lists all of those sources. It is for a snapshot that nobody else holds.
 func (s *Snapshot) NarrowTo(name string) {
-	type key struct{ vhost, queue string }
-	sources := map[key]bool{}
+	sources := map[topology.Ref]bool{}
 	for i := range s.Queues {
 		q := &s.Queues[i]
 		v := s.Topology[q.VHost]
@@ -74,10 +73,10 @@ func (s *Snapshot) NarrowTo(name string) {
 		q.Sources = topology.Names(feeders)
 		q.MoreSources = 0
 		for _, source := range v.Sources(q.Queue, len(v.Queues)) {
-			sources[key{q.VHost, source.Name}] = true
+			sources[source.Ref()] = true
 		}
 	}
-	unrelated := func(p topology.Problem) bool { return p.Queue != name && !sources[key{p.VHost, p.Queue}] }
+	unrelated := func(p topology.Problem) bool { return p.Queue != name && !sources[topology.RefTo(p.VHost, p.Queue)] }
 	s.Problems = slices.DeleteFunc(s.Problems, unrelated)
 	s.Accepted = slices.DeleteFunc(s.Accepted, unrelated)
 	named := func(_, queue string) bool { return queue == name }

@@ -20,6 +20,3 @@ func ClassOf(q *topology.Queue, reason death.Reason) rabbit.DeathClass {
 	}
 	return class
 }
-
-// KeyOf names a queue.
-func KeyOf(q *topology.Queue) Key { return Key{q.VHost, q.Name} }

@@ -111,7 +111,7 @@ func TestADeathIsCountedByTheStrategyOfItsQueue(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, q := range topology.Build(specs[0], func(string) topology.Role { return "" }).Queues {
-		want := rabbit.DeathClass{Reason: death.Expired, Type: q.Type, Strategy: KeyOf(q).Name}
+		want := rabbit.DeathClass{Reason: death.Expired, Type: q.Type, Strategy: q.Ref().Name}
 		if got := ClassOf(q, death.Expired); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

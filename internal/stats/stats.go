@@ -9,6 +9,7 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 const (
@@ -19,9 +20,6 @@ const (
 	// Span is how far back figures are kept.
 	Span = 5 * time.Minute
 )
-
-// Key names a queue or an exchange.
-type Key struct{ VHost, Name string }
 
 // Broker is the recent figures of one broker.
 type Broker struct {
@@ -35,12 +33,12 @@ type Broker struct {
 	DiedAt     map[death.Reason]time.Time
 	Unroutable Rises
 	// Dropped is how many unroutable messages each exchange had dropped at DroppedAt.
-	Dropped   map[Key]int64
+	Dropped   map[topology.Ref]int64
 	DroppedAt time.Time
 
-	Queues map[Key]History
+	Queues map[topology.Ref]History
 	// Appeared has the queues that were new in the last listing. One may only have been down, and have brought all its past along.
-	Appeared map[Key]bool
+	Appeared map[topology.Ref]bool
 	// Untraced has the deliveries that leave no figures in their queue, as over AMQP 1.0.
 	Untraced   History
 	SurveyedAt time.Time
@@ -51,7 +49,7 @@ type Broker struct {
 	nodes    map[string]reading
 	// redeliveredByOthers is negative while the broker has yet to count a read of the exporter's.
 	redeliveredByOthers int64
-	surveyed            map[string]map[Key]Figures
+	surveyed            map[string]map[topology.Ref]Figures
 	pluginTooLarge      bool
 	listedAt            time.Time
 }
@@ -68,7 +66,7 @@ func New(start time.Time) *Broker {
 		Totals: map[rabbit.DeathClass]uint64{},
 		Deaths: map[rabbit.DeathClass]Rises{},
 		DiedAt: map[death.Reason]time.Time{},
-		Queues: map[Key]History{},
+		Queues: map[topology.Ref]History{},
 		nodes:  map[string]reading{},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/death"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // Each pace is multiplied by the number of queues, so that a request takes a small share of a broker of any size.
@@ -29,7 +30,7 @@ type Interest struct {
 	// Waiting asks for a survey even if nothing has moved. Retrying means that a delay queue holds messages.
 	Waiting, Retrying bool
 	// Suspects are the queues to ask for one by one, where all of them would cost too much.
-	Suspects []Key
+	Suspects []topology.Ref
 }
 
 // Order asks for a survey, by the first of three ways that works.
@@ -38,7 +39,7 @@ type Order struct {
 	Plugin bool
 	// List names the vhosts to list in the management API, where that is not too soon.
 	List      []string
-	Histories []Key
+	Histories []topology.Ref
 	// Unroutable asks what each exchange has dropped, too.
 	Unroutable bool
 }
@@ -46,11 +47,11 @@ type Order struct {
 // Survey has the figures of the queues that have any.
 type Survey struct {
 	// Nodes has each node's share from its plugin, or under Listing the whole from the management API.
-	Nodes map[string]map[Key]Figures
+	Nodes map[string]map[topology.Ref]Figures
 	// Histories take the place of Nodes for a few queues. They have an entry for each Step, the latest last.
-	Histories map[Key][]Figures
+	Histories map[topology.Ref][]Figures
 	// Unroutable is how many messages each exchange has dropped. It is nil where that is not known.
-	Unroutable     map[Key]int64
+	Unroutable     map[topology.Ref]int64
 	pluginTooLarge bool
 }
 
@@ -99,7 +100,7 @@ func (b *Broker) ShownBy(t time.Time) time.Time {
 }
 
 // Deliveries returns where those of a queue show. Over AMQP 1.0 that is only in the broker's total, and traced is false.
-func (b *Broker) Deliveries(queue Key) (deliveries History, traced bool) {
+func (b *Broker) Deliveries(queue topology.Ref) (deliveries History, traced bool) {
 	own := b.Queues[queue]
 	if own.Last().Delivered == own[0].Delivered && own.Last().Consumers > 0 && b.Untraced.Last().Delivered > 0 {
 		return b.Untraced, false
@@ -108,7 +109,7 @@ func (b *Broker) Deliveries(queue Key) (deliveries History, traced bool) {
 }
 
 // EverPublished reports whether a client has published to a queue, as far as the broker remembers.
-func (b *Broker) EverPublished(queue Key) bool {
+func (b *Broker) EverPublished(queue topology.Ref) bool {
 	for _, queues := range b.surveyed {
 		if queues[queue].Published > 0 {
 			return true
@@ -135,12 +136,12 @@ func (b *Broker) AddSurvey(order Order, survey Survey) {
 	}
 }
 
-func (b *Broker) addFigures(nodes map[string]map[Key]Figures) {
+func (b *Broker) addFigures(nodes map[string]map[topology.Ref]Figures) {
 	if b.surveyed != nil && !slices.Equal(slices.Sorted(maps.Keys(nodes)), slices.Sorted(maps.Keys(b.surveyed))) {
 		b.GapAt = b.Now
 	}
-	sums := map[Key]Figures{}
-	b.Appeared = map[Key]bool{}
+	sums := map[topology.Ref]Figures{}
+	b.Appeared = map[topology.Ref]bool{}
 	for node, queues := range nodes {
 		for key, figures := range queues {
 			sum := sums[key]
@@ -162,7 +163,7 @@ func (b *Broker) addFigures(nodes map[string]map[Key]Figures) {
 			sums[key] = sum
 		}
 	}
-	queues := make(map[Key]History, len(sums))
+	queues := make(map[topology.Ref]History, len(sums))
 	for key, sum := range sums {
 		history := b.Queues[key]
 		if history == nil && !b.SurveyedAt.IsZero() {
@@ -176,7 +177,7 @@ func (b *Broker) addFigures(nodes map[string]map[Key]Figures) {
 	b.SurveyedAt = b.Now
 }
 
-func (b *Broker) replaceHistory(key Key, figures []Figures) {
+func (b *Broker) replaceHistory(key topology.Ref, figures []Figures) {
 	var history History
 	var before Totals
 	for i, f := range figures {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 // Fetch carries out an Order. After an error it has what it got before.
@@ -31,7 +32,7 @@ func Fetch(ctx context.Context, client *rabbit.Client, order Order) (survey Surv
 		survey.Nodes, err = list(ctx, client, order.List)
 		return survey, err
 	}
-	survey.Histories = map[Key][]Figures{}
+	survey.Histories = map[topology.Ref][]Figures{}
 	for _, queue := range order.Histories {
 		history, err := askHistory(ctx, client, queue)
 		if err != nil {
@@ -58,14 +59,14 @@ var pluginSeries = map[string]func(*Figures) *int64{
 }
 
 // askPlugins has, by node, what its channels have done with each queue, and the depth of the queues that it leads.
-func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[Key]Figures, error) {
+func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[topology.Ref]Figures, error) {
 	families := []string{"queue_delivery_metrics", "queue_coarse_metrics", "queue_consumer_count", "queue_exchange_metrics"}
-	nodes := map[string]map[Key]Figures{}
+	nodes := map[string]map[topology.Ref]Figures{}
 	err := client.Detailed(ctx, families, slices.Collect(maps.Keys(pluginSeries)), func(sample rabbit.Sample) {
 		if nodes[sample.Endpoint] == nil {
-			nodes[sample.Endpoint] = map[Key]Figures{}
+			nodes[sample.Endpoint] = map[topology.Ref]Figures{}
 		}
-		queue := Key{sample.Label("vhost"), sample.Label("queue")}
+		queue := topology.RefTo(sample.Label("vhost"), sample.Label("queue"))
 		figures := nodes[sample.Endpoint][queue]
 		*pluginSeries[sample.Name](&figures) += sample.Count()
 		nodes[sample.Endpoint][queue] = figures
@@ -76,10 +77,10 @@ func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[Key]
 	return nodes, nil
 }
 
-func list(ctx context.Context, client *rabbit.Client, vhosts []string) (map[string]map[Key]Figures, error) {
+func list(ctx context.Context, client *rabbit.Client, vhosts []string) (map[string]map[topology.Ref]Figures, error) {
 	const columns = "?columns=name,consumers,messages,messages_ready,messages_unacknowledged," +
 		"message_stats.deliver,message_stats.get,message_stats.redeliver,message_stats.ack,message_stats.publish"
-	listed := map[Key]Figures{}
+	listed := map[topology.Ref]Figures{}
 	for _, vhost := range vhosts {
 		var queues []struct {
 			Name                string
@@ -95,24 +96,24 @@ func list(ctx context.Context, client *rabbit.Client, vhosts []string) (map[stri
 		for _, q := range queues {
 			if q.Messages.Known {
 				totals := Totals{q.Stats.V.Deliver + q.Stats.V.Get, q.Stats.V.Redeliver, q.Stats.V.Ack, q.Stats.V.Publish}
-				listed[Key{vhost, q.Name}] = Figures{totals, q.Messages.V, q.Ready.V, q.Unacked.V, q.Consumers.V}
+				listed[topology.RefTo(vhost, q.Name)] = Figures{totals, q.Messages.V, q.Ready.V, q.Unacked.V, q.Consumers.V}
 			}
 		}
 	}
-	return map[string]map[Key]Figures{Listing: listed}, nil
+	return map[string]map[topology.Ref]Figures{Listing: listed}, nil
 }
 
 // askUnroutable has how many messages each exchange has dropped. Before 4.0 that is of the open channels only.
-func askUnroutable(ctx context.Context, client *rabbit.Client) (map[Key]int64, error) {
+func askUnroutable(ctx context.Context, client *rabbit.Client) (map[topology.Ref]int64, error) {
 	family := "exchange_metrics"
 	series := "rabbitmq_detailed_exchange_messages_unroutable_dropped_total"
 	if client.Broker().Version().Major < 4 {
 		family = "channel_exchange_metrics"
 		series = "rabbitmq_detailed_channel_messages_unroutable_dropped_total"
 	}
-	dropped := map[Key]int64{}
+	dropped := map[topology.Ref]int64{}
 	err := client.Detailed(ctx, []string{family}, []string{series}, func(sample rabbit.Sample) {
-		dropped[Key{sample.Label("vhost"), sample.Label("exchange")}] += sample.Count()
+		dropped[topology.RefTo(sample.Label("vhost"), sample.Label("exchange"))] += sample.Count()
 	})
 	if err != nil && !errors.Is(err, rabbit.ErrNoPlugin) {
 		return nil, err
@@ -139,7 +140,7 @@ func (d details) ago(steps int) int64 {
 }
 
 // askHistory asks for a queue's recent figures, the latest last. It has none where the broker keeps no statistics.
-func askHistory(ctx context.Context, client *rabbit.Client, queue Key) ([]Figures, error) {
+func askHistory(ctx context.Context, client *rabbit.Client, queue topology.Ref) ([]Figures, error) {
 	var reply struct {
 		Consumers optional.Value[int64]
 		Messages  details         `json:"messages_details"`

@@ -9,19 +9,22 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/rabbit"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 	"github.com/dlx-exporter/dlx-exporter/internal/testkit/replies"
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
-var pay = Key{"/", "pay"}
+var pay = topology.RefTo("/", "pay")
 
 func count(b *Broker, i int, rejections int64) {
 	node := rabbit.NodeCounters{Uptime: time.Hour, Deaths: map[rabbit.DeathClass]int64{rejected: rejections}}
 	b.AddCounters(atPoll(i), rabbit.Counters{AskedAt: atPoll(i), Status: status.Of(nil), Nodes: map[string]rabbit.NodeCounters{"a": node}})
 }
 
-func delivered(n int64) map[Key]Figures { return map[Key]Figures{pay: {Totals: Totals{Delivered: n}}} }
+func delivered(n int64) map[topology.Ref]Figures {
+	return map[topology.Ref]Figures{pay: {Totals: Totals{Delivered: n}}}
+}
 
 func TestDeliveriesAddUpThroughRestartsAndOutages(t *testing.T) {
-	type nodes = map[string]map[Key]Figures
+	type nodes = map[string]map[topology.Ref]Figures
 	b := New(epoch)
 	for i, step := range []struct {
 		what  string
@@ -49,9 +52,9 @@ func TestDeliveriesAddUpThroughRestartsAndOutages(t *testing.T) {
 
 func TestAQueueThatIsNewInAListingCountsFromZeroAndIsMarkedOnce(t *testing.T) {
 	b := New(epoch)
-	for i, queues := range []map[Key]Figures{{}, delivered(42), delivered(42)} {
+	for i, queues := range []map[topology.Ref]Figures{{}, delivered(42), delivered(42)} {
 		count(b, i, 0)
-		b.AddSurvey(Order{}, Survey{Nodes: map[string]map[Key]Figures{Listing: queues}})
+		b.AddSurvey(Order{}, Survey{Nodes: map[string]map[topology.Ref]Figures{Listing: queues}})
 		if got := b.Queues[pay].Last().Delivered; got != queues[pay].Delivered || b.Appeared[pay] != (i == 1) {
 			t.Errorf("listing %d: %d deliveries, and it is marked: %t; want them all, and a mark in listing 1", i, got, b.Appeared[pay])
 		}
@@ -68,7 +71,7 @@ func TestAQuietBrokerIsLeftAloneUntilAMessageIsRejected(t *testing.T) {
 		count(b, i, step.rejections)
 		order, due := b.SurveyDue(large)
 		if due {
-			b.AddSurvey(order, Survey{Nodes: map[string]map[Key]Figures{"a": {}}, Unroutable: map[Key]int64{}})
+			b.AddSurvey(order, Survey{Nodes: map[string]map[topology.Ref]Figures{"a": {}}, Unroutable: map[topology.Ref]int64{}})
 		}
 		if calm := b.Calm(atPoll(i+1), large); due != step.due || calm != step.calm {
 			t.Errorf("poll %d: a survey is due: %t, and it is calm: %t; want %+v", i, due, calm, step)
@@ -98,7 +101,7 @@ rabbitmq_detailed_exchange_messages_unroutable_dropped_total{vhost="/",exchange=
 	}
 	client.Counters(t.Context(), config.Counters{Enabled: true})
 	for way, order := range map[string]Order{
-		"the plugin": {Plugin: true, Unroutable: true}, "a listing": {List: []string{"/"}}, "its history": {Histories: []Key{{"/", "gone"}, pay}},
+		"the plugin": {Plugin: true, Unroutable: true}, "a listing": {List: []string{"/"}}, "its history": {Histories: []topology.Ref{topology.RefTo("/", "gone"), pay}},
 	} {
 		survey, err := Fetch(t.Context(), client, order)
 		got := survey.Histories[pay]
@@ -114,7 +117,7 @@ rabbitmq_detailed_exchange_messages_unroutable_dropped_total{vhost="/",exchange=
 		b := New(epoch)
 		count(b, 1, 0)
 		b.AddSurvey(order, survey)
-		if order.Unroutable && b.Dropped[Key{"/", "dead"}] != 7 || order.Histories != nil && b.Queues[pay].Between(epoch, b.Now).Redelivered != 60 {
+		if order.Unroutable && b.Dropped[topology.RefTo("/", "dead")] != 7 || order.Histories != nil && b.Queues[pay].Between(epoch, b.Now).Redelivered != 60 {
 			t.Errorf("%s: got %v and %v, want 7 unroutable, or the history's rise", way, b.Dropped, b.Queues)
 		}
 		if lags := b.ShownBy(epoch).After(epoch); lags == order.Plugin {

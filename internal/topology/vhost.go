@@ -171,6 +171,15 @@ func (v *VHost) earlier(q *Queue) *Queue {
 	return v.Queue(q.Name)
 }
 
+// Ref names a queue or an exchange within its broker.
+type Ref struct{ VHost, Name string }
+
+// RefTo returns the Ref of a name in a vhost.
+func RefTo(vhost, name string) Ref { return Ref{vhost, name} }
+
+// Ref names the queue.
+func (q *Queue) Ref() Ref { return Ref{q.VHost, q.Name} }
+
 // Bindings are those that led to the queue when it was listed, but for the implicit one and the exporter's own.
 func (q *Queue) Bindings() []Binding { return q.bindings }
 

@@ -63,16 +63,16 @@ func (v *visit) overview() error {
 }
 
 func (p *overviewPage) addQueues(s *snapshot.Snapshot) {
-	paging := map[queueKey]bool{}
+	paging := map[topology.Ref]bool{}
 	for _, c := range p.Paging {
 		if c.incident != nil && c.incident.broker == s {
-			paging[queueKey{c.incident.VHost, c.incident.Queue}] = true
+			paging[topology.RefTo(c.incident.VHost, c.incident.Queue)] = true
 		}
 	}
 	owners := p.Site.owners.of(s)
 	for i := range s.Queues {
 		q := &s.Queues[i]
-		key := queueKey{q.VHost, q.Name}
+		key := topology.RefTo(q.VHost, q.Name)
 		r := &row{brokerQueue: brokerQueue{q, s}, visit: p.visit, Pages: paging[key]}
 		if q.Role == topology.DeadLetter {
 			p.Total++

@@ -14,15 +14,12 @@ import (
 // maxSources is how many sources of one queue the pages look at.
 const maxSources = 1000
 
-// queueKey identifies a queue within its broker.
-type queueKey struct{ vhost, name string }
-
 // owners are the configured labels of one broker's queues.
 type owners struct {
 	rules    *config.Set
 	listedAt map[string]time.Time
 	// ofQueue has, for each watched queue, its own labels and those of its sources. all has every one of them.
-	ofQueue map[queueKey][]term
+	ofQueue map[topology.Ref][]term
 	all     map[term]bool
 }
 
@@ -46,7 +43,7 @@ func (c *ownerCache) of(s *snapshot.Snapshot) *owners {
 }
 
 func findOwners(s *snapshot.Snapshot) *owners {
-	o := &owners{rules: s.Rules, listedAt: s.ListedAt, ofQueue: map[queueKey][]term{}, all: map[term]bool{}}
+	o := &owners{rules: s.Rules, listedAt: s.ListedAt, ofQueue: map[topology.Ref][]term{}, all: map[term]bool{}}
 	if s.Rules == nil || len(s.Rules.Labels) == 0 {
 		return o
 	}
@@ -61,7 +58,7 @@ func findOwners(s *snapshot.Snapshot) *owners {
 					labels[label] = true
 				}
 			}
-			o.ofQueue[queueKey{vhost.Name, q.Name}] = slices.Collect(maps.Keys(labels))
+			o.ofQueue[topology.RefTo(vhost.Name, q.Name)] = slices.Collect(maps.Keys(labels))
 			maps.Copy(o.all, labels)
 		}
 	}

@@ -111,7 +111,7 @@ func (f Frame) poll(now time.Time, world infer.World) {
 		if q.Role == topology.Work || !figures.HasDepth {
 			continue
 		}
-		key := stats.Key{VHost: VHost, Name: q.Name}
+		key := topology.RefTo(VHost, q.Name)
 		watched := world.Watched[key]
 		messages := figures.Ready + figures.Unacked
 		if messages > watched.Messages || figures.Consumers > 0 {
@@ -160,7 +160,7 @@ func (f Frame) counts(now time.Time, setup Setup) rabbit.Counters {
 }
 
 func (r *Recording) survey(f Frame, order stats.Order) stats.Survey {
-	survey := stats.Survey{Nodes: map[string]map[stats.Key]stats.Figures{}, Unroutable: map[stats.Key]int64{}}
+	survey := stats.Survey{Nodes: map[string]map[topology.Ref]stats.Figures{}, Unroutable: map[topology.Ref]int64{}}
 	switch {
 	case order.Plugin && topology.ParseVersion(r.Version).Major >= 4:
 		for name, node := range f.Nodes {
@@ -174,10 +174,10 @@ func (r *Recording) survey(f Frame, order stats.Order) stats.Survey {
 	return survey
 }
 
-func convert(queues map[string]Figures) map[stats.Key]stats.Figures {
-	converted := map[stats.Key]stats.Figures{}
+func convert(queues map[string]Figures) map[topology.Ref]stats.Figures {
+	converted := map[topology.Ref]stats.Figures{}
 	for name, f := range queues {
-		converted[stats.Key{VHost: VHost, Name: name}] = stats.Figures{
+		converted[topology.RefTo(VHost, name)] = stats.Figures{
 			Totals:   stats.Totals{Delivered: f.Delivered, Redelivered: f.Redelivered, Acked: f.Acked, Published: f.Published},
 			Messages: f.Ready + f.Unacked, Ready: f.Ready, Unacked: f.Unacked, Consumers: f.Consumers,
 		}
