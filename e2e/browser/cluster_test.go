@@ -63,6 +63,7 @@ func TestOnARealCluster(t *testing.T) {
 	b.await(`texts("#paging .pages").length == 1 && !has("main", /messages from orders|far.dlq/)`)
 	b.follow("#paging .pages a")
 	b.await(`has("#lead", /from emails.*Certain.*holds 5 messages.*Nobody was seen to take/s) && !has("main", /messages from orders/)`)
+	b.await(`!has("#lead", /or earlier/)`)
 	shop.Drain("shared.dlq", 1)
 	b.await(`has("#lead", /holds 4 messages.*last left it/s)`)
 

@@ -42,8 +42,9 @@ type History struct {
 	ChangedAt, ChangedBefore time.Time
 	// TakenAt and PublishedAt are when those totals last rose.
 	TakenAt, PublishedAt time.Time
-	// FirstAt is the first poll with a depth.
-	FirstAt time.Time
+	// FirstAt is the first poll with a depth, and EmptyAtFirst means that this was 0.
+	FirstAt      time.Time
+	EmptyAtFirst bool
 	// FellAt is when messages were last seen to leave.
 	FellAt time.Time
 	// DrainedAt is when the queue was last seen empty or falling. Unless Drained, it is only when it was first seen.
@@ -120,6 +121,7 @@ func (h *History) compare(now time.Time) {
 	}
 	if first {
 		h.FirstAt = now
+		h.EmptyAtFirst = h.Messages.V == 0
 		return
 	}
 	if h.DiffersFrom(last) {

@@ -45,6 +45,8 @@ type scripted struct {
 	connections    int
 	// readAt has the start of each read.
 	readAt []time.Time
+	// hidden is how many of a queue's messages no read sees, since somebody holds them.
+	hidden int64
 
 	scriptedInference
 	scriptedTaps
@@ -231,7 +233,9 @@ func (b *scripted) Read(ctx context.Context, request sample.Request) (count.Pass
 		b.change(func() { b.asked["withdrawn"]++ })
 		return count.Pass{}, sample.ErrWithdrawn
 	}
-	return count.Pass{Began: began, Messages: slices.Repeat([]count.Sampled{{Letter: rejected}}, int(messages)), Ready: messages}, err
+	ready := max(0, messages-b.hidden)
+	seen := slices.Repeat([]count.Sampled{{Letter: rejected}}, int(ready))
+	return count.Pass{Began: began, Messages: seen, Ready: ready, Hidden: messages - ready}, err
 }
 
 func (b *scripted) ForgetRefusals() { b.change(func() { b.asked["forget refusals"]++ }) }

@@ -74,7 +74,7 @@ func recentDeaths(q snapshot.Queue, s *snapshot.Snapshot) []incident.Arrival {
 	return arrivals
 }
 
-// hasNoBacklog reports whether all that a queue holds was counted, and nobody takes anything from it.
+// hasNoBacklog reports whether a queue was empty at first or all that it holds was counted, and nobody takes anything from it.
 func (m *Monitor) hasNoBacklog(vhost, name string) bool {
 	v := m.vhosts[vhost]
 	if v == nil {
@@ -92,7 +92,7 @@ func (m *Monitor) hasNoBacklog(vhost, name string) bool {
 	for _, messages := range view.Arrivals.ByOrigin {
 		counted += int64(messages)
 	}
-	return view.Messages.V <= counted
+	return v.queues[i].depth.EmptyAtFirst || view.Messages.V <= counted
 }
 
 func newIncidents() incidents { return incidents{tracker: incident.NewTracker(time.Now())} }

@@ -44,3 +44,13 @@ func TestIncidentsLastThroughAnOutageAndNewConnectionSettings(t *testing.T) {
 		expectIncidents(t, b.after(10*time.Minute), fmt.Sprintf(both, false))
 	})
 }
+
+func TestAnIncidentInAQueueThatWasEmptyAtFirstBeganNoEarlier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newScripted(dlq)
+		b.hidden = 2
+		b.run(t, "").after(2 * time.Minute)
+		b.change(func() { b.depths["dlq"] = 5 })
+		expectIncidents(t, b.after(45*time.Second), "[exhausted dlq messages=3 open=true earlier=false]")
+	})
+}
