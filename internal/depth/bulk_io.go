@@ -15,14 +15,20 @@ import (
 
 // FromPlugin asks the Prometheus plugin for the depths of the wanted queues. It leaves out those with unacknowledged messages, and
 // those on which the nodes disagree. It has none until the counters have been read, or for a while after a node has come or gone.
-func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[topology.Ref]bool) (map[topology.Ref]int64, error) {
+func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[topology.Ref]bool, filters []Filter) (map[topology.Ref]int64, error) {
 	if c.NodesChangedWithin(FigureLife) {
 		return nil, nil
 	}
 	const messages = "rabbitmq_detailed_queue_messages"
 	depths := map[topology.Ref]int64{}
 	inDoubt := map[topology.Ref]bool{}
-	err := c.Detailed(ctx, []string{"queue_coarse_metrics"}, []string{messages, messages + "_unacked"}, func(s rabbit.Sample) {
+	selection := rabbit.Selection{
+		Families: []string{"queue_coarse_metrics"},
+		Series:   []string{messages, messages + "_unacked"},
+		VHosts:   vhostsToAskFor(wanted),
+		Queues:   patternFor(wanted, filters),
+	}
+	err := c.Detailed(ctx, selection, func(s rabbit.Sample) {
 		key := topology.RefTo(s.Label("vhost"), s.Label("queue"))
 		earlier, again := depths[key]
 		if s.Name != messages && s.Count() > 0 || s.Name == messages && again && earlier != s.Count() {
@@ -31,7 +37,7 @@ func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[topology.Ref]b
 		if s.Name == messages && wanted[key] {
 			depths[key] = s.Count()
 		}
-	}, vhostsToAskFor(wanted)...)
+	})
 	if errors.Is(err, rabbit.ErrNoPlugin) {
 		return nil, nil
 	}

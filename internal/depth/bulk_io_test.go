@@ -49,7 +49,7 @@ func TestThePluginsDepthsLeaveOutWhatIsInDoubt(t *testing.T) {
 	c := broker.Client()
 	expect := func(when string, want map[topology.Ref]int64) {
 		t.Helper()
-		got, err := FromPlugin(t.Context(), c, map[topology.Ref]bool{{Name: "calm"}: true, {Name: "held"}: true, {Name: "moved"}: true})
+		got, err := FromPlugin(t.Context(), c, map[topology.Ref]bool{{Name: "calm"}: true, {Name: "held"}: true, {Name: "moved"}: true}, nil)
 		if err != nil || !maps.Equal(got, want) {
 			t.Errorf("%s: got %v and %v, want %v", when, got, err, want)
 		}
@@ -59,11 +59,36 @@ func TestThePluginsDepthsLeaveOutWhatIsInDoubt(t *testing.T) {
 	expect("after that", map[topology.Ref]int64{{Name: "calm"}: 5})
 
 	alone := broker.Bodies["overview"]
+	broker.Bodies["vhosts"] = strings.Replace(broker.Bodies["vhosts"], `"cluster_state":{`, `"cluster_state":{"other@localhost":"running",`, 1)
 	broker.Bodies["overview"] = strings.Replace(alone, `"listeners":[`, `"listeners":[{"node":"other@localhost"},`, 1)
 	c.Counters(t.Context(), config.Counters{Enabled: true})
 	broker.Bodies["overview"] = alone
 	c.Counters(t.Context(), config.Counters{Enabled: true})
 	expect("after a node has gone", nil)
+}
+
+func TestThePluginGetsAPatternOnlyIfThatCoversAllWantedQueues(t *testing.T) {
+	all := strings.Fields("a.DLQ b.dlq c.parked orders mail bills stock users files notes")
+	dlqs := NewFilter(all[:2], all)
+	for _, test := range []struct {
+		wanted  []string
+		filters []Filter
+		want    string
+	}{
+		{all[:2], []Filter{dlqs, dlqs}, "(?i)dlq"},
+		{all[:3], []Filter{dlqs, {words: []string{"parked"}}}, "(?i)dlq|parked"},
+		{all[:3], []Filter{dlqs}, ""},
+		{all, []Filter{NewFilter(all, all)}, ""},
+		{all[:2], []Filter{dlqs, {words: []string{strings.Repeat("long", 50)}}}, ""},
+	} {
+		wanted := map[topology.Ref]bool{}
+		for _, name := range test.wanted {
+			wanted[topology.RefTo("/", name)] = true
+		}
+		if got := patternFor(wanted, test.filters); got != test.want {
+			t.Errorf("%v with %v: got %q, want %q", test.wanted, test.filters, got, test.want)
+		}
+	}
 }
 
 func TestThePluginIsAskedOnlyForAFewVHostsByName(t *testing.T) {

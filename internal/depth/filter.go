@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dlx-exporter/dlx-exporter/internal/topology"
 )
 
 const (
@@ -87,3 +89,23 @@ func (f Filter) Covers(name string) bool {
 
 // Pattern is the filter as a regular expression that ignores case.
 func (f Filter) Pattern() string { return strings.Join(f.words, "|") }
+
+// patternFor joins filters into one for the Prometheus plugin. It is "", for all queues, unless a short one covers all that are wanted.
+func patternFor(wanted map[topology.Ref]bool, filters []Filter) string {
+	const maxPatternBytes = 100
+	var joined Filter
+	for _, f := range filters {
+		joined.words = append(joined.words, f.words...)
+	}
+	slices.Sort(joined.words)
+	joined.words = slices.Compact(joined.words)
+	for queue := range wanted {
+		if !joined.Covers(queue.Name) {
+			return ""
+		}
+	}
+	if len(joined.Pattern()) > maxPatternBytes || joined.Covers("") {
+		return ""
+	}
+	return "(?i)" + joined.Pattern()
+}

@@ -23,7 +23,7 @@ type Broker interface {
 	ForgetRefusals()
 	Close()
 
-	PluginDepths(context.Context, map[topology.Ref]bool) (map[topology.Ref]int64, error)
+	PluginDepths(context.Context, map[topology.Ref]bool, []depth.Filter) (map[topology.Ref]int64, error)
 	List(context.Context, *topology.VHost, depth.Filter) (map[string]depth.Figures, error)
 	Poll(context.Context, depth.Request) (depth.Figures, error)
 	Count(context.Context, *topology.Queue) (depth.OwnCount, error)
@@ -54,8 +54,8 @@ func newClient(cfg config.RabbitMQ, budget *sample.Budget) Broker {
 	return client{c, sample.NewReader(c, budget), tap.NewClient(c)}
 }
 
-func (c client) PluginDepths(ctx context.Context, wanted map[topology.Ref]bool) (map[topology.Ref]int64, error) {
-	return depth.FromPlugin(ctx, c.Client, wanted)
+func (c client) PluginDepths(ctx context.Context, wanted map[topology.Ref]bool, filters []depth.Filter) (map[topology.Ref]int64, error) {
+	return depth.FromPlugin(ctx, c.Client, wanted, filters)
 }
 
 func (c client) List(ctx context.Context, v *topology.VHost, filter depth.Filter) (map[string]depth.Figures, error) {

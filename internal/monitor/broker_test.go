@@ -181,7 +181,7 @@ func (b *scripted) Topology(ctx context.Context, vhost string, roles func(string
 	return topology.Build(specs[0], roles), nil, nil
 }
 
-func (b *scripted) PluginDepths(ctx context.Context, queues map[topology.Ref]bool) (map[topology.Ref]int64, error) {
+func (b *scripted) PluginDepths(ctx context.Context, queues map[topology.Ref]bool, _ []depth.Filter) (map[topology.Ref]int64, error) {
 	if _, err := b.serve(ctx, "plugin", ""); err != nil || ctx.Err() != nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}

@@ -27,7 +27,9 @@ func (m *Monitor) failedLately(at time.Time) bool {
 // pluginDepths shows which queues have not changed, where that is cheaper than to ask for each.
 func (m *Monitor) pluginDepths(ctx context.Context) (depths map[topology.Ref]int64) {
 	polled := 0
+	var filters []depth.Filter
 	for _, v := range m.vhosts {
+		filters = append(filters, v.filter)
 		polled += min(len(v.queues), v.watched+maxUnwatchedPolls)
 	}
 	if m.inference.countersStatus.Code != status.OK || !depth.Costs(m.info.Size).PluginPays(polled) || m.failedLately(m.pluginFailedAt) {
@@ -40,7 +42,7 @@ func (m *Monitor) pluginDepths(ctx context.Context) (depths map[topology.Ref]int
 	ctx, cancel := context.WithTimeout(ctx, max(2*time.Second, m.config.PollInterval/2))
 	defer cancel()
 	var err error
-	if m.request(ctx, m.limits.login, func() { depths, err = m.client.PluginDepths(ctx, wanted) }) && err != nil {
+	if m.request(ctx, m.limits.login, func() { depths, err = m.client.PluginDepths(ctx, wanted, filters) }) && err != nil {
 		m.pluginFailedAt = time.Now()
 		m.noteError(snapshot.StageDepth, noBulkDepths, err, "from", "plugin")
 	}

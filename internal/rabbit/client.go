@@ -30,7 +30,8 @@ type Client struct {
 	refusedPaths sync.Map
 	// memberNames are the cluster names that have proved to be those of single nodes.
 	memberNames sync.Map
-	// listenerRequests lets connections that are opened together share one request.
+	// knownListeners are kept for one describeInterval at most. Connections that are opened together share one of the listenerRequests.
+	knownListeners   atomic.Pointer[listeners]
 	listenerRequests singleflight.Group
 	// reread counts the redeliveries that our own reads have caused.
 	reread atomic.Int64
@@ -113,6 +114,7 @@ func (c *Client) Connect(ctx context.Context, selection config.VHosts) ([]string
 	withStatistics := time.Since(describedAt) > describeInterval
 	if withStatistics {
 		describedAt = time.Now()
+		c.knownListeners.Store(nil)
 	}
 	if err := c.describe(ctx, &broker, withStatistics); err != nil {
 		return nil, err

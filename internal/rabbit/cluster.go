@@ -46,6 +46,7 @@ func namedAfter(name, node, sibling string) bool {
 
 // listeners is the node that answered, and the ports of all that run. Both take the monitoring tag.
 type listeners struct {
+	Cluster   string `json:"cluster_name"`
 	Node      string
 	Listeners []listener
 }
@@ -54,6 +55,18 @@ type listener struct {
 	Node, Protocol string
 	Port           int
 }
+
+// port is 0 where no node listens for the protocol. The node that answered comes first.
+func (l listeners) port(protocol string) (port int) {
+	for _, listener := range l.Listeners {
+		if listener.Protocol == protocol && (port == 0 || listener.Node == l.Node) {
+			port = listener.Port
+		}
+	}
+	return port
+}
+
+func (l listeners) hasAMQP() bool { return l.port("amqp")+l.port("amqp/ssl") > 0 }
 
 // running lists the nodes that run, sorted.
 func (l listeners) running() (nodes []string) {
@@ -64,8 +77,12 @@ func (l listeners) running() (nodes []string) {
 	return slices.Compact(nodes)
 }
 
-// listeners makes one request for all who connect at the same time, so none of them may cancel it.
-func (c *Client) listeners(ctx context.Context) (listeners, error) {
+// listeners repeats the last answer if that will do, since for each vhost the broker goes through all its consumers.
+// It makes one request for all who connect at the same time, so none of them may cancel it.
+func (c *Client) listeners(ctx context.Context, willDo func(listeners) bool) (listeners, error) {
+	if known := c.knownListeners.Load(); known != nil && willDo(*known) {
+		return *known, nil
+	}
 	select {
 	case <-ctx.Done():
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -76,6 +93,9 @@ func (c *Client) listeners(ctx context.Context) (listeners, error) {
 		var overview listeners
 		// Every user gets the first column. With none left, the broker would answer with a list.
 		err := c.Get(context.WithoutCancel(ctx), "overview?columns=cluster_name,node,listeners", &overview)
+		if err == nil {
+			c.knownListeners.Store(&overview)
+		}
 		return overview, err
 	}):
 		return answer.Val.(listeners), answer.Err
@@ -84,7 +104,7 @@ func (c *Client) listeners(ctx context.Context) (listeners, error) {
 
 // nodes lists the cluster's members. Without the monitoring tag, only the queues tell of them.
 func (c *Client) nodes(ctx context.Context, vhost string) (nodes []string, err error) {
-	overview, err := c.listeners(ctx)
+	overview, err := c.listeners(ctx, func(listeners) bool { return false })
 	nodes = overview.running()
 	var queues []struct {
 		Node    string

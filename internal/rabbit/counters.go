@@ -13,7 +13,6 @@ import (
 	"github.com/jpillora/backoff"
 
 	"github.com/dlx-exporter/dlx-exporter/internal/config"
-	"github.com/dlx-exporter/dlx-exporter/internal/optional"
 	"github.com/dlx-exporter/dlx-exporter/internal/status"
 )
 
@@ -33,8 +32,10 @@ type plugin struct {
 	addresses map[string]*pluginAddress
 	// endpoints is set while each node has one of its own.
 	endpoints atomic.Pointer[[]config.Endpoint]
-	// last is the overview that the last Counters got.
-	last overview
+	// activity and nodes are those of the last Counters. wasComplete means that it heard all that it was to hear.
+	activity    activity
+	nodes       []string
+	wasComplete bool
 	// nodesChangedAt is when a node was last seen to come or go.
 	nodesChangedAt atomic.Pointer[time.Time]
 }
@@ -51,24 +52,13 @@ type pluginAddress struct {
 	pauses  backoff.Backoff
 }
 
-type overview struct {
-	listeners
-	Cluster string `json:"cluster_name"`
-	Stats   optional.Value[struct {
-		Redeliver optional.Value[int64]
-	}] `json:"message_stats"`
-}
-
-// overview leaves our own reads out of the redeliveries.
-func (c *Client) overview(ctx context.Context) (o overview, err error) {
-	err = c.Get(ctx, "overview?columns=cluster_name,node,listeners,message_stats.redeliver", &o)
-	if o.Stats.V.Redeliver.Known {
-		o.Stats.V.Redeliver.V -= c.reread.Load()
-	}
+// runningListeners asks for them anew unless the last counters were complete, and the same nodes run.
+func (c *Client) runningListeners(ctx context.Context, running []string) (l listeners, err error) {
+	l, err = c.listeners(ctx, func(known listeners) bool { return c.plugin.wasComplete && slices.Equal(known.running(), running) })
 	if err == nil && c.Broker().StatisticsOff {
-		o.Listeners, err = c.listenersWithoutStatistics(ctx)
+		l.Listeners, err = c.listenersWithoutStatistics(ctx)
 	}
-	return o, err
+	return l, err
 }
 
 // listenersWithoutStatistics has each running node, with the plugin if the node that answers listens on one of its usual ports.
@@ -93,14 +83,14 @@ func (c *Client) listenersWithoutStatistics(ctx context.Context) (found []listen
 }
 
 // ChangedSinceCounters reports whether the broker may have redelivered a message, or gained or lost a node, since
-// the last Counters. It costs a quarter of that.
+// the last Counters. It costs next to nothing.
 func (c *Client) ChangedSinceCounters(ctx context.Context) bool {
 	if c.Broker().StatisticsOff {
 		return true
 	}
-	now, err := c.overview(ctx)
-	last := c.plugin.last
-	return err != nil || !now.Stats.V.Redeliver.Known || now.Stats != last.Stats || !slices.Equal(now.running(), last.running())
+	now, err := c.activity(ctx)
+	last := c.plugin.activity
+	return err != nil || !now.redelivered.Known || now.redelivered != last.redelivered || !slices.Equal(now.running, last.running)
 }
 
 // NodesChangedWithin reports whether Counters has seen a node come or go in that time.
@@ -112,13 +102,7 @@ func (c *Client) NodesChangedWithin(span time.Duration) bool {
 // Counters asks each node's Prometheus plugin for its counts of dead letters.
 func (c *Client) Counters(ctx context.Context, cfg config.Counters) Counters {
 	counters := Counters{AskedAt: time.Now()}
-	now, err := c.overview(ctx)
-	if err == nil {
-		if before := c.plugin.last.running(); before != nil && !slices.Equal(now.running(), before) {
-			c.plugin.nodesChangedAt.Store(new(time.Now()))
-		}
-		c.plugin.last = now
-	}
+	now, err := c.followNodes(ctx)
 	candidates := cfg.URLs
 	if len(candidates) == 0 {
 		candidates = now.pluginEndpoints(c.managementURL().Hostname())
@@ -142,9 +126,28 @@ func (c *Client) Counters(ctx context.Context, cfg config.Counters) Counters {
 		counters.Status = countersStatus(len(counters.Nodes), err)
 	}
 	c.plugin.endpoints.Store(endpoints)
-	counters.Redelivered = c.plugin.last.Stats.V.Redeliver.V
+	c.plugin.wasComplete = counters.Status.Code == status.OK || !cfg.Enabled
+	counters.Redelivered = c.plugin.activity.redelivered.V
 	counters.Reread = c.reread.Load()
 	return counters
+}
+
+// followNodes notes what the broker has done, and whether a node has come or gone.
+func (c *Client) followNodes(ctx context.Context) (listeners, error) {
+	activity, err := c.activity(ctx)
+	if err != nil {
+		return listeners{}, err
+	}
+	now, err := c.runningListeners(ctx, activity.running)
+	if err != nil {
+		return listeners{}, err
+	}
+	if c.plugin.nodes != nil && !slices.Equal(now.running(), c.plugin.nodes) {
+		c.plugin.nodesChangedAt.Store(new(time.Now()))
+	}
+	c.plugin.activity = activity
+	c.plugin.nodes = now.running()
+	return now, nil
 }
 
 func notFound(advice string) status.Status {
@@ -182,11 +185,11 @@ func (l listeners) pluginEndpoints(managementHost string) []config.Endpoint {
 
 // readNodes goes through the candidates until each running node has answered, and through all of them if they are
 // configured. An error says why a node or a configured address has not. endpoints is nil unless each node has its own.
-func (c *Client) readNodes(ctx context.Context, candidates []config.Endpoint, configured bool, o overview) (
+func (c *Client) readNodes(ctx context.Context, candidates []config.Endpoint, configured bool, l listeners) (
 	heard map[string]NodeCounters, endpoints *[]config.Endpoint, failure error,
 ) {
 	heard = map[string]NodeCounters{}
-	unheard := o.running()
+	unheard := l.running()
 	var direct []config.Endpoint
 	addresses := map[string]*pluginAddress{}
 	for _, candidate := range candidates {
@@ -200,8 +203,8 @@ func (c *Client) readNodes(ctx context.Context, candidates []config.Endpoint, co
 			continue
 		}
 		// Behind a load balancer it takes some tries to hear from every node.
-		for range max(1, 3*len(o.running())) {
-			counters, err := c.readAddress(ctx, a, o)
+		for range max(1, 3*len(l.running())) {
+			counters, err := c.readAddress(ctx, a, l)
 			if err != nil {
 				failure = cmp.Or(failure, err)
 				break
@@ -229,12 +232,12 @@ func (c *Client) readNodes(ctx context.Context, candidates []config.Endpoint, co
 }
 
 // readAddress asks whichever node is behind an address, unless that has failed a short while ago.
-func (c *Client) readAddress(ctx context.Context, a *pluginAddress, o overview) (NodeCounters, error) {
+func (c *Client) readAddress(ctx context.Context, a *pluginAddress, l listeners) (NodeCounters, error) {
 	if time.Now().Before(a.retryAt) {
 		return NodeCounters{}, a.failure
 	}
 	counters, err := c.nodeCounters(ctx, a.Endpoint)
-	if err == nil && !o.hasMember(counters.node, counters.cluster) {
+	if err == nil && !l.hasMember(counters.node, counters.cluster) {
 		err = errors.New("it answers for another cluster than the management API")
 	}
 	if err != nil {
@@ -255,7 +258,7 @@ func (c *Client) readAddress(ctx context.Context, a *pluginAddress, o overview) 
 }
 
 // hasMember compares cluster names only for the node that gave the overview: with none set, each node reports one of its own.
-func (o overview) hasMember(node, cluster string) bool {
-	running := o.running()
-	return len(running) == 0 || slices.Contains(running, node) && (node != o.Node || cluster == o.Cluster)
+func (l listeners) hasMember(node, cluster string) bool {
+	running := l.running()
+	return len(running) == 0 || slices.Contains(running, node) && (node != l.Node || cluster == l.Cluster)
 }

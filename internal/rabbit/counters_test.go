@@ -33,8 +33,12 @@ func withPlugin(t *testing.T, plugin http.HandlerFunc, nodes ...string) (client 
 	for _, node := range nodes {
 		listeners = append(listeners, fmt.Sprintf(`{"node": %q, "protocol": "http/prometheus", "port": %s}`, node, address.Port()))
 	}
-	management := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"cluster_name": "ours", "node": "a@localhost", "listeners": [%s], "message_stats": []}`, strings.Join(listeners, ","))
+	management := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/vhosts" {
+			fmt.Fprint(w, `[{"name": "/", "cluster_state": [], "message_stats": []}]`)
+			return
+		}
+		fmt.Fprintf(w, `{"cluster_name": "ours", "node": "a@localhost", "listeners": [%s]}`, strings.Join(listeners, ","))
 	}))
 	t.Cleanup(management.Close)
 	return NewClient(loaded(t, "rabbitmq: {timeout: 2s, management_url: '"+management.URL+"'}").RabbitMQ), server.URL

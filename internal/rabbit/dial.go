@@ -33,6 +33,7 @@ func (c *Client) Dial(ctx context.Context, vhost string) (*Connection, error) {
 	}
 	conn, err := c.open(ctx, uri, vhost, &amqp.PlainAuth{Username: username, Password: password})
 	if err != nil {
+		c.knownListeners.Store(nil) // the port may have changed
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = c.timedOut()
 		}
@@ -97,25 +98,19 @@ func (c *Client) amqpURL(ctx context.Context) (string, error) {
 	if c.config.AMQPURL != "" {
 		return c.config.AMQPURL, nil
 	}
-	nodes, err := c.listeners(ctx)
+	nodes, err := c.listeners(ctx, listeners.hasAMQP)
 	if err != nil {
 		return "", err
 	}
-	ports := map[string]int{}
-	for _, listener := range nodes.Listeners {
-		if ports[listener.Protocol] == 0 || listener.Node == nodes.Node {
-			ports[listener.Protocol] = listener.Port
-		}
-	}
 	// The usual port is only for a broker that keeps its listeners to itself. Here it could be another broker's.
-	if nodes.Listeners != nil && ports["amqp"]+ports["amqp/ssl"] == 0 {
+	if nodes.Listeners != nil && !nodes.hasAMQP() {
 		return "", errors.New("the broker lists no AMQP listener, as while it starts; if that lasts, set amqp_url")
 	}
 	management := c.managementURL()
-	if management.Scheme == "https" || ports["amqp"] == 0 && ports["amqp/ssl"] != 0 {
-		return address("amqps", management.Hostname(), cmp.Or(ports["amqp/ssl"], 5671)), nil
+	if management.Scheme == "https" || nodes.port("amqp") == 0 && nodes.port("amqp/ssl") != 0 {
+		return address("amqps", management.Hostname(), cmp.Or(nodes.port("amqp/ssl"), 5671)), nil
 	}
-	return address("amqp", management.Hostname(), cmp.Or(ports["amqp"], 5672)), nil
+	return address("amqp", management.Hostname(), cmp.Or(nodes.port("amqp"), 5672)), nil
 }
 
 func (c *Client) managementURL() *url.URL {

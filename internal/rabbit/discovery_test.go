@@ -24,8 +24,55 @@ func TestCountersOn43(t *testing.T) {
 		t.Errorf("got %+v, want one death at a limit and 1,202 redeliveries", got)
 	}
 	if c.ChangedSinceCounters(t.Context()) {
-		t.Error("got a change, want none for the same overview")
+		t.Error("got a change, want none for the same replies")
 	}
+}
+
+func TestARedeliveryOrAnotherNodeIsAChange(t *testing.T) {
+	for _, edit := range [][2]string{{`"redeliver":3`, `"redeliver":4`}, {`"running"`, `"nodedown"`}, {`"redeliver":3`, `"other":3`}} {
+		broker := replies.Recorded43()
+		c := connect(t, broker.Client())
+		if got := c.Counters(t.Context(), guessed).Redelivered; got != 3 {
+			t.Errorf("got %d redeliveries, want 3", got)
+		}
+		broker.Bodies["vhosts"] = strings.Replace(broker.Bodies["vhosts"], edit[0], edit[1], 1)
+		if !c.ChangedSinceCounters(t.Context()) {
+			t.Errorf("got no change from %s to %s, want one", edit[0], edit[1])
+		}
+	}
+}
+
+func TestTheCostlyOverviewIsAskedForAgainOnlyWithAReason(t *testing.T) {
+	broker := replies.Recorded43()
+	c := connect(t, broker.Client())
+	expect := func(when string, want int) {
+		t.Helper()
+		before := broker.Asked("overview")
+		c.ChangedSinceCounters(t.Context())
+		c.Counters(t.Context(), guessed)
+		if got := broker.Asked("overview") - before; got != want {
+			t.Errorf("%s: got %d requests, want %d", when, got, want)
+		}
+	}
+	expect("at first", 1)
+	expect("with no change", 0)
+
+	alone := broker.Bodies["vhosts"]
+	broker.Bodies["vhosts"] = strings.Replace(alone, `"cluster_state":{`, `"cluster_state":{"new@localhost":"running",`, 1)
+	expect("with a new node", 1)
+	broker.Bodies["vhosts"] = alone
+
+	broker.Codes = map[string]int{"vhosts": http.StatusBadGateway}
+	if _, err := c.Connect(t.Context(), config.VHosts{}); err == nil {
+		t.Fatal("got no error from a broker that is down")
+	}
+	broker.Codes = nil
+	connect(t, c)
+	expect("after an outage", 1)
+
+	broker.Codes = map[string]int{"/metrics": http.StatusBadGateway}
+	expect("as the plugin fails", 0)
+	expect("after that", 1)
 }
 
 func TestThePluginCanHaveAPathOfItsOwn(t *testing.T) {
@@ -40,7 +87,7 @@ func TestThePluginCanHaveAPathOfItsOwn(t *testing.T) {
 	// This is what the configuration makes of a URL that ends in /rabbit.
 	got := c.Counters(t.Context(), config.Counters{Enabled: true, URLs: []config.Endpoint{{URL: "http://broker.invalid/rabbit/metrics"}}})
 	var sum int64
-	err := c.Detailed(t.Context(), []string{"family"}, []string{"wanted"}, func(s rabbit.Sample) { sum += s.Count() })
+	err := c.Detailed(t.Context(), rabbit.Selection{Series: []string{"wanted"}}, func(s rabbit.Sample) { sum += s.Count() })
 	if got.Status.Code != status.OK || err != nil || sum != 3 {
 		t.Errorf("got %+v, %v and a sum of %d; want ok and 3", got.Status, err, sum)
 	}

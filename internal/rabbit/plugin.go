@@ -59,18 +59,29 @@ func (s Sample) Count() int64 {
 
 func (s Sample) value() float64 { return s.metric.GetUntyped().GetValue() }
 
-// Detailed asks every node for these families of /metrics/detailed, and visits the samples of the named series.
+// Selection says what to ask /metrics/detailed for.
+type Selection struct {
+	Families, Series []string
+	// VHosts and the pattern Queues spare the broker the others, unless they are empty. Before RabbitMQ 4.3 it ignores Queues.
+	VHosts []string
+	Queues string
+}
+
+// Detailed asks every node, and visits the samples of the selected series.
 // It gives ErrNoPlugin unless the last Counters found an address for each node.
-func (c *Client) Detailed(ctx context.Context, families, series []string, visit func(Sample), onlyVHosts ...string) error {
+func (c *Client) Detailed(ctx context.Context, selection Selection, visit func(Sample)) error {
 	endpoints := c.plugin.endpoints.Load()
 	if endpoints == nil {
 		return ErrNoPlugin
 	}
-	query := url.Values{"family": families, "vhost": onlyVHosts}
+	query := url.Values{"family": selection.Families, "vhost": selection.VHosts}
+	if selection.Queues != "" {
+		query.Set("queue", selection.Queues)
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout())
 	defer cancel()
 	for _, endpoint := range *endpoints {
-		if err := c.scrape(ctx, endpoint, "/detailed?"+query.Encode(), maxDetailedBytes, series, visit); err != nil {
+		if err := c.scrape(ctx, endpoint, "/detailed?"+query.Encode(), maxDetailedBytes, selection.Series, visit); err != nil {
 			return fmt.Errorf("%s: %w", endpoint.URL, err)
 		}
 	}

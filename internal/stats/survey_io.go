@@ -62,7 +62,8 @@ var pluginSeries = map[string]func(*Figures) *int64{
 func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[topology.Ref]Figures, error) {
 	families := []string{"queue_delivery_metrics", "queue_coarse_metrics", "queue_consumer_count", "queue_exchange_metrics"}
 	nodes := map[string]map[topology.Ref]Figures{}
-	err := client.Detailed(ctx, families, slices.Collect(maps.Keys(pluginSeries)), func(sample rabbit.Sample) {
+	selection := rabbit.Selection{Families: families, Series: slices.Collect(maps.Keys(pluginSeries))}
+	err := client.Detailed(ctx, selection, func(sample rabbit.Sample) {
 		if nodes[sample.Endpoint] == nil {
 			nodes[sample.Endpoint] = map[topology.Ref]Figures{}
 		}
@@ -112,7 +113,7 @@ func askUnroutable(ctx context.Context, client *rabbit.Client) (map[topology.Ref
 		series = "rabbitmq_detailed_channel_messages_unroutable_dropped_total"
 	}
 	dropped := map[topology.Ref]int64{}
-	err := client.Detailed(ctx, []string{family}, []string{series}, func(sample rabbit.Sample) {
+	err := client.Detailed(ctx, rabbit.Selection{Families: []string{family}, Series: []string{series}}, func(sample rabbit.Sample) {
 		dropped[topology.RefTo(sample.Label("vhost"), sample.Label("exchange"))] += sample.Count()
 	})
 	if err != nil && !errors.Is(err, rabbit.ErrNoPlugin) {

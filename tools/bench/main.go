@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -13,7 +14,8 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/testkit/lab"
 )
 
-const brokerVersion = "4.2.5"
+// brokerVersion may also be the path of a rabbitmq-server.
+var brokerVersion = cmp.Or(os.Getenv("DLX_BENCH_BROKER"), "4.2.5")
 
 type bench struct {
 	t           lab.Failer
