@@ -130,8 +130,9 @@ func parseSamples(text io.Reader, series []string, visit func(name string, metri
 	const portionBytes = 64 << 10
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	lines := bufio.NewScanner(text)
+	var portion bytes.Buffer
 	for {
-		var portion bytes.Buffer
+		portion.Reset()
 		for portion.Len() < portionBytes && lines.Scan() {
 			nameEnd := bytes.IndexAny(lines.Bytes(), "{ ")
 			if nameEnd > 0 && slices.Contains(series, string(lines.Bytes()[:nameEnd])) {

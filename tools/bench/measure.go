@@ -76,8 +76,11 @@ func median(runs int, measure func() time.Duration) time.Duration {
 	for i := range times {
 		times[i] = measure()
 	}
-	slices.Sort(times)
-	return times[runs/2].Round(100 * time.Microsecond)
+	return middle(times)
+}
+
+func middle(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Round(100 * time.Microsecond)
 }
 
 type exporter struct {
@@ -85,6 +88,8 @@ type exporter struct {
 	url     string
 	started time.Time
 }
+
+func (e exporter) site() string { return strings.TrimSuffix(e.url, "/metrics") }
 
 // startExporter uses the default settings, for one vhost.
 func (b bench) startExporter(v *lab.VHost) exporter { return b.startExporterWith(v, "") }
