@@ -19,7 +19,7 @@ func (Brokers) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends the series of every broker.
 func (brokers Brokers) Collect(out chan<- prometheus.Metric) {
-	sink := &sink{out: out, descs: map[descKey]*prometheus.Desc{}}
+	sink := &sink{out: out, descs: map[descKey]*prometheus.Desc{}, labels: sharedLabels{}}
 	for _, latest := range brokers {
 		b := &broker{Snapshot: latest, scope: scope{sink: sink}, scopes: map[scopeKey]scope{}}
 		if latest.Name != "" {

@@ -16,7 +16,31 @@ import (
 type sink struct {
 	out chan<- prometheus.Metric
 	// descs are made once for each metric and set of label names, since making one costs more than a series does.
-	descs map[descKey]*prometheus.Desc
+	descs  map[descKey]*prometheus.Desc
+	labels sharedLabels
+}
+
+func (s *sink) add(m prometheus.Metric) { s.out <- sharing{m, s.labels} }
+
+// sharedLabels has one of each label. A registry holds all series of a scrape at once, and their labels would be two thirds of that.
+type sharedLabels map[[2]string]*dto.LabelPair
+
+type sharing struct {
+	prometheus.Metric
+	labels sharedLabels
+}
+
+// Write needs no lock, since a registry calls it from one goroutine.
+func (s sharing) Write(out *dto.Metric) error {
+	err := s.Metric.Write(out)
+	for i, label := range out.GetLabel() {
+		key := [2]string{label.GetName(), label.GetValue()}
+		if s.labels[key] == nil {
+			s.labels[key] = label
+		}
+		out.Label[i] = s.labels[key]
+	}
+	return err
 }
 
 type descKey struct {
@@ -57,7 +81,7 @@ func (s scope) value(m *metric, value float64, labels ...string) {
 	if m.kind == counter {
 		valueType = prometheus.CounterValue
 	}
-	s.out <- prometheus.MustNewConstMetric(s.desc(m), valueType, value, s.labelValues(labels)...)
+	s.add(prometheus.MustNewConstMetric(s.desc(m), valueType, value, s.labelValues(labels)...))
 }
 
 func (s scope) ifKnown(m *metric, n optional.Value[int64], labels ...string) {
@@ -92,7 +116,7 @@ func (s scope) histogram(m *metric, h death.Histogram, labels ...string) {
 	for i, bound := range death.Buckets() {
 		buckets[float64(bound)] = h.AtMost[i]
 	}
-	s.out <- prometheus.MustNewConstHistogram(s.desc(m), h.Count, float64(h.Sum), buckets, s.labelValues(labels)...)
+	s.add(prometheus.MustNewConstHistogram(s.desc(m), h.Count, float64(h.Sum), buckets, s.labelValues(labels)...))
 }
 
 // tracedCount adds a counter, with an exemplar if there is a trace.
@@ -101,7 +125,7 @@ func (s scope) tracedCount(m *metric, n uint64, traceID string, labels ...string
 		s.value(m, float64(n), labels...)
 		return
 	}
-	s.out <- traced{prometheus.MustNewConstMetric(s.desc(m), prometheus.CounterValue, float64(n), s.labelValues(labels)...), traceID}
+	s.add(traced{prometheus.MustNewConstMetric(s.desc(m), prometheus.CounterValue, float64(n), s.labelValues(labels)...), traceID})
 }
 
 // traced gives its exemplar no time. client_golang would give it that of the scrape, so that Prometheus would
