@@ -44,7 +44,9 @@ func (s *shop) watchPages(ctx context.Context, monitoring *lab.Monitoring) (page
 				Lost: labels["alertname"] == "DLXMessagesLost", Queue: labels["queue"], Source: labels["source_queue"],
 				Reason: cmp.Or(death.Reason(labels["reason"]), death.DeliveryLimit),
 			}
-			pages = append(pages, recording.Told{At: time.Since(s.start), Burst: estimate.Burst{Series: series, Because: alert}})
+			// An alert stands for one message at least.
+			burst := estimate.Burst{Series: series, Messages: 1, Because: alert}
+			pages = append(pages, recording.Told{At: time.Since(s.start), Burst: burst})
 		}
 	}
 	return pages
