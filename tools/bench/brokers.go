@@ -74,7 +74,7 @@ func (b bench) brokers() {
 	})
 	result("Brokers that are up; series", "%.0f; %d", sum(b.values(metrics, `dlx_up\{.*\}`)), b.series(metrics))
 	result("The exporter's CPU, with a scrape at each poll", "%.3f cores", used.cores())
-	result("Scrape time with gzip: median", "%s", middle(scrapes))
+	result("Scrape time with gzip: median", "%s", middle(scrapes).Round(time.Millisecond))
 	for _, page := range []string{"/", "/?broker=broker-0", "/queue?broker=broker-0&vhost=broker-0&name=" + dlqName(1)} {
 		load := func(e exporter) time.Duration {
 			return median(21, func() time.Duration { return timed(func() { b.get(e.site() + page) }) })
@@ -107,7 +107,7 @@ func (b bench) timePages(v *lab.VHost, many, one exporter) {
 		waiting.Wait()
 	}
 	result("From a death to its page: median, longest", "%s, %s, and with one broker %s, %s",
-		middle(withMany), slices.Max(withMany).Round(time.Millisecond), middle(withOne), slices.Max(withOne).Round(time.Millisecond))
+		middle(withMany).Round(time.Millisecond), slices.Max(withMany).Round(time.Millisecond), middle(withOne).Round(time.Millisecond), slices.Max(withOne).Round(time.Millisecond))
 }
 
 func (b bench) awaitIncident(e exporter, source string) {

@@ -34,6 +34,7 @@ func main() {
 			"large":     b.large,
 			"no-plugin": b.withoutPlugin,
 			"outage":    b.outage,
+			"requests":  b.requests,
 			"scale":     b.scale,
 			"search":    b.search,
 			"taps":      b.taps,

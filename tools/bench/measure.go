@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,13 +14,16 @@ import (
 	"github.com/dlx-exporter/dlx-exporter/internal/testkit/lab"
 )
 
-// cpu returns the user and system time of a process.
-func (b bench) cpu(pid int) time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+// cpu returns the time that the threads of a process have run.
+func (b bench) cpu(pid int) (total time.Duration) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
 	lab.Check(b.t, err)
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))
-	const tick = 10 * time.Millisecond
-	return time.Duration(b.number(fields[12])+b.number(fields[13])) * tick
+	for _, thread := range threads {
+		stat, err := os.ReadFile(thread)
+		lab.Check(b.t, err)
+		total += time.Duration(b.number(strings.Fields(string(stat))[0]))
+	}
+	return total
 }
 
 // usage is a process's CPU time during some work.
@@ -76,11 +79,11 @@ func median(runs int, measure func() time.Duration) time.Duration {
 	for i := range times {
 		times[i] = measure()
 	}
-	return middle(times)
+	return middle(times).Round(100 * time.Microsecond)
 }
 
-func middle(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Round(100 * time.Microsecond)
+func middle[T cmp.Ordered](values []T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 type exporter struct {
@@ -96,9 +99,13 @@ func (b bench) startExporter(v *lab.VHost) exporter { return b.startExporterWith
 
 // startExporterWith takes more lines for the configuration.
 func (b bench) startExporterWith(v *lab.VHost, settings string) exporter {
+	return b.startExporterOn(b.configure(v, settings))
+}
+
+func (b bench) startExporterOn(configFile string) exporter {
 	address := lab.Address(lab.FreePort())
 	started := time.Now()
-	process := lab.Start(b.t, filepath.Join(b.dir, "exporter.log"), nil, b.binary, "--config.file", b.configure(v, settings), "--web.listen-address", address)
+	process := lab.Start(b.t, filepath.Join(b.dir, "exporter.log"), nil, b.binary, "--config.file", configFile, "--web.listen-address", address)
 	process.AwaitReady(b.t, "http://"+address)
 	return exporter{process, "http://" + address + "/metrics", started}
 }

@@ -22,17 +22,12 @@ const (
 // settle lets queues hibernate, and statistics catch up.
 const settle = 30 * time.Second
 
-// One exporter's load on 5,000 queues is lost in the broker's own, so twelve run side by side.
-func (b bench) scale() { b.costs(250, 12, "") }
-
-// withoutPlugin and large are not among the defaults, since they take long.
-func (b bench) withoutPlugin() { b.costs(250, 12, "counters: {enabled: false}") }
-
-func (b bench) large() { b.costs(2500, 3, "") }
-
-// costs measures each stretch for a topology interval, which is also the period of the broker's own sweeps of its statistics.
+// scale measures all that exporters add to the broker's CPU. One exporter's load is lost in the broker's own, so twelve run side by side.
+// Each stretch lasts a topology interval, which is also the period of the broker's own sweeps of its statistics.
 // Each stretch with exporters is compared with the one next to it, which has the same traffic and none.
-func (b bench) costs(dlqs, copies int, settings string) {
+func (b bench) scale() {
+	const dlqs = 250
+	const copies = 12
 	broker := lab.StartBroker(b.t, b.dir, brokerVersion, "")
 	defer broker.Close()
 	f := newFleet(broker, dlqs)
@@ -47,13 +42,13 @@ func (b bench) costs(dlqs, copies int, settings string) {
 
 	var exporters []exporter
 	start := b.spend(pid, func() {
-		e := b.startExporterWith(f.VHost, settings)
+		e := b.startExporter(f.VHost)
 		result("From the start to every DLQ's depth", "%s", b.awaitDepths(e, dlqs))
 		result("From the start to every classic DLQ's sample", "%s", b.awaitSamples(e, f.classicDLQs()))
 		exporters = append(exporters, e)
 	})
 	for len(exporters) < copies {
-		e := b.startExporterWith(f.VHost, settings)
+		e := b.startExporter(f.VHost)
 		b.awaitSamples(e, f.classicDLQs())
 		exporters = append(exporters, e)
 	}
@@ -77,17 +72,18 @@ func (b bench) costs(dlqs, copies int, settings string) {
 	incidentAlone := stretch()
 
 	result("The broker with no exporter: quiet, in the incident", "%.3f, %.3f cores", quietAlone.cores(), incidentAlone.cores())
-	share := func(what string, cpu float64) {
-		if peerCPU == 0 {
-			result(what, "%.3f s", cpu)
-		} else {
-			result(what, "%.3f s, 1/%.1f of the cheaper peer", cpu, peerCPU/cpu)
-		}
-	}
 	polls := float64(copies) * float64(topologyInterval/pollInterval)
-	share("Broker CPU per poll while nothing dies", quiet.above(quietAlone.cores())/polls)
-	share("During an incident", incident.above(incidentAlone.cores())/polls)
-	share("A start's work, spread over the polls of 30m", start.above(quietAlone.cores())/float64(refreshInterval/pollInterval))
+	share("Broker CPU per poll while nothing dies", quiet.above(quietAlone.cores())/polls, peerCPU)
+	share("During an incident", incident.above(incidentAlone.cores())/polls, peerCPU)
+	share("A start's work, spread over the polls of 30m", start.above(quietAlone.cores())/float64(refreshInterval/pollInterval), peerCPU)
+}
+
+func share(what string, cpu, peerCPU float64) {
+	if peerCPU == 0 {
+		result(what, "%.3f s", cpu)
+	} else {
+		result(what, "%.3f s, 1/%.1f of the cheaper peer", cpu, peerCPU/cpu)
+	}
 }
 
 // needFreeCores stops a run whose figures would be noise. A broker that waits for a core does its own work at an uneven
@@ -112,10 +108,8 @@ func (b bench) scrapes(e exporter) {
 		polls = append(polls, b.values(metrics, `dlx_poll_duration_seconds`)...)
 		time.Sleep(time.Until(next))
 	}
-	slices.Sort(times)
-	slices.Sort(polls)
-	result("Scrape time with gzip: median, longest", "%s, %s", times[len(times)/2], slices.Max(times))
-	result("Duration of a poll: median, longest", "%.2f s, %.2f s", polls[len(polls)/2], slices.Max(polls))
+	result("Scrape time with gzip: median, longest", "%s, %s", middle(times), slices.Max(times))
+	result("Duration of a poll: median, longest", "%.2f s, %.2f s", middle(polls), slices.Max(polls))
 	result("Series", "%d", b.series(metrics))
 }
 
@@ -151,15 +145,14 @@ func (b bench) peers(broker *lab.Broker, idleCores float64) float64 {
 		})
 		var metrics []byte
 		var costs []float64
-		for range 3 {
+		for range 5 {
 			spent := b.spend(broker.PID(b.t), func() { metrics = b.get(url + "/metrics") })
 			costs = append(costs, spent.above(idleCores))
 			time.Sleep(10 * time.Second) // for the broker's cache of the listing to expire
 		}
-		slices.Sort(costs)
 		result("kbudde/rabbitmq_exporter, "+setup, "%.2f s of broker CPU a scrape (%.2f to %.2f), %d series, %.0f MiB",
-			costs[1], costs[0], costs[2], b.series(metrics), b.memory(process.PID(), "VmHWM"))
-		return costs[1]
+			middle(costs), slices.Min(costs), slices.Max(costs), b.series(metrics), b.memory(process.PID(), "VmHWM"))
+		return middle(costs)
 	}
 	return min(measure("defaults"), measure("only the DLQs", "RABBIT_EXPORTERS=queue", "INCLUDE_QUEUES=dlq"))
 }

@@ -179,7 +179,7 @@ func (b bench) taps() {
 	removal := b.spend(pid, func() {
 		lab.Check(b.t, exec.Command(b.binary, "tap", "remove", "--config.file", b.configure(v, "")).Run())
 	})
-	result("tap remove: time, broker CPU", "%s, %s", removal.took.Round(time.Second), removal.cpu)
+	result("tap remove: time, broker CPU", "%s, %s", removal.took.Round(time.Second), removal.cpu.Round(time.Second))
 }
 
 func (b bench) descriptors(pid int) int {
