@@ -91,6 +91,28 @@ func TestCountersThroughARollingRestart(t *testing.T) {
 	})
 }
 
+// A node that leads no queue has no figures by queue until a client uses one through it.
+func TestCountersNameSourcesThroughANodeThatWasIdle(t *testing.T) {
+	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
+		nodes := lab.StartCluster(t, t.TempDir(), shared.Broker.Version, "", 3)
+		for _, node := range nodes {
+			t.Cleanup(node.Close)
+		}
+		v := nodes[0].NewVHost(t, "/")
+		route := v.DLQ("dlq", limitedQuorum)
+		v.Queue("pay", limitedQuorum, route)
+		v.Queue("ship", limitedQuorum, route)
+		e := infer(t, v, "")
+		e.expect(series{"up": 1, "broker_counters_status ok": 1})
+		e.awaitPolls(18) // past the half minute in which a node's coming rules no source out
+
+		app := nodes[1].NewVHost(t, "/")
+		app.Work("pay", 5)
+		app.Publish("", "pay", 2, lab.Poison.Message())
+		e.expect(series{atLimit: 2, "inferred_dead_letters_total dlq delivery_limit pay": 2})
+	})
+}
+
 func TestCountersBehindTLSAndALogin(t *testing.T) {
 	onNewest(t, version4, func(t *testing.T, shared *lab.VHost) {
 		dir, port := t.TempDir(), lab.FreePort()

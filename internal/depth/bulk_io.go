@@ -28,7 +28,7 @@ func FromPlugin(ctx context.Context, c *rabbit.Client, wanted map[topology.Ref]b
 		VHosts:   vhostsToAskFor(wanted),
 		Queues:   patternFor(wanted, filters),
 	}
-	err := c.Detailed(ctx, selection, func(s rabbit.Sample) {
+	_, err := c.Detailed(ctx, selection, func(s rabbit.Sample) {
 		key := topology.RefTo(s.Label("vhost"), s.Label("queue"))
 		earlier, again := depths[key]
 		if s.Name != messages && s.Count() > 0 || s.Name == messages && again && earlier != s.Count() {

@@ -86,10 +86,10 @@ func TestThePluginCanHaveAPathOfItsOwn(t *testing.T) {
 	}
 	// This is what the configuration makes of a URL that ends in /rabbit.
 	got := c.Counters(t.Context(), config.Counters{Enabled: true, URLs: []config.Endpoint{{URL: "http://broker.invalid/rabbit/metrics"}}})
-	var sum int64
-	err := c.Detailed(t.Context(), rabbit.Selection{Series: []string{"wanted"}}, func(s rabbit.Sample) { sum += s.Count() })
-	if got.Status.Code != status.OK || err != nil || sum != 3 {
-		t.Errorf("got %+v, %v and a sum of %d; want ok and 3", got.Status, err, sum)
+	sums := map[string]int64{}
+	asked, err := c.Detailed(t.Context(), rabbit.Selection{Series: []string{"wanted"}}, func(s rabbit.Sample) { sums[s.Endpoint] += s.Count() })
+	if got.Status.Code != status.OK || err != nil || len(asked) != 1 || sums[asked[0]] != 3 {
+		t.Errorf("got %+v, %v and %v from %v; want ok, and 3 from the one node that was asked", got.Status, err, sums, asked)
 	}
 }
 

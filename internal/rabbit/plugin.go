@@ -33,7 +33,7 @@ var (
 
 // Sample is one line of the Prometheus plugin's reply.
 type Sample struct {
-	// Endpoint is the URL of the node that gave it.
+	// Endpoint is the URL at which Detailed asked the node that gave it.
 	Endpoint string
 	Name     string
 	metric   *dto.Metric
@@ -67,12 +67,12 @@ type Selection struct {
 	Queues string
 }
 
-// Detailed asks every node, and visits the samples of the selected series.
+// Detailed asks every node, visits the samples of the selected series, and returns the nodes' URLs.
 // It gives ErrNoPlugin unless the last Counters found an address for each node.
-func (c *Client) Detailed(ctx context.Context, selection Selection, visit func(Sample)) error {
+func (c *Client) Detailed(ctx context.Context, selection Selection, visit func(Sample)) (asked []string, err error) {
 	endpoints := c.plugin.endpoints.Load()
 	if endpoints == nil {
-		return ErrNoPlugin
+		return nil, ErrNoPlugin
 	}
 	query := url.Values{"family": selection.Families, "vhost": selection.VHosts}
 	if selection.Queues != "" {
@@ -81,11 +81,16 @@ func (c *Client) Detailed(ctx context.Context, selection Selection, visit func(S
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout())
 	defer cancel()
 	for _, endpoint := range *endpoints {
-		if err := c.scrape(ctx, endpoint, "/detailed?"+query.Encode(), maxDetailedBytes, selection.Series, visit); err != nil {
-			return fmt.Errorf("%s: %w", endpoint.URL, err)
+		err := c.scrape(ctx, endpoint, "/detailed?"+query.Encode(), maxDetailedBytes, selection.Series, func(sample Sample) {
+			sample.Endpoint = endpoint.URL
+			visit(sample)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", endpoint.URL, err)
 		}
+		asked = append(asked, endpoint.URL)
 	}
-	return nil
+	return asked, nil
 }
 
 // scrape never sends the management login, and follows no redirect.
@@ -118,7 +123,7 @@ func (c *Client) scrape(ctx context.Context, from config.Endpoint, path string, 
 		return fmt.Errorf("HTTP %d", response.StatusCode)
 	}
 	body := &io.LimitedReader{R: response.Body, N: maxBytes}
-	err = parseSamples(body, series, func(name string, metric *dto.Metric) { visit(Sample{from.URL, name, metric}) })
+	err = parseSamples(body, series, func(name string, metric *dto.Metric) { visit(Sample{Name: name, metric: metric}) })
 	if body.N == 0 {
 		return ErrPluginTooLarge
 	}

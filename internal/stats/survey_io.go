@@ -63,7 +63,7 @@ func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[topo
 	families := []string{"queue_delivery_metrics", "queue_coarse_metrics", "queue_consumer_count", "queue_exchange_metrics"}
 	nodes := map[string]map[topology.Ref]Figures{}
 	selection := rabbit.Selection{Families: families, Series: slices.Collect(maps.Keys(pluginSeries))}
-	err := client.Detailed(ctx, selection, func(sample rabbit.Sample) {
+	asked, err := client.Detailed(ctx, selection, func(sample rabbit.Sample) {
 		if nodes[sample.Endpoint] == nil {
 			nodes[sample.Endpoint] = map[topology.Ref]Figures{}
 		}
@@ -74,6 +74,12 @@ func askPlugins(ctx context.Context, client *rabbit.Client) (map[string]map[topo
 	})
 	if err != nil {
 		return nil, err
+	}
+	// An idle node has no samples. If it were left out, its first client would look like a node that has come back.
+	for _, endpoint := range asked {
+		if nodes[endpoint] == nil {
+			nodes[endpoint] = map[topology.Ref]Figures{}
+		}
 	}
 	return nodes, nil
 }
@@ -113,7 +119,7 @@ func askUnroutable(ctx context.Context, client *rabbit.Client) (map[topology.Ref
 		series = "rabbitmq_detailed_channel_messages_unroutable_dropped_total"
 	}
 	dropped := map[topology.Ref]int64{}
-	err := client.Detailed(ctx, rabbit.Selection{Families: []string{family}, Series: []string{series}}, func(sample rabbit.Sample) {
+	_, err := client.Detailed(ctx, rabbit.Selection{Families: []string{family}, Series: []string{series}}, func(sample rabbit.Sample) {
 		dropped[topology.RefTo(sample.Label("vhost"), sample.Label("exchange"))] += sample.Count()
 	})
 	if err != nil && !errors.Is(err, rabbit.ErrNoPlugin) {

@@ -125,3 +125,26 @@ rabbitmq_detailed_exchange_messages_unroutable_dropped_total{vhost="/",exchange=
 		}
 	}
 }
+
+func TestTheFirstFiguresOfAnIdleNodeCountAndAreNoGap(t *testing.T) {
+	broker := replies.Recorded43()
+	client := broker.Client()
+	if _, err := client.Connect(t.Context(), config.VHosts{}); err != nil && !errors.Is(err, rabbit.ErrNoVHost) {
+		t.Fatal(err)
+	}
+	client.Counters(t.Context(), config.Counters{Enabled: true})
+	b := New(epoch)
+	order := Order{Plugin: true}
+	for i, reply := range []string{"# no series\n", `rabbitmq_detailed_queue_messages_redelivered_total{vhost="/",queue="pay"} 40` + "\n"} {
+		broker.Bodies["/metrics/detailed"] = reply
+		survey, err := Fetch(t.Context(), client, order)
+		if err != nil {
+			t.Fatal(err)
+		}
+		count(b, i, 0)
+		b.AddSurvey(order, survey)
+	}
+	if got := b.Queues[pay].Last().Redelivered; got != 40 || !b.GapAt.IsZero() {
+		t.Errorf("got %d redeliveries and a gap at %s, want 40 and no gap", got, b.GapAt)
+	}
+}
